@@ -1,0 +1,29 @@
+"""An offline compiler for OpenCL: `build` writes a bundle, `load` hands it to a device."""
+
+import importlib
+
+__version__ = "0.1.0"
+__all__ = ["BuildError", "BundleError", "Error", "LoadError", "build", "load"]
+
+TYPE_CHECKING = False  # importing `typing` for this would slow every command's start
+if TYPE_CHECKING:
+    from clkiln.api import build
+    from clkiln.bundle.errors import BundleError, Error
+    from clkiln.compiler.errors import BuildError
+    from clkiln.runtime.errors import LoadError
+    from clkiln.runtime.loader import load
+
+_HOMES = {
+    "BuildError": "compiler.errors",
+    "BundleError": "bundle.errors",
+    "Error": "bundle.errors",
+    "LoadError": "runtime.errors",
+    "build": "api",
+    "load": "runtime.loader",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The .clbin file format, as docs/format.md specifies it."""

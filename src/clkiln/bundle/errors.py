@@ -1,0 +1,9 @@
+"""The root of clkiln's exceptions. It lives here so that a vendored loader has it too."""
+
+
+class Error(Exception):
+    """A failure whose message is written for the user."""
+
+
+class BundleError(Error):
+    """A bundle cannot be read or written."""

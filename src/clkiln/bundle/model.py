@@ -1,0 +1,86 @@
+"""What a bundle holds, apart from how it is stored."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+
+class Rank(IntEnum):
+    """The order of choice, lowest first. A back end adds 0 to 999 to order images within a tier."""
+
+    EXACT = 0
+    COMPATIBLE = 1000
+    VENDOR_IL = 2000  # from here on the driver has to compile
+    SPIRV = 3000
+    SPIR = 4000
+    SOURCE = 5000
+
+
+class Method(IntEnum):
+    """Which `clCreateProgramWith...` takes an image."""
+
+    BINARY = 0
+    IL = 1
+    SOURCE = 2
+
+
+class Scope(IntEnum):
+    DEVICE = 0
+    PLATFORM = 1
+
+
+class ValueType(IntEnum):
+    STRING = 0
+    UINT32 = 1
+    UINT64 = 2
+
+
+class Comparison(IntEnum):
+    EQUAL = 0
+    AT_LEAST = 1
+    HAS_WORD = 2
+    CONTAINS = 3
+    EQUAL_BEFORE_COLON = 4
+    VERSION_AT_LEAST = 5  # the value is a prefix and a dotted version, such as `SPIR-V_1.2`
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Holds when the answer to an OpenCL info query compares true with any of the values."""
+
+    query: int
+    type: ValueType
+    comparison: Comparison
+    values: tuple[str, ...] | tuple[int, ...]
+    scope: Scope = Scope.DEVICE
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A kernel argument, as `clGetKernelArgInfo` describes it. Stripping empties the names."""
+
+    name: str
+    type_name: str
+    kind: str  # value, pointer, image, sampler, pipe or queue
+    address_space: str  # private, global, constant or local
+    access: str = "none"  # none, read_only, write_only or read_write
+    qualifiers: str = ""  # any of const, restrict and volatile, with spaces between
+    size: int = 0  # bytes that the host passes for a value; 0 for the other kinds
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    arguments: tuple[Argument, ...] = ()
+    required_work_group_size: tuple[int, int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Image:
+    """How to choose and create one image. Its bytes travel beside it."""
+
+    target: str
+    kind: str  # a label for people and tools, such as cubin; loaders never branch on it
+    rank: int
+    method: Method
+    conditions: tuple[Condition, ...] = ()
+    build_options: str = ""

@@ -1,0 +1,1 @@
+"""The vendor-neutral core: options, plan, jobs, stages, cache and diagnostics."""

@@ -1,0 +1,1 @@
+"""The Python loader: choose an image for each device and create the program."""

@@ -1,0 +1,1 @@
+"""The pinned tools: their installation, and the one way to run them."""
