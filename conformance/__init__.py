@@ -1,0 +1,1 @@
+"""Checks of clkiln's images against drivers' own compilers; see docs/conformance.md."""
