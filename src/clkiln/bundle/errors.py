@@ -7,3 +7,11 @@ class Error(Exception):
 
 class BundleError(Error):
     """A bundle cannot be read or written."""
+
+
+class DecryptionKeyError(BundleError):
+    """An image is encrypted, and its key was not given."""
+
+
+class TamperError(BundleError):
+    """An encrypted or signed bundle is not as its author wrote it."""

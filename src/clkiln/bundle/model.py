@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Self
 
 
 class Rank(IntEnum):
@@ -15,7 +16,23 @@ class Rank(IntEnum):
     SOURCE = 5000
 
 
-class Method(IntEnum):
+class Code(IntEnum):
+    """A number in the file. A newer bundle may hold one that this version has no name for."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        if not isinstance(value, int):
+            return None
+        member = int.__new__(cls, value)
+        member._name_, member._value_ = f"UNKNOWN_{value}", value
+        return member
+
+    @property
+    def known(self) -> bool:
+        return not self._name_.startswith("UNKNOWN_")
+
+
+class Method(Code):
     """Which `clCreateProgramWith...` takes an image."""
 
     BINARY = 0
@@ -23,18 +40,18 @@ class Method(IntEnum):
     SOURCE = 2
 
 
-class Scope(IntEnum):
+class Scope(Code):
     DEVICE = 0
     PLATFORM = 1
 
 
-class ValueType(IntEnum):
+class ValueType(Code):
     STRING = 0
     UINT32 = 1
     UINT64 = 2
 
 
-class Comparison(IntEnum):
+class Comparison(Code):
     EQUAL = 0
     AT_LEAST = 1
     HAS_WORD = 2

@@ -1,0 +1,205 @@
+"""OpenCL calls on raw handles, such as PyOpenCL's `int_ptr`.
+
+PyOpenCL refuses queries that it does not know, adds build options of its own, and spends 0.1 ms on
+each kernel object, so the loader calls the library underneath it.
+"""
+
+import ctypes
+import re
+import sys
+from collections.abc import Callable, Sequence
+from ctypes import byref, c_char_p, c_int32, c_size_t, c_uint32, c_void_p
+from functools import cache
+from typing import Any
+
+from ..bundle.model import Method, Scope
+
+PLATFORM_VERSION, PLATFORM_NAME = 0x0901, 0x0902
+DEVICE_ADDRESS_BITS, DEVICE_NAME, DEVICE_VENDOR = 0x100D, 0x102B, 0x102C
+DRIVER_VERSION, DEVICE_VERSION, _DEVICE_PLATFORM = 0x102D, 0x102F, 0x1031
+_PROGRAM_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1163, 0x1165, 0x1166
+_PROGRAM_BUILD_LOG = 0x1183
+_INVALID_KERNEL_NAME, _INVALID_OPERATION = -46, -59
+
+_P = c_void_p
+_ANSWER = (c_uint32, c_size_t, _P, _P)
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "clGetDeviceInfo": (c_int32, _P, *_ANSWER),
+    "clGetPlatformInfo": (c_int32, _P, *_ANSWER),
+    "clGetProgramInfo": (c_int32, _P, *_ANSWER),
+    "clGetProgramBuildInfo": (c_int32, _P, _P, *_ANSWER),
+    "clGetExtensionFunctionAddressForPlatform": (_P, _P, c_char_p),
+    "clCreateProgramWithBinary": (_P, _P, c_uint32, _P, _P, _P, _P, _P),
+    "clCreateProgramWithSource": (_P, _P, c_uint32, _P, _P, _P),
+    "clCreateProgramWithIL": (_P, _P, c_char_p, c_size_t, _P),
+    "clBuildProgram": (c_int32, _P, c_uint32, _P, c_char_p, _P, _P),
+    "clCreateKernel": (_P, _P, c_char_p, _P),
+    "clReleaseKernel": (c_int32, _P),
+    "clReleaseProgram": (c_int32, _P),
+}
+
+
+class DriverError(Exception):
+    """An OpenCL call failed. The loader turns this into a reason to pass over an image."""
+
+    def __init__(self, call: str, code: int, log: str = "") -> None:
+        super().__init__(f"{call} failed with error {code}")
+        self.log = log
+
+
+class Device:
+    """Answers queries about a device and its platform, asking the driver once for each."""
+
+    def __init__(self, handle: int) -> None:
+        self.handle = handle
+        self._answers: dict[tuple[int, int], bytes | None] = {}
+
+    def ask(self, query: int, scope: Scope = Scope.DEVICE) -> bytes | None:
+        """The raw answer, or None if the driver has none."""
+        if (scope, query) not in self._answers:
+            if scope == Scope.DEVICE:
+                answer = _ask("clGetDeviceInfo", self.handle, query)
+            else:
+                answer = _ask("clGetPlatformInfo", self.platform, query)
+            self._answers[scope, query] = answer
+        return self._answers[scope, query]
+
+    def text(self, query: int, scope: Scope = Scope.DEVICE) -> str | None:
+        answer = self.ask(query, scope)
+        return None if answer is None else _text(answer, "surrogateescape")
+
+    def number(self, query: int, scope: Scope = Scope.DEVICE) -> int | None:
+        answer = self.ask(query, scope)
+        return int.from_bytes(answer, sys.byteorder) if answer and len(answer) in (4, 8) else None
+
+    @property
+    def platform(self) -> int:
+        return self.number(_DEVICE_PLATFORM) or 0
+
+    @property
+    def name(self) -> str:
+        return _text(self.ask(DEVICE_NAME) or b"", "replace")
+
+
+def create_with_binaries(context: int, devices: Sequence[Device], images: Sequence[bytes]) -> int:
+    count, code = len(devices), c_int32()
+    sizes, data = (c_size_t * count)(*map(len, images)), (c_char_p * count)(*images)
+    create = _function("clCreateProgramWithBinary")
+    program = create(context, count, _handles(devices), sizes, data, None, byref(code))
+    return _created(program, "clCreateProgramWithBinary", code.value)
+
+
+def create(context: int, devices: Sequence[Device], method: Method, image: bytes) -> int:
+    if method == Method.BINARY:
+        return create_with_binaries(context, devices, [image] * len(devices))
+    code = c_int32(_INVALID_OPERATION)
+    if method == Method.IL:
+        with_il = _il_constructor(devices[0])
+        program = with_il(context, image, len(image), byref(code)) if with_il else None
+        return _created(program, "clCreateProgramWithIL", code.value)
+    text, size = c_char_p(image), c_size_t(len(image))
+    with_source = _function("clCreateProgramWithSource")
+    program = with_source(context, 1, byref(text), byref(size), byref(code))
+    return _created(program, "clCreateProgramWithSource", code.value)
+
+
+def finish(program: int, devices: Sequence[Device], options: bytes, kernels: list[bytes]) -> int:
+    """Build a program and create its kernels, where some drivers first object; or release it."""
+    try:
+        build = _function("clBuildProgram")
+        if code := build(program, len(devices), _handles(devices), options, None, None):
+            log = _ask("clGetProgramBuildInfo", program, devices[0].handle, _PROGRAM_BUILD_LOG)
+            raise DriverError("clBuildProgram", code, _text(log or b"", "replace").strip())
+        _create_kernels(program, kernels)
+    except BaseException:
+        release(program)
+        raise
+    return program
+
+
+def release(program: int) -> None:
+    _function("clReleaseProgram")(program)
+
+
+def binary(program: int, device: Device) -> bytes:
+    """What the driver made of a program for one device; nothing if it will not say."""
+    listed = _ask("clGetProgramInfo", program, _PROGRAM_DEVICES) or b""
+    answer = _ask("clGetProgramInfo", program, _PROGRAM_BINARY_SIZES) or b""
+    handles, sizes = list(memoryview(listed).cast("P")), list(memoryview(answer).cast("P"))
+    if device.handle not in handles or len(sizes) != len(handles):
+        return b""
+    # Every device gets a buffer, since not every driver skips a null pointer.
+    buffers = [ctypes.create_string_buffer(size) for size in sizes]
+    pointers = (_P * len(buffers))(*map(ctypes.addressof, buffers))
+    query = _function("clGetProgramInfo")
+    if query(program, _PROGRAM_BINARIES, ctypes.sizeof(pointers), pointers, None):
+        return b""
+    return buffers[handles.index(device.handle)].raw
+
+
+def _create_kernels(program: int, names: list[bytes]) -> None:
+    create_kernel, release_kernel = _function("clCreateKernel"), _function("clReleaseKernel")
+    code, created = c_int32(), False
+    for name in names:
+        if kernel := create_kernel(program, name, byref(code)):
+            release_kernel(kernel)
+            created = True
+        elif code.value != _INVALID_KERNEL_NAME:  # an #if may leave a kernel out of an image
+            raise DriverError("clCreateKernel", code.value)
+    if names and not created:
+        raise DriverError("clCreateKernel", code.value)
+
+
+def _il_constructor(device: Device) -> Callable[..., int | None] | None:
+    # The ICD loader exports the core function even for a driver that lacks it, and would crash.
+    version = re.match(r"OpenCL (\d+)\.(\d+)", device.text(PLATFORM_VERSION, Scope.PLATFORM) or "")
+    in_core = version and (int(version[1]), int(version[2])) >= (2, 1)
+    if in_core and hasattr(_library(), "clCreateProgramWithIL"):
+        return _function("clCreateProgramWithIL")
+    find = _function("clGetExtensionFunctionAddressForPlatform")
+    address = find(device.platform, b"clCreateProgramWithILKHR")
+    return _prototype("clCreateProgramWithIL")(address) if address else None
+
+
+def _created(program: int | None, call: str, code: int) -> int:
+    if program and code:
+        release(program)
+    if not program or code:
+        raise DriverError(call, code)
+    return program
+
+
+def _ask(call: str, *subject: int) -> bytes | None:
+    function, size = _function(call), c_size_t()
+    if function(*subject, 0, None, byref(size)):
+        return None
+    answer = bytearray(size.value or 1)
+    if size.value and function(*subject, size, byref(ctypes.c_char.from_buffer(answer)), None):
+        return None
+    return bytes(answer[: size.value])
+
+
+def _text(answer: bytes, errors: str) -> str:
+    return answer.partition(b"\0")[0].decode("utf-8", errors)
+
+
+def _handles(devices: Sequence[Device]) -> object:
+    return (_P * len(devices))(*(device.handle for device in devices))
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    if sys.platform == "win32":
+        return ctypes.WinDLL("OpenCL")
+    from pyopencl import _cl
+
+    return ctypes.CDLL(_cl.__file__)  # finds names in the OpenCL library that PyOpenCL is linked to
+
+
+def _prototype(name: str) -> Any:
+    return getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)(*_SIGNATURES[name])
+
+
+@cache
+def _function(name: str) -> Callable[..., Any]:
+    return _prototype(name)((name, _library()))  # type: ignore[no-any-return]
