@@ -1,0 +1,39 @@
+"""Finding a device by its platform's name, and its own compiler."""
+
+import functools
+import warnings
+from collections.abc import Sequence
+
+import pyopencl as cl
+
+from clkiln.bundle.errors import Error
+
+
+def find_device(platform: str) -> cl.Device:
+    """The first device of the one platform whose name, vendor or version has this text."""
+    try:
+        platforms = {f"{p.name} ({p.vendor}, {p.version})": p for p in cl.get_platforms()}
+    except cl.Error as error:
+        raise Error(f"no OpenCL driver is installed: {error}") from None
+    matches = [p for title, p in platforms.items() if platform.lower() in title.lower()]
+    if len(matches) != 1 or not matches[0].get_devices():
+        raise Error(
+            f"--platform {platform!r} must match one platform with a device, among:\n  "
+            + "\n  ".join(platforms)
+        )
+    return matches[0].get_devices()[0]
+
+
+def describe(device: cl.Device) -> str:
+    return f"{device.name}, {device.platform.name} {device.driver_version}"
+
+
+@functools.cache
+def open_queue(platform: str) -> cl.CommandQueue:
+    context = cl.Context([find_device(platform)])
+    return cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+
+
+def build_online(context: cl.Context, text: str, options: Sequence[str] = ()) -> cl.Program:
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        return cl.Program(context, text).build(list(options), cache_dir=False)

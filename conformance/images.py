@@ -1,0 +1,28 @@
+"""Loads one image of a bundle, so that a broken image cannot hide behind its fallback."""
+
+from pathlib import Path
+
+import pyopencl as cl
+
+from clkiln.bundle.reader import Bundle
+from clkiln.runtime.choice import verdicts
+from clkiln.runtime.loader import Settings, load_program
+
+
+def load_image(context: cl.Context, path: Path, target: str) -> cl.Program:
+    """Load this target's image or, for a group such as `nvidia`, the device's first choice."""
+    usable = usable_targets(context.devices[0], path)
+    only = next(iter(usable), None)
+    with Bundle.open(path) as bundle:
+        program = bundle.program()
+        if any(stored.image.target == target for stored in program.images):
+            only = target  # even if it does not fit: the loader then says why
+        settings = Settings(cache=False, targets=only.__eq__ if only else None)
+        return load_program(context, program, settings).program
+
+
+def usable_targets(device: cl.Device, path: Path) -> list[str]:
+    """The targets of the images whose conditions the device meets, in the order of choice."""
+    with Bundle.open(path) as bundle:
+        judged = verdicts(device, bundle.program())
+        return [verdict.stored.image.target for verdict in judged if verdict.fits]

@@ -1,0 +1,1 @@
+"""piglit's OpenCL execution tests, from clkiln's images and from source."""

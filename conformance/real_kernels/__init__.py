@@ -1,0 +1,1 @@
+"""darktable's and hashcat's kernels, from clkiln's images."""
