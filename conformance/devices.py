@@ -29,8 +29,14 @@ def describe(device: cl.Device) -> str:
 
 
 @functools.cache
+def _open_context(platform: str) -> cl.Context:
+    """Kept here, because Intel's CPU runtime drops a context that only a queue refers to."""
+    return cl.Context([find_device(platform)])
+
+
+@functools.cache
 def open_queue(platform: str) -> cl.CommandQueue:
-    context = cl.Context([find_device(platform)])
+    context = _open_context(platform)
     return cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
 
 
