@@ -29,7 +29,7 @@ def compare(results: Results) -> int:
         elif theirs.failed and ours.verdict == "pass":
             print(f"better than source: {name} from {target}")
         elif ours.verdict == "pass" and _imprecise(ours) > _imprecise(theirs):
-            print(f"passes, but not within its ulp: {name} from {target}: {ours.detail[:150]}")
+            print(f"passes only by piglit's leniency: {name} from {target}: {ours.detail[:150]}")
     print(f"{regressions} regressions")
     return regressions
 

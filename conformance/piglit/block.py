@@ -25,6 +25,7 @@ _KEYS = {
     *("clc_version_min", "build_options", "device_regex", "need_image_support"),
     "require_device_extensions",
 }
+_DEFAULTS = {"dimensions": "1", "global_size": "1 1 1", "local_size": "1 1 1"}
 _UNWRITTEN = 0xA5  # fills outputs, so that a kernel that does nothing cannot pass on zeros
 
 
@@ -66,7 +67,7 @@ class Block:
         return [self._subtest(section) for section in self._sections[1:]]
 
     def _subtest(self, section: list[tuple[str, str]]) -> Subtest:
-        settings = {"global_size": "1 1 1", **self.config, **dict(section)}
+        settings = {**_DEFAULTS, **self.config, **dict(section)}
         arguments: dict[int, Argument] = {}
         expected: dict[int, Expectation] = {}
         for words in (value.split() for key, value in section if key == "arg_in"):
@@ -78,7 +79,7 @@ class Block:
         def sizes(key: str) -> tuple[int, ...] | None:
             if key not in settings:
                 return None
-            return tuple(map(int, settings[key].split()))[: int(settings.get("dimensions", 1))]
+            return tuple(map(int, settings[key].split()))[: int(settings["dimensions"])]
 
         launch = Launch(
             settings["kernel_name"],

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyopencl as cl
@@ -9,8 +10,10 @@ import pyopencl as cl
 from conformance.devices import open_queue
 from conformance.folder import Folder
 from conformance.isolation import Outcome
-from conformance.launch import Launch, run_once
+from conformance.launch import Buffer, Launch, run_once
 from conformance.piglit.block import Block, Expectation
+
+_ANY_VALUE = 2**24  # ulp; piglit's way to say that accuracy is up to the implementation
 
 
 def check(folder: Folder, name: str, target: str, platform: str) -> Outcome:
@@ -27,7 +30,7 @@ def judge(queue: cl.CommandQueue, program: cl.Program, block: Block) -> Outcome:
         return Outcome("skip", "the work-groups are too large")
     wrong, imprecise = [], []
     for test in subtests:
-        outputs = run_once(queue, program, test.launch)
+        outputs = run_once(queue, program, _with_slack(test.launch))
         for output, expected in zip(outputs, test.expected, strict=True):
             rows, width = expected.values.shape
             got = output.reshape(-1, output.shape[-1])[:rows, :width]
@@ -42,26 +45,37 @@ def judge(queue: cl.CommandQueue, program: cl.Program, block: Block) -> Outcome:
 
 
 def as_piglit(got: np.ndarray, expected: Expectation) -> np.ndarray:
-    """piglit takes "4 ulp" as plus or minus 4.0, and any number where it expects a NaN."""
+    """piglit takes any number for an infinity or a NaN, or if a tolerance lacks `ulp`."""
+    wanted, tolerance = expected.values, expected.tolerance
     if got.dtype.kind != "f":
-        return np.abs(got.astype(object) - expected.values.astype(object)) <= expected.tolerance
-    return np.isnan(expected.values) | _within(got, expected.values, expected.tolerance)
+        return np.abs(got.astype(object) - wanted.astype(object)) <= tolerance
+    if tolerance >= _ANY_VALUE or (tolerance and not expected.in_ulp):
+        return np.ones(got.shape, bool)
+    return as_written(got, expected) | (~np.isfinite(wanted) & ~np.isnan(got))
 
 
 def as_written(got: np.ndarray, expected: Expectation) -> np.ndarray:
-    """The stricter reading: units in the last place, and a NaN where one is expected."""
-    wanted = expected.values
+    """Infinities and NaNs must be there, and a tolerance without `ulp` is a distance."""
+    wanted, limit = expected.values, expected.tolerance
     if got.dtype.kind != "f":
         return got == wanted
     with np.errstate(all="ignore"):
-        unit = np.spacing(np.abs(wanted)).astype(np.float64) if expected.in_ulp else 1.0
-        close = _within(got, wanted, expected.tolerance * unit)
-    return close | (np.isnan(wanted) & np.isnan(got))
+        if expected.in_ulp:  # piglit gives halves the unit of floats
+            wide = wanted.astype(np.promote_types(wanted.dtype, np.float32))
+            limit = limit * np.spacing(np.abs(wide)).astype(np.float64)
+        close = np.abs(got.astype(np.float64) - wanted) <= limit
+    return close | (got == wanted) | (np.isnan(got) & np.isnan(wanted))
 
 
-def _within(got: np.ndarray, wanted: np.ndarray, limit: float | np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        return (got == wanted) | (np.abs(got.astype(np.float64) - wanted) <= limit)
+def _with_slack(launch: Launch) -> Launch:
+    """Some files write past their buffers, which on a CPU device would wreck the heap."""
+    arguments = [
+        replace(each, data=np.pad(each.data, ((0, 1024), (0, 0))))
+        if isinstance(each, Buffer)
+        else each
+        for each in launch.arguments
+    ]
+    return replace(launch, arguments=arguments)
 
 
 def _unmet_need(block: Block, device: cl.Device) -> str | None:
@@ -79,7 +93,7 @@ def _unmet_need(block: Block, device: cl.Device) -> str | None:
 
 
 def _fits(launch: Launch, device: cl.Device) -> bool:
-    sizes = launch.local_size or ()
+    sizes = launch.local_size
     return math.prod(sizes) <= device.max_work_group_size and all(
         size <= limit for size, limit in zip(sizes, device.max_work_item_sizes, strict=False)
     )

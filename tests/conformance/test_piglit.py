@@ -31,6 +31,7 @@ def test_a_block_becomes_launches():
     first, second = block.subtests()
     assert block.options() == ("-cl-denorms-are-zero", "-cl-std=CL1.2")
     assert (first.launch.kernel, first.launch.global_size) == ("first", (4, 2))
+    assert first.launch.local_size == (1, 1)
     value, output, local = first.launch.arguments
     assert value.tobytes() == b"\xff\xfe"
     assert output.data.tobytes() == b"\xa5" * 32
@@ -51,13 +52,13 @@ def test_an_unknown_key_is_not_ignored():
     ("got", "wanted", "piglit", "written"),
     [
         (1 + 2**-22, 1, True, True),
-        (1 + 2**-21, 1, True, False),
-        (3.5, 1, False, False),
+        (1 + 3 * 2**-23, 1, False, False),
         (np.nan, 1, False, False),
         (1, np.nan, True, False),
         (np.nan, np.nan, True, True),
         (np.inf, np.inf, True, True),
-        (-np.inf, np.inf, False, False),
+        (0, np.inf, True, False),
+        (np.nan, np.inf, False, False),
     ],
 )
 def test_two_ulp_by_both_readings(got, wanted, piglit, written):
