@@ -3,10 +3,13 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 from .errors import BundleError
+from .files import naming_write_errors
 
 KEY_SIZE = 32
 ENCRYPTION, SIGNING, PUBLIC = "encryption", "signing", "public"
@@ -66,6 +69,17 @@ def generate_key() -> bytes:
 
 def format_key(key: bytes, kind: str) -> str:
     return f"clkiln-{kind}-key:{key.hex()}\n"
+
+
+def write_keys(*files: tuple[Path, bytes, str]) -> None:
+    """Create a file for each path, key and kind: all or none, and over no existing file."""
+    with ExitStack() as undo:
+        for path, key, kind in files:
+            opener = partial(os.open, mode=0o666 if kind == PUBLIC else 0o600)
+            with naming_write_errors(path), open(path, "x", opener=opener) as file:
+                undo.callback(path.unlink)
+                file.write(format_key(key, kind))
+        undo.pop_all()
 
 
 def key_id(key: bytes) -> bytes:

@@ -197,6 +197,13 @@ class Bundle:
             raise self._damaged(f"{stored} does not have the size that its record states")
         return data
 
+    def check(self) -> None:
+        """Verify every checksum now, which takes no key."""
+        for program in self.programs:
+            _ = program.kernel_table, program.signatures
+            for stored in program.images:
+                self.blob(stored.extent, stored)
+
     def key_for(self, stored: StoredImage, key: keys.Key | keys.KeyCallback | None) -> bytes | None:
         """The key that opens an image, checked against its key id; None if it needs none."""
         if not stored.encrypted:

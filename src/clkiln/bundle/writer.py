@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from io import BytesIO
 from types import TracebackType
 from typing import NamedTuple, Self
 from zlib import crc32
@@ -44,7 +46,7 @@ class BundleWriter:
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | BytesIO,
         *,
         compress: bool = False,
         key: bytes | None = None,
@@ -59,7 +61,8 @@ class BundleWriter:
         self._position = 0
 
     def __enter__(self) -> Self:
-        self._output = replacing(self._path)
+        path = self._path
+        self._output = nullcontext(path) if isinstance(path, BytesIO) else replacing(path)
         self._file = self._output.__enter__()
         self._write(layout.HEADER.pack(layout.MAGIC, layout.FORMAT))  # buffered, so cannot fail
         return self
@@ -169,6 +172,6 @@ class BundleWriter:
         self._write(index + layout.TRAILER.pack(self._position, crc32(index), layout.END_MAGIC))
 
     def _write(self, data: bytes) -> None:
-        with naming_write_errors(self._path):
+        with naming_write_errors(str(self._path)):
             self._file.write(data)
         self._position += len(data)

@@ -19,7 +19,7 @@ DEVICE_ADDRESS_BITS, DEVICE_NAME, DEVICE_VENDOR = 0x100D, 0x102B, 0x102C
 DRIVER_VERSION, DEVICE_VERSION, _DEVICE_PLATFORM = 0x102D, 0x102F, 0x1031
 _PROGRAM_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1163, 0x1165, 0x1166
 _PROGRAM_BUILD_LOG = 0x1183
-_INVALID_KERNEL_NAME, _INVALID_OPERATION = -46, -59
+_INVALID_VALUE, _INVALID_KERNEL_NAME, _INVALID_OPERATION = -30, -46, -59
 
 _P = c_void_p
 _ANSWER = (c_uint32, c_size_t, _P, _P)
@@ -82,6 +82,8 @@ class Device:
 
 
 def create_with_binaries(context: int, devices: Sequence[Device], images: Sequence[bytes]) -> int:
+    if not all(images):
+        raise DriverError("clCreateProgramWithBinary", _INVALID_VALUE)
     count, code = len(devices), c_int32()
     sizes, data = (c_size_t * count)(*map(len, images)), (c_char_p * count)(*images)
     create = _function("clCreateProgramWithBinary")
@@ -126,6 +128,8 @@ def binary(program: int, device: Device) -> bytes:
     listed = _ask("clGetProgramInfo", program, _PROGRAM_DEVICES) or b""
     answer = _ask("clGetProgramInfo", program, _PROGRAM_BINARY_SIZES) or b""
     handles, sizes = list(memoryview(listed).cast("P")), list(memoryview(answer).cast("P"))
+    if len(sizes) == 1:  # some drivers list only the device that the program was built for
+        handles = [device.handle]
     if device.handle not in handles or len(sizes) != len(handles):
         return b""
     # Every device gets a buffer, since not every driver skips a null pointer.

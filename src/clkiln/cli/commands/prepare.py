@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import click
+
+
+@click.command("prepare")
+@click.argument("bundle", type=click.Path(path_type=Path))
+@click.option("-p", "--program", help="Only this program.")
+@click.option("--variant", help="Only this variant.")
+@click.option("--options", default="", help="The build options that the application adds at load.")
+@click.option("--key", metavar="KEYFILE", help="Opens an encrypted bundle. Also takes env:NAME.")
+@click.option("--public-key", metavar="KEYFILE", help="Require this key's signature.")
+@click.option("--cache-dir", type=click.Path(path_type=Path), help="If the application names one.")
+def command(
+    bundle: Path,
+    program: str | None,
+    variant: str | None,
+    options: str,
+    key: str | None,
+    public_key: str | None,
+    cache_dir: Path | None,
+) -> None:
+    """Fill the loaders' cache, so that an application's first start compiles nothing.
+
+    Every program is loaded on every installed OpenCL device. It is an error if one loads on none.
+    """
+    from clkiln.bundle.reader import Bundle
+    from clkiln.runtime.loader import Settings
+    from clkiln.runtime.prepare import prepare, select
+
+    settings = Settings(options, key, public_key, cache=cache_dir or True)
+    with Bundle.open(bundle) as opened:
+        for line in prepare(select(opened, program, variant), settings):
+            click.echo(line)

@@ -1,0 +1,57 @@
+"""Fill the disk cache ahead of an application's first start."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import pyopencl
+
+from ..bundle.reader import Bundle, Program
+from .errors import LoadError
+from .loader import Settings, load_program
+
+
+def select(bundle: Bundle, name: str | None, variant: str | None) -> list[Program]:
+    """All programs with that name and variant; None stands for any."""
+    found = [p for p in bundle.programs if name in (None, p.name) and variant in (None, p.variant)]
+    return found or [bundle.program(name, variant)]  # which raises an error that lists the choices
+
+
+def prepare(programs: Sequence[Program], settings: Settings) -> Iterator[str]:
+    """Load each program on each installed device, and yield a line about each load."""
+    failures: dict[Program, list[str]] = {program: [] for program in programs}
+    for context in _contexts():
+        for program in programs:
+            try:
+                (choice,) = load_program(context, program, settings).choices
+            except LoadError as error:
+                failures.get(program, []).append(str(error))
+                yield f"{context.devices[0].name}: {program}: no image loads"
+                continue
+            failures.pop(program, None)
+            if choice.compiled and not choice.cached:
+                raise LoadError(
+                    f"{choice.taken} was compiled for '{choice.device}', but is not cached: the "
+                    "folder is not writable, CLKILN_CACHE_SIZE is too small, the options read "
+                    "files, or the driver gives no binary"
+                )
+            state = "already cached" if choice.cached else "needs no compiling"
+            state = "compiled and cached" if choice.compiled else state
+            yield f"{choice.device}: {program}: {choice.taken.image.target}, {state}"
+    if failures:
+        reasons = [reason for each in failures.values() for reason in each]
+        raise LoadError("\n".join(reasons) or "no OpenCL device is installed")
+
+
+def _contexts() -> Iterator[pyopencl.Context]:
+    """One for each device that works."""
+    devices: list[pyopencl.Device] = []
+    with suppress(pyopencl.Error):
+        for platform in pyopencl.get_platforms():
+            with suppress(pyopencl.Error):
+                devices += platform.get_devices()
+    for device in devices:
+        try:
+            context = pyopencl.Context([device])
+        except pyopencl.Error:
+            continue
+        yield context

@@ -1,0 +1,41 @@
+"""Write the Python loader as a package that needs nothing of clkiln."""
+
+from importlib.metadata import distribution
+from pathlib import Path
+
+import clkiln
+from clkiln.bundle.errors import Error
+from clkiln.bundle.files import naming_write_errors, write_whole
+
+_FIRST_LINE = (
+    '"""The clkiln loader, written by `clkiln sdk --python-loader`. It needs PyOpenCL."""\n'
+)
+_INIT = f"""{_FIRST_LINE}
+from .bundle.errors import BundleError, Error
+from .runtime.errors import LoadError
+from .runtime.loader import load
+
+__version__ = "{clkiln.__version__}"
+__all__ = ["BundleError", "Error", "LoadError", "load"]
+"""
+
+
+def write_python_loader(package: Path) -> None:
+    """`package` is new, empty, or an earlier copy, which this brings up to date."""
+    init = package / "__init__.py"
+    with naming_write_errors(package):
+        ours = init.is_file() and init.read_bytes().startswith(_FIRST_LINE.strip().encode())
+        if not ours and package.exists() and any(package.iterdir()):
+            raise Error(
+                f"{package} is not empty: name the new package itself, "
+                f"such as {package / 'clkiln_loader'}"
+            )
+        package.mkdir(parents=True, exist_ok=True)
+        write_whole(init, _INIT.encode())
+        write_whole(package / "py.typed", b"")
+        if licence := distribution("clkiln").read_text("licenses/LICENSE"):
+            write_whole(package / "LICENSE", licence.encode())
+        for part in ("bundle", "runtime"):
+            (package / part).mkdir(exist_ok=True)
+            for module in (Path(clkiln.__file__).parent / part).glob("*.py"):
+                write_whole(package / part / module.name, module.read_bytes())
