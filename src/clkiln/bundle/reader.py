@@ -153,7 +153,7 @@ class Bundle:
         if name is None:
             named = list(self.programs)
             if len({program.name for program in named}) != 1:
-                raise BundleError(f"{self.name} has {self._listing()}: name one")
+                raise BundleError(f"{self.name} needs the name of a program; {self._listing()}")
         else:
             wanted = records.strings(name)
             named = [
@@ -162,7 +162,7 @@ class Bundle:
                 if self._index.startswith(wanted, self._strings_at + row[0])
             ]
             if not named:
-                raise BundleError(f"{self.name} has no program '{name}'; it has {self._listing()}")
+                raise BundleError(f"{self.name} has no program '{name}'; {self._listing()}")
         if variant is None and len(named) == 1:
             return named[0]
         for program in named:
@@ -296,7 +296,7 @@ class Bundle:
 
     def _listing(self) -> str:
         names = list(dict.fromkeys(program.name for program in self.programs))
-        return f"the program{'s' * (len(names) > 1)} {_listed(names)}" if names else "no programs"
+        return f"its programs are {_listed(names) or 'none'}"
 
     def _damaged(self, how: str) -> BundleError:
         return BundleError(f"{self.name} is damaged: {how}")
