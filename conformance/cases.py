@@ -93,7 +93,7 @@ def _check(folder: Folder, name: str, target: str, platform: str) -> Outcome:
         check_case(queue, folder.program(queue.context, name, target), name)
         return Outcome("pass")
     with folder.bundle(name, target) as path:
-        images = usable_targets(queue.device, path) or [target]  # the loader says why none fits
+        images = dict.fromkeys([target, *usable_targets(queue.device, path)])
         for image in images:
             try:
                 check_case(queue, load_image(queue.context, path, image), name)
