@@ -84,7 +84,8 @@ static void read_line(char *line, part **current) {
         bytes value = !strcmp(field[0], "string") ? copy(field[2], strlen(field[2]) + 1)
                       : !strcmp(field[0], "uint") ? copy(&narrow, sizeof narrow)
                                                   : copy(&wide, sizeof wide);
-        (*current)->answers[(*current)->answer_count++] = (answer){strtoul(field[1], NULL, 0), value};
+        (*current)->answers[(*current)->answer_count++] =
+            (answer){strtoul(field[1], NULL, 0), value};
     }
 }
 
@@ -103,8 +104,10 @@ static cl_int scripted(const part *script, cl_uint query, size_t room, void *out
 
 /* Carries out the device's rules for a call, and returns the error that it is to give. */
 static cl_int obey(cl_device_id device, const char *call, bytes program, const char *name) {
-    for (rule *r = device->script.rules; r < device->script.rules + device->script.rule_count; r++) {
-        int named = memmem(program.data, program.size, r->text, strlen(r->text)) || strstr(name, r->text);
+    for (rule *r = device->script.rules; r < device->script.rules + device->script.rule_count;
+         r++) {
+        int named =
+            memmem(program.data, program.size, r->text, strlen(r->text)) || strstr(name, r->text);
         if (!named || strcmp(r->call, call)) continue;
         if (!strcmp(r->action, "fail")) return r->number;
         if (!strcmp(r->action, "signal")) raise(r->number);
@@ -124,12 +127,15 @@ cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *out, cl_uint *count) {
     return platform_count ? CL_SUCCESS : CL_PLATFORM_NOT_FOUND_KHR;
 }
 
-EXPORT cl_int clGetPlatformInfo(cl_platform_id platform, cl_uint query, size_t room, void *out, size_t *size) {
-    if (query == LIVE_OBJECTS_QUERY) return reply(&live_objects, sizeof live_objects, room, out, size);
+EXPORT cl_int clGetPlatformInfo(cl_platform_id platform, cl_uint query, size_t room, void *out,
+                                size_t *size) {
+    if (query == LIVE_OBJECTS_QUERY)
+        return reply(&live_objects, sizeof live_objects, room, out, size);
     return scripted(&platform->script, query, room, out, size);
 }
 
-cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *out, cl_uint *count) {
+cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *out,
+                      cl_uint *count) {
     cl_uint found = 0;
     for (cl_device_id device = devices; device < devices + device_count; device++) {
         cl_device_type own = 0;
@@ -143,15 +149,18 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room
 }
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_uint query, size_t room, void *out, size_t *size) {
-    if (query == CL_DEVICE_PLATFORM) return reply(&device->platform, sizeof(void *), room, out, size);
+    if (query == CL_DEVICE_PLATFORM)
+        return reply(&device->platform, sizeof(void *), room, out, size);
     return scripted(&device->script, query, room, out, size);
 }
 
 cl_int clRetainDevice(cl_device_id device) { return CL_SUCCESS; }
 cl_int clReleaseDevice(cl_device_id device) { return CL_SUCCESS; }
 
-cl_context clCreateContext(const cl_context_properties *properties, cl_uint count, const cl_device_id *list,
-                           void (*notify)(const char *, const void *, size_t, void *), void *data, cl_int *error) {
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint count,
+                           const cl_device_id *list,
+                           void (*notify)(const char *, const void *, size_t, void *), void *data,
+                           cl_int *error) {
     cl_context context = malloc(sizeof *context);
     *context = (struct _cl_context){&dispatch, 1, count};
     memcpy(context->devices, list, count * sizeof *list);
@@ -167,7 +176,8 @@ cl_int clReleaseContext(cl_context context) {
 
 cl_int clGetContextInfo(cl_context context, cl_uint query, size_t room, void *out, size_t *size) {
     if (!context) return CL_INVALID_CONTEXT;
-    if (query == CL_CONTEXT_NUM_DEVICES) return reply(&context->count, sizeof(cl_uint), room, out, size);
+    if (query == CL_CONTEXT_NUM_DEVICES)
+        return reply(&context->count, sizeof(cl_uint), room, out, size);
     if (query != CL_CONTEXT_DEVICES) return CL_INVALID_VALUE;
     return reply(context->devices, context->count * sizeof(void *), room, out, size);
 }
@@ -176,15 +186,17 @@ cl_int clRetainProgram(cl_program program) { return add(&program->references, 1)
 
 cl_int clReleaseProgram(cl_program program) {
     if (add(&program->references, -1)) return CL_SUCCESS;
-    for (cl_uint i = 0; i < program->count; i++) free(program->given[i].data), free(program->built[i].data);
+    for (cl_uint i = 0; i < program->count; i++)
+        free(program->given[i].data), free(program->built[i].data);
     clReleaseContext(program->context);
     free(program);
     return add(&live_objects, -1), CL_SUCCESS;
 }
 
 /* Device i is given data[i * step]. */
-static cl_program create(cl_context context, const char *method, cl_uint count, const cl_device_id *list,
-                         const void *const *data, const size_t *sizes, int step, cl_int *error_out) {
+static cl_program create(cl_context context, const char *method, cl_uint count,
+                         const cl_device_id *list, const void *const *data, const size_t *sizes,
+                         int step, cl_int *error_out) {
     cl_int error = CL_SUCCESS;
     cl_program program = malloc(sizeof *program);
     *program = (struct _cl_program){&dispatch, 1, context, method, count};
@@ -193,32 +205,38 @@ static cl_program create(cl_context context, const char *method, cl_uint count, 
     for (cl_uint i = 0; i < count; i++) {
         program->devices[i] = list[i];
         program->given[i] = copy(data[i * step], sizes[i * step]);
-        if (!error) error = sizes[i * step] ? obey(list[i], "create", program->given[i], "") : CL_INVALID_VALUE;
+        if (!error)
+            error =
+                sizes[i * step] ? obey(list[i], "create", program->given[i], "") : CL_INVALID_VALUE;
     }
     if (error) clReleaseProgram(program);
     return made(error ? NULL : program, error, error_out);
 }
 
-cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *list, const size_t *sizes,
-                                     const unsigned char **binaries, cl_int *status, cl_int *error) {
+cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id *list,
+                                     const size_t *sizes, const unsigned char **binaries,
+                                     cl_int *status, cl_int *error) {
     return create(context, "binary", count, list, (const void *const *)binaries, sizes, 1, error);
 }
 
-cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts, const size_t *sizes,
-                                     cl_int *error) {
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts,
+                                     const size_t *sizes, cl_int *error) {
     size_t size = sizes && *sizes ? *sizes : strlen(*texts);
     if (count != 1) return made(NULL, CL_INVALID_VALUE, error);
-    return create(context, "source", context->count, context->devices, (const void *const *)texts, &size, 0, error);
+    return create(context, "source", context->count, context->devices, (const void *const *)texts,
+                  &size, 0, error);
 }
 
-static cl_program create_with_khr_il(cl_context context, const void *il, size_t size, cl_int *error) {
+static cl_program create_with_khr_il(cl_context context, const void *il, size_t size,
+                                     cl_int *error) {
     return create(context, "khr_il", context->count, context->devices, &il, &size, 0, error);
 }
 
 #ifndef WITHOUT_CORE_IL
 cl_program clCreateProgramWithIL(cl_context context, const void *il, size_t size, cl_int *error) {
     char version[256] = "";
-    clGetPlatformInfo(context->devices[0]->platform, CL_PLATFORM_VERSION, sizeof version, version, NULL);
+    clGetPlatformInfo(context->devices[0]->platform, CL_PLATFORM_VERSION, sizeof version, version,
+                      NULL);
     if (strncmp(version, "OpenCL 2.1", 10) < 0) abort(); /* a real one has no such dispatch entry */
     return create(context, "il", context->count, context->devices, &il, &size, 0, error);
 }
@@ -239,8 +257,8 @@ static cl_int build(cl_program program, cl_uint i, const char *options) {
     return CL_SUCCESS;
 }
 
-cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *list, const char *options,
-                      void (*notify)(cl_program, void *), void *data) {
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *list,
+                      const char *options, void (*notify)(cl_program, void *), void *data) {
     cl_int error = CL_SUCCESS;
     for (cl_uint i = 0; i < program->count && !error; i++) {
         int wanted = !list;
@@ -250,17 +268,20 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *lis
     return error;
 }
 
-cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, cl_uint query, size_t room, void *out,
-                             size_t *size) {
+cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, cl_uint query, size_t room,
+                             void *out, size_t *size) {
     char log[256];
     snprintf(log, sizeof log, "log of %s\n", program->given[0].data);
-    return query == CL_PROGRAM_BUILD_LOG ? reply(log, strlen(log) + 1, room, out, size) : CL_INVALID_VALUE;
+    return query == CL_PROGRAM_BUILD_LOG ? reply(log, strlen(log) + 1, room, out, size)
+                                         : CL_INVALID_VALUE;
 }
 
 cl_int clGetProgramInfo(cl_program program, cl_uint query, size_t room, void *out, size_t *size) {
     size_t sizes[MOST], list_size = program->count * sizeof(void *);
-    if (query == CL_PROGRAM_CONTEXT) return reply(&program->context, sizeof(void *), room, out, size);
-    if (query == CL_PROGRAM_NUM_DEVICES) return reply(&program->count, sizeof(cl_uint), room, out, size);
+    if (query == CL_PROGRAM_CONTEXT)
+        return reply(&program->context, sizeof(void *), room, out, size);
+    if (query == CL_PROGRAM_NUM_DEVICES)
+        return reply(&program->count, sizeof(cl_uint), room, out, size);
     if (query == CL_PROGRAM_DEVICES) return reply(program->devices, list_size, room, out, size);
     for (cl_uint i = 0; i < program->count; i++) {
         cl_int error = obey(program->devices[i], "binaries", program->given[i], "");
@@ -277,7 +298,9 @@ cl_int clGetProgramInfo(cl_program program, cl_uint query, size_t room, void *ou
 cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *error_out) {
     cl_int error = CL_INVALID_PROGRAM_EXECUTABLE;
     for (cl_uint i = 0; i < program->count; i++)
-        if (program->built[i].data && (error = obey(program->devices[i], "kernel", program->built[i], name))) break;
+        if (program->built[i].data &&
+            (error = obey(program->devices[i], "kernel", program->built[i], name)))
+            break;
     if (error) return made(NULL, error, error_out);
     cl_kernel kernel = malloc(sizeof *kernel);
     kernel->dispatch = &dispatch;
@@ -285,7 +308,9 @@ cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *error_out
     return made(kernel, CL_SUCCESS, error_out);
 }
 
-cl_int clReleaseKernel(cl_kernel kernel) { return free(kernel), add(&live_objects, -1), CL_SUCCESS; }
+cl_int clReleaseKernel(cl_kernel kernel) {
+    return free(kernel), add(&live_objects, -1), CL_SUCCESS;
+}
 
 EXPORT void *clGetExtensionFunctionAddress(const char *name) {
     return strcmp(name, "clIcdGetPlatformIDsKHR") ? NULL : (void *)clGetPlatformIDs;
@@ -294,7 +319,8 @@ EXPORT void *clGetExtensionFunctionAddress(const char *name) {
 void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name) {
     char extensions[1024] = "";
     clGetPlatformInfo(platform, CL_PLATFORM_EXTENSIONS, sizeof extensions, extensions, NULL);
-    int offered = strstr(extensions, "cl_khr_il_program") && !strcmp(name, "clCreateProgramWithILKHR");
+    int offered =
+        strstr(extensions, "cl_khr_il_program") && !strcmp(name, "clCreateProgramWithILKHR");
     return offered ? (void *)create_with_khr_il : NULL;
 }
 

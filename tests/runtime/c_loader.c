@@ -78,11 +78,13 @@ int main(int count, char **values) {
     options.no_compile = argument("no_compile") != NULL;
     options.no_cache = argument("no_cache") != NULL;
     options.cache_folder = argument("cache");
-    if (argument("device")) options.devices = devices + atoi(argument("device")), options.device_count = 1;
+    if (argument("device"))
+        options.devices = devices + atoi(argument("device")), options.device_count = 1;
     if (argument("max_image_size")) options.max_image_size = atoi(argument("max_image_size"));
     if (clkiln_parse_key(argument("key"), key)) options.key = key;
     if (clkiln_parse_key(argument("public_key"), public_key)) options.public_key = public_key;
-    if ((options.key_callback_data = (void *)argument("key_by_id"))) options.key_callback = give_key;
+    if ((options.key_callback_data = (void *)argument("key_by_id")))
+        options.key_callback = give_key;
 
     clkiln_bundle *bundle = clkiln_open_file(values[1], &report);
     cl_program program = bundle ? clkiln_load(context, bundle, &options, &report) : NULL;
@@ -91,10 +93,12 @@ int main(int count, char **values) {
     printf("{\"error\": \"%s\", \"text\": ", report.error ? clkiln_error_name(report.error) : "");
     print_string(report.text, strlen(report.text));
     printf(", \"choices\": [");
-    for (clkiln_choice *choice = report.choices; choice < report.choices + report.choice_count; choice++) {
+    for (clkiln_choice *choice = report.choices; choice < report.choices + report.choice_count;
+         choice++) {
         printf("%s[\"%s\", %d, %d, ", choice == report.choices ? "" : ", ", choice->target,
                choice->compiled, choice->cached);
         if (argument("run")) print_result(context, program, choice->device);
+        else if (argument("quiet")) printf("null");
         else print_binary(program, choice->device);
         printf("]");
     }

@@ -41,7 +41,8 @@ def write_seeds(folder):
 def fuzz(folder, *flags, **run_options):
     compiler = next(filter(shutil.which, ["clang-14", "clang"]), "clang")
     sources = Path(__file__).with_name("fuzz_target.c"), fake.SOURCE
-    options = "-fsanitize=fuzzer", *harness.SANITIZERS, *harness.OPTIONAL_PARTS
+    ignored = f"-fsanitize-coverage-ignorelist={Path(__file__).with_name('fuzz_ignore.txt')}"
+    options = "-fsanitize=fuzzer", ignored, *harness.SANITIZERS, *harness.OPTIONAL_PARTS
     target = harness.compile_c(*sources, *options, compiler=compiler)
     (corpus := folder / "corpus").mkdir()
     write_seeds(corpus)

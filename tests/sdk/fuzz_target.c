@@ -25,7 +25,8 @@ int LLVMFuzzerInitialize(int *count, char ***values) {
 static void mend_index(kiln_byte *data, size_t size) {
     if (size < KILN_TRAILER_SIZE) return;
     size_t end = size - KILN_TRAILER_SIZE, at = kiln_u64(data + end);
-    if (at <= end) kiln_put_u32(data + end + 8, kiln_crc(&checksums, kiln_span_of(data + at, end - at)));
+    if (at <= end)
+        kiln_put_u32(data + end + 8, kiln_crc(&checksums, kiln_span_of(data + at, end - at)));
 }
 
 static void mend_extent(kiln_byte *data, const clkiln_bundle *bundle, const kiln_byte *extent) {
@@ -65,8 +66,12 @@ static void use_program(const clkiln_bundle *bundle, const char *name, const cha
     finish(&report, kernels);
     clkiln_free_kernels(kernels);
     for (int mode = 0; mode < 3; mode++) {
-        clkiln_options options = {.program = name, .variant = variant, .key = key, .no_cache = 1,
-                                  .max_image_size = 1 << 20, .public_key = mode == 2 ? public_key : NULL};
+        clkiln_options options = {.program = name,
+                                  .variant = variant,
+                                  .key = key,
+                                  .no_cache = 1,
+                                  .max_image_size = 1 << 20,
+                                  .public_key = mode == 2 ? public_key : NULL};
         cl_program program = clkiln_load(contexts[mode == 1], bundle, &options, &report);
         finish(&report, program);
         if (program) clReleaseProgram(program);
@@ -79,7 +84,8 @@ static void use(const uint8_t *data, size_t size) {
     finish(&report, bundle);
     use_program(bundle, NULL, NULL);
     for (size_t i = 1; i < clkiln_program_count(bundle) && i < 3; i++)
-        use_program(bundle, clkiln_program_name(bundle, i), i == 1 ? NULL : clkiln_program_variant(bundle, i));
+        use_program(bundle, clkiln_program_name(bundle, i),
+                    i == 1 ? NULL : clkiln_program_variant(bundle, i));
     clkiln_close(bundle);
 }
 

@@ -15,6 +15,7 @@ KEY_SIZE = 32
 ENCRYPTION, SIGNING, PUBLIC = "encryption", "signing", "public"
 _MAX_FILE_SIZE = 1024
 _KEY_TEXT = r"(?:clkiln-(encryption|signing|public)-key:)?([0-9a-fA-F]{64})"
+_KEY_AS_NAME = r"(?:env:)?\s*(?:clkiln-\w+-key:.*|[0-9a-fA-F]{64}\s*)"
 
 # The key itself, the content of its file, the path of that file, or `env:NAME`.
 Key: TypeAlias = bytes | bytearray | str | os.PathLike[str]
@@ -38,7 +39,9 @@ def as_key(key: Key, kind: str) -> bytes:
     if isinstance(key, bytes | bytearray):
         return _parse(bytes(key), kind, f"the {kind} key given")
     name = os.fspath(key)
-    if name.startswith("env:") and not re.search(_KEY_TEXT, name):
+    if re.fullmatch(_KEY_AS_NAME, name, re.DOTALL):
+        raise BundleError("give a key's file or env:NAME, not the key itself")
+    if name.startswith("env:"):
         if name[4:] not in os.environ:
             raise BundleError(f"the environment variable {name[4:]} is not set")
         return _parse(os.fsencode(os.environ[name[4:]]), kind, f"${name[4:]}")
@@ -46,13 +49,12 @@ def as_key(key: Key, kind: str) -> bytes:
         with Path(name).open("rb") as file:
             return _parse(file.read(_MAX_FILE_SIZE), kind, name)
     except OSError as error:
-        if re.fullmatch(_KEY_TEXT, name.strip().removeprefix("env:")):
-            raise BundleError("give a key's file or env:NAME, not the key itself") from None
         raise BundleError(f"cannot read the key file {name}: {error.strerror}") from error
 
 
 def _parse(data: bytes, kind: str, origin: str) -> bytes:
-    if len(data) == KEY_SIZE:
+    # Raw bytes are a key too, but not a key file that was cut short.
+    if len(data) == KEY_SIZE and not re.fullmatch(rb"clkiln-.*|[0-9a-fA-F]{32}", data, re.DOTALL):
         return data
     match = re.fullmatch(_KEY_TEXT, data.decode("utf-8-sig", "replace").strip())
     if not match:

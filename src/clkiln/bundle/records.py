@@ -88,7 +88,7 @@ def unpack_rank(description: bytes) -> int:
     return Cursor(description).numbers(_U32)[0]
 
 
-@lru_cache(maxsize=256)  # the programs of a bundle share their descriptions
+@lru_cache(maxsize=1024)  # the programs of a bundle share their descriptions
 def unpack_image(description: bytes) -> Image:
     cursor = Cursor(description)
     rank, method = cursor.numbers(_TWO)
@@ -97,7 +97,7 @@ def unpack_image(description: bytes) -> Image:
     return Image(target, kind, rank, Method(method), conditions, options)
 
 
-@lru_cache(maxsize=256)  # and a vendor's targets share conditions
+@lru_cache(maxsize=1024)  # and a vendor's targets share conditions
 def _unpack_condition(data: bytes) -> Condition:
     cursor = Cursor(data)
     scope, query, value_type, comparison = cursor.numbers(_FOUR)

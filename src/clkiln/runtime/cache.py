@@ -114,7 +114,7 @@ class Entry:
     def writable(self) -> bool:
         """Asked first, because a driver may work hard to produce a binary."""
         with suppress(OSError):
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._path.parent.mkdir(parents=True, exist_ok=True)
         return self._path.parent.is_dir() and os.access(self._path.parent, os.W_OK)
 
     def write(self, binary: bytes) -> bool:

@@ -495,7 +495,8 @@ static void kiln_touch(const char *path) {
 /* Succeeds if the folder is there to write in, whoever made it. */
 static int kiln_make_folder(const char *path) {
     kiln_wide wide;
-    return CreateDirectoryW(kiln_widen(path, &wide), NULL) || GetLastError() == ERROR_ALREADY_EXISTS;
+    return CreateDirectoryW(kiln_widen(path, &wide), NULL) ||
+           GetLastError() == ERROR_ALREADY_EXISTS;
 }
 
 /* Adds a kiln_file for each file whose name is short enough to be the cache's. */
@@ -574,7 +575,7 @@ static int kiln_write_then_rename(const char *temporary, const char *path, kiln_
 static void kiln_touch(const char *path) { utime(path, NULL); }
 
 static int kiln_make_folder(const char *path) {
-    return mkdir(path, 0700) == 0 || access(path, W_OK) == 0;
+    return mkdir(path, 0777) == 0 || access(path, W_OK) == 0;
 }
 
 static void kiln_list(const char *folder, kiln_buffer *files) {
@@ -862,8 +863,8 @@ static clkiln_kernel *kiln_read_kernels(const clkiln_bundle *bundle, const kiln_
     }
     clkiln_kernel *kernels = (clkiln_kernel *)(void *)memory.data;
     table.data = (kiln_byte *)memcpy(memory.data + text_at, table.data, table.size);
-    kiln_walk_kernels(table, kernels, count, (clkiln_argument *)(void *)(memory.data + arguments_at),
-                      &argument_count);
+    kiln_walk_kernels(table, kernels, count,
+                      (clkiln_argument *)(void *)(memory.data + arguments_at), &argument_count);
     return kernels;
 }
 
@@ -1147,13 +1148,14 @@ static int kiln_read_signed_pairs(kiln_load *load, kiln_buffer *pairs) {
         kiln_span strings[3] = {kiln_span_of_text("clkiln signature"), load->kernel_table, entries};
         kiln_hash_strings(strings, 3, message);
         fault = "has a signature that is not valid";
-        ours = signature.size == crypto_sign_BYTES &&
-               !crypto_sign_verify_detached(signature.data, message, sizeof message, public_key.data);
+        ours =
+            signature.size == crypto_sign_BYTES &&
+            !crypto_sign_verify_detached(signature.data, message, sizeof message, public_key.data);
         if (!ours) break;
     }
     if (list.bad) return kiln_malformed(load->bundle, &load->status);
-    return ours ||
-           kiln_fail(&load->status, CLKILN_TAMPERED, "%s %s", kiln_text(&load->program_label), fault);
+    return ours || kiln_fail(&load->status, CLKILN_TAMPERED, "%s %s",
+                             kiln_text(&load->program_label), fault);
 }
 
 static int kiln_check_pair(kiln_load *load, kiln_span pairs, const kiln_byte *record,
@@ -1200,7 +1202,8 @@ static int kiln_find_key(kiln_load *load, kiln_span needed) {
         kiln_print_hex(&load->status.text, needed);
         return 0;
     }
-    crypto_generichash(load->key_id, found.size, label.data, label.size, load->key, sizeof load->key);
+    crypto_generichash(load->key_id, found.size, label.data, label.size, load->key,
+                       sizeof load->key);
     if (kiln_same(needed, found)) return 1;
     kiln_fail(&load->status, CLKILN_WRONG_KEY, "wrong key: %s needs key ",
               kiln_text(&load->image_label));
@@ -1225,7 +1228,8 @@ static int kiln_decrypt(kiln_load *load, kiln_device *device) {
     kiln_buffer plain = kiln_empty_buffer();
     if (!kiln_find_key(load, device->image.key_id)) return 0;
     kiln_hash_record(load, &device->image, record);
-    if (device->bytes.size < sizeof record || memcmp(device->bytes.data, record, sizeof record) != 0)
+    if (device->bytes.size < sizeof record ||
+        memcmp(device->bytes.data, record, sizeof record) != 0)
         return kiln_refuse_image(load, CLKILN_TAMPERED,
                                  "was swapped: it was encrypted for another record");
     int ok = kiln_unseal(load, device->bytes, record, &plain);
@@ -1305,20 +1309,21 @@ static int kiln_read_image(kiln_load *load, kiln_device *device) {
                kiln_text(&load->program_label));
     const char *label = kiln_text(&load->image_label);
     if (size > load->options.max_image_size)
-        return kiln_fail(&load->status, CLKILN_TOO_LARGE, "%s has %llu bytes, over the limit of %llu",
-                         label, (unsigned long long)size,
-                         (unsigned long long)load->options.max_image_size);
+        return kiln_fail(
+            &load->status, CLKILN_TOO_LARGE, "%s has %llu bytes, over the limit of %llu", label,
+            (unsigned long long)size, (unsigned long long)load->options.max_image_size);
     kiln_free(&device->storage);
     if (!kiln_read_blob(load->bundle, image->record + KILN_EXTENT, label, &device->bytes,
                         &load->status))
         return 0;
     /* A copy cannot change once its signature is checked, ends text with a NUL, and is aligned. */
-    if (load->options.public_key || kiln_needs_compiler(image) || (uintptr_t)device->bytes.data % 8) {
+    if (load->options.public_key || kiln_needs_compiler(image) ||
+        (uintptr_t)device->bytes.data % 8) {
         if (!kiln_add(&device->storage, device->bytes)) return kiln_no_memory(&load->status);
         device->bytes = kiln_view(&device->storage);
     }
-    if (load->options.public_key &&
-        !(kiln_start_sodium(load, "needs its signature checked") && kiln_check_signature(load, device)))
+    if (load->options.public_key && !(kiln_start_sodium(load, "needs its signature checked") &&
+                                      kiln_check_signature(load, device)))
         return 0;
     if (image->flags & KILN_ENCRYPTED &&
         !(kiln_start_sodium(load, "is encrypted") && kiln_decrypt(load, device)))
@@ -1368,7 +1373,8 @@ static void kiln_find_cache_folder(kiln_buffer *folder) {
 #endif
     };
     for (size_t i = 0; i < sizeof places / sizeof *places && !folder->size; i++)
-        if (kiln_add_variable(folder, places[i][0])) kiln_print(folder, "%s/programs", places[i][1]);
+        if (kiln_add_variable(folder, places[i][0]))
+            kiln_print(folder, "%s/programs", places[i][1]);
 }
 
 static void kiln_find_entry(const kiln_load *load, kiln_device *device, const char *options,
@@ -1408,8 +1414,8 @@ static int kiln_read_entry(const kiln_load *load, const kiln_entry *entry, int e
     if (!entry->path.size || kiln_map(kiln_text(&entry->path), &file)) return 0;
     kiln_span body = file;
     int ok = kiln_skip(&body, 8) && memcmp(file.data, "CLKC", 4) == 0 &&
-             kiln_crc(load->bundle, body) == kiln_u32(file.data + 4) && kiln_skip(&body, key.size) &&
-             memcmp(file.data + 8, key.data, key.size) == 0 &&
+             kiln_crc(load->bundle, body) == kiln_u32(file.data + 4) &&
+             kiln_skip(&body, key.size) && memcmp(file.data + 8, key.data, key.size) == 0 &&
              (encrypted ? kiln_decrypt_entry(load, key, body, binary) : kiln_add(binary, body));
     kiln_unmap(file);
     if (ok) kiln_touch(kiln_text(&entry->path)); /* the entries used least recently go first */
@@ -1479,8 +1485,10 @@ static int kiln_write_entry(const kiln_load *load, const kiln_entry *entry, int 
              (encrypted ? kiln_encrypt_entry(load, key, binary, &file) : kiln_add(&file, binary)) &&
              file.size <= entry->limit;
     if (ok) {
-        kiln_put_u32(file.data + 4, kiln_crc(load->bundle, kiln_span_of(file.data + 8, file.size - 8)));
-        ok = kiln_write_then_rename(kiln_text(&temporary), kiln_text(&entry->path), kiln_view(&file));
+        kiln_put_u32(file.data + 4,
+                     kiln_crc(load->bundle, kiln_span_of(file.data + 8, file.size - 8)));
+        ok = kiln_write_then_rename(kiln_text(&temporary), kiln_text(&entry->path),
+                                    kiln_view(&file));
     }
     if (ok) kiln_trim_cache(entry);
     kiln_free(&file);
@@ -1500,9 +1508,11 @@ static cl_program kiln_driver_failed(cl_program program, const char *call, cl_in
 static void kiln_print_build_log(cl_program program, cl_device_id device, kiln_buffer *why) {
     kiln_buffer log = kiln_empty_buffer();
     size_t size = 0;
-    if (clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size) == CL_SUCCESS &&
+    if (clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size) ==
+            CL_SUCCESS &&
         kiln_grow(&log, size) &&
-        clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, size, log.data, NULL) == CL_SUCCESS) {
+        clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, size, log.data, NULL) ==
+            CL_SUCCESS) {
         for (const char *line = kiln_text(&log); *line; line += strspn(line, "\n")) {
             size_t length = strcspn(line, "\n");
             kiln_print(why, "\n    ");
@@ -1533,7 +1543,8 @@ static cl_program kiln_finish(kiln_load *load, const kiln_device *devices, cl_ui
     cl_int error = clBuildProgram(program, count, ids, options, NULL, NULL);
     if (error != CL_SUCCESS) {
         kiln_driver_failed(NULL, "clBuildProgram", error, why);
-        if (why && count == 1 && !(devices->image.flags & KILN_ENCRYPTED)) /* it quotes the source */
+        if (why && count == 1 &&
+            !(devices->image.flags & KILN_ENCRYPTED)) /* it quotes the source */
             kiln_print_build_log(program, *ids, why);
         clReleaseProgram(program);
         return NULL;
@@ -1562,7 +1573,8 @@ static cl_program kiln_from_binaries(kiln_load *load, const kiln_device *devices
                                             binaries, NULL, &error);
     free(sizes);
     free(binaries);
-    if (!program || error) return kiln_driver_failed(program, "clCreateProgramWithBinary", error, why);
+    if (!program || error)
+        return kiln_driver_failed(program, "clCreateProgramWithBinary", error, why);
     return kiln_finish(load, devices, count, program, options, why);
 }
 
@@ -1571,7 +1583,8 @@ static kiln_il_function *kiln_find_il_function(kiln_device *device) {
     kiln_span version = kiln_ask(device, KILN_PLATFORM, CL_PLATFORM_VERSION);
     kiln_il_function *function = kiln_core_il_function();
     if (function && kiln_has_version(version, kiln_span_of_text("OpenCL 2.1"))) return function;
-    void *address = clGetExtensionFunctionAddressForPlatform(device->platform, "clCreateProgramWithILKHR");
+    void *address =
+        clGetExtensionFunctionAddressForPlatform(device->platform, "clCreateProgramWithILKHR");
     memcpy(&function, &address, sizeof function);
     return function;
 }
@@ -1598,7 +1611,8 @@ static cl_program kiln_from_image(kiln_load *load, kiln_device *devices, cl_uint
 
 static size_t kiln_ask_program(cl_program program, cl_uint query, kiln_buffer *answer) {
     size_t size = 0;
-    int ok = clGetProgramInfo(program, query, 0, NULL, &size) == CL_SUCCESS && kiln_grow(answer, size) &&
+    int ok = clGetProgramInfo(program, query, 0, NULL, &size) == CL_SUCCESS &&
+             kiln_grow(answer, size) &&
              clGetProgramInfo(program, query, size, answer->data, NULL) == CL_SUCCESS;
     return ok ? size : 0;
 }
@@ -1606,13 +1620,15 @@ static size_t kiln_ask_program(cl_program program, cl_uint query, kiln_buffer *a
 /* Puts what the driver made in the device's `bytes`, which are none if the driver will not say. */
 static void kiln_fetch_binary(cl_program program, kiln_device *device) {
     kiln_buffer listed = kiln_empty_buffer(), answer = listed, binary = listed, others = listed;
-    size_t listed_count = kiln_ask_program(program, CL_PROGRAM_DEVICES, &listed) / sizeof(cl_device_id);
+    size_t listed_count =
+        kiln_ask_program(program, CL_PROGRAM_DEVICES, &listed) / sizeof(cl_device_id);
     size_t count = kiln_ask_program(program, CL_PROGRAM_BINARY_SIZES, &answer) / sizeof(size_t);
     const size_t *sizes = (const size_t *)(void *)answer.data;
     kiln_byte **pointers = (kiln_byte **)calloc(count + 1, sizeof *pointers);
     size_t own = 0, largest = 0;
     /* Some drivers list only the device that the program was built for. */
-    while (count > 1 && own < listed_count && ((cl_device_id *)(void *)listed.data)[own] != device->id)
+    while (count > 1 && own < listed_count &&
+           ((cl_device_id *)(void *)listed.data)[own] != device->id)
         own++;
     for (size_t i = 0; i < count; i++)
         if (i != own && sizes[i] > largest) largest = sizes[i];
@@ -1621,7 +1637,8 @@ static void kiln_fetch_binary(cl_program program, kiln_device *device) {
              kiln_grow(&binary, sizes[own]) && kiln_grow(&others, largest);
     /* Every device gets a buffer, since not every driver skips a null pointer. */
     for (size_t i = 0; ok && i < count; i++) pointers[i] = i == own ? binary.data : others.data;
-    if (!ok || clGetProgramInfo(program, CL_PROGRAM_BINARIES, count * sizeof *pointers, pointers, NULL))
+    if (!ok ||
+        clGetProgramInfo(program, CL_PROGRAM_BINARIES, count * sizeof *pointers, pointers, NULL))
         kiln_free(&binary);
     kiln_keep(device, binary);
     free(pointers);
@@ -1654,7 +1671,8 @@ static int kiln_build_options(kiln_load *load, const kiln_image *image, kiln_buf
 
 static void kiln_pass_over(kiln_device *device, kiln_buffer *why) {
     if (!why) return;
-    kiln_print(&device->passed_over, "\n  %s: %s", kiln_chars(device->image.target), kiln_text(why));
+    kiln_print(&device->passed_over, "\n  %s: %s", kiln_chars(device->image.target),
+               kiln_text(why));
     kiln_free(why);
 }
 
@@ -1669,7 +1687,8 @@ static int kiln_next_candidate(kiln_load *load, kiln_device *device) {
         int suits = kiln_suits(device, why);
         if (suits == KILN_MALFORMED) return kiln_malformed(load->bundle, &load->status);
         if (suits && (!load->source_only || device->image.method == KILN_SOURCE)) return 1;
-        if (suits) kiln_print(why, "the options define macros, which only embedded source can take");
+        if (suits)
+            kiln_print(why, "the options define macros, which only embedded source can take");
         kiln_pass_over(device, why);
     }
     return 0;
@@ -1781,7 +1800,8 @@ static cl_program kiln_from_each_device(kiln_load *load) {
         kiln_build_options(load, &devices->image, &options)) /* it cannot read its own binaries */
         program = kiln_from_image(load, devices, load->device_count, kiln_text(&options), NULL);
     if (!program)
-        kiln_fail(&load->status, CLKILN_NO_IMAGE, "%s loads on each device, but not on all at once: %s",
+        kiln_fail(&load->status, CLKILN_NO_IMAGE,
+                  "%s loads on each device, but not on all at once: %s",
                   kiln_text(&load->program_label), kiln_text(&why));
     kiln_free(&why);
     kiln_free(&options);
@@ -1813,7 +1833,8 @@ static int kiln_find_devices(kiln_load *load) {
         if (!valid || kiln_is_among(wanted[i], load->device_ids, load->device_count)) continue;
         kiln_device *device = &load->devices[load->device_count];
         device->id = load->device_ids[load->device_count++] = wanted[i];
-        clGetDeviceInfo(device->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &device->platform, NULL);
+        clGetDeviceInfo(device->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &device->platform,
+                        NULL);
     }
     kiln_free(&all);
     return valid || kiln_fail(&load->status, CL_INVALID_VALUE,
@@ -1826,7 +1847,8 @@ static int kiln_start(kiln_load *load) {
     const char *extra = options->build_options ? options->build_options : "";
     if (!bundle) return kiln_fail(&load->status, CL_INVALID_VALUE, "the bundle is NULL");
     kiln_buffer forbidden = kiln_empty_buffer();
-    if (kiln_add_variable(&forbidden, "CLKILN_NO_COMPILE") && strcmp(kiln_text(&forbidden), "0") != 0)
+    if (kiln_add_variable(&forbidden, "CLKILN_NO_COMPILE") &&
+        strcmp(kiln_text(&forbidden), "0") != 0)
         options->no_compile = 1;
     kiln_free(&forbidden);
     if (!options->max_image_size) options->max_image_size = (size_t)64 << 20;
@@ -1876,24 +1898,24 @@ static void kiln_end(kiln_load *load) {
     kiln_wipe(load->key, sizeof load->key);
 }
 
-/* ---- The public functions ------------------------------------------------------------------ */
-
-cl_program clkiln_load(cl_context context, const clkiln_bundle *bundle,
-                       const clkiln_options *options, clkiln_report *report) {
+/* Putting the reasons into words takes longer than the choice itself, so that is optional. */
+static cl_program kiln_run(cl_context context, const clkiln_bundle *bundle,
+                           const clkiln_options *options, int explain, clkiln_report *report) {
     kiln_load load;
     cl_program program = NULL;
     memset(&load, 0, sizeof load);
     load.context = context;
     load.bundle = bundle;
-    load.explain = report != NULL;
+    load.explain = explain;
     if (options) load.options = *options;
     if (kiln_start(&load)) {
         int alone = load.device_count == 1;
-        program = alone ? kiln_first_that_loads(&load, load.devices) : kiln_from_machine_code(&load);
+        program =
+            alone ? kiln_first_that_loads(&load, load.devices) : kiln_from_machine_code(&load);
         if (!program && !load.status.error) program = kiln_from_each_device(&load);
     }
-    clkiln_choice *choices = program && report ? kiln_describe_choices(&load) : NULL;
-    if (program && report && !choices) {
+    clkiln_choice *choices = program && explain ? kiln_describe_choices(&load) : NULL;
+    if (program && explain && !choices) {
         clReleaseProgram(program);
         program = NULL;
         kiln_no_memory(&load.status);
@@ -1902,6 +1924,13 @@ cl_program clkiln_load(cl_context context, const clkiln_bundle *bundle,
     if (choices) report->choices = choices, report->choice_count = load.device_count;
     kiln_end(&load);
     return program;
+}
+
+/* ---- The public functions ------------------------------------------------------------------ */
+
+cl_program clkiln_load(cl_context context, const clkiln_bundle *bundle,
+                       const clkiln_options *options, clkiln_report *report) {
+    return kiln_run(context, bundle, options, report != NULL, report);
 }
 
 static clkiln_bundle *kiln_open_bundle(const char *path, kiln_span memory, clkiln_report *report) {
@@ -1946,7 +1975,7 @@ static cl_program kiln_load_once(cl_context context, const char *path, kiln_span
     memset(&options, 0, sizeof options);
     options.program = name;
     clkiln_bundle *bundle = kiln_open_bundle(path, memory, &report);
-    cl_program program = bundle ? clkiln_load(context, bundle, &options, &report) : NULL;
+    cl_program program = bundle ? kiln_run(context, bundle, &options, 0, &report) : NULL;
     if (error) *error = report.error;
     clkiln_free_report(&report);
     clkiln_close(bundle);
