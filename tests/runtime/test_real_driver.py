@@ -3,11 +3,11 @@
 import subprocess
 import sys
 
+import clkiln
 from clkiln.bundle.model import Kernel
 from clkiln.sdk.vendor import write_python_loader
 from tests.bundle import samples
 from tests.runtime import harness
-from tests.runtime.vectors import IMAGES
 
 BRANCHES = b"""
 #if N > 4
@@ -21,7 +21,19 @@ KERNELS = Kernel("answer"), Kernel("only_when_small")
 
 
 def test_a_define_given_at_load_picks_the_branch_and_has_its_own_cache_entry(loader, tmp_path):
-    path = samples.write(tmp_path / "a", *IMAGES[2:], (samples.SOURCE, BRANCHES), kernels=KERNELS)
+    files = {
+        "big.h": "#define ANSWER (100 + N)\n",
+        "small.h": "#define ANSWER (-N)\n",
+        "k.cl": '#if N > 4\n#include "big.h"\n#else\n#include "small.h"\n#endif\n'
+        "kernel void answer(global int *out) { *out = ANSWER; }\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    path = clkiln.build(
+        tmp_path / "k.cl", tmp_path / "a", targets="spirv", options="-DN=1", embed_source=True
+    )
+    for name in files:
+        (tmp_path / name).unlink()
 
     def run(n):
         outcome = loader.load(path, env=harness.system_pocl(), run="answer", options=f"-DN={n}")
