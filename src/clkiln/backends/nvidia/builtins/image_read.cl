@@ -5,7 +5,7 @@
 HELPER int layer(int index) { return max(index, 0); }
 HELPER int layer(float index) { return convert_uint_sat_rte(index); }
 
-constant sampler_t no_sampler = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE | CLK_FILTER_NEAREST;
+#define NO_SAMPLER (CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE | CLK_FILTER_NEAREST)
 
 // tex_SHAPE(texture, sampler, ...) for texels of type T and coordinates of type C.
 #define DECLARE_TEX(T, texel, C, coordinate, shape, name, ...) \
@@ -26,7 +26,7 @@ constant sampler_t no_sampler = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE |
 #define READ(R, T, f, Image, N, shape, ...) \
     SAMPLED(R, T, f, Image, int##N, shape, __VA_ARGS__) \
     SAMPLED(R, T, f, Image, float##N, shape, __VA_ARGS__) \
-    BUILTIN R f(read_only Image image, int##N c) { return f(image, no_sampler, c); }
+    BUILTIN R f(read_only Image image, int##N c) { return f(image, NO_SAMPLER, c); }
 
 // In one dimension, integer coordinates select the fetch from a buffer.
 #define READS(T, texel, f) \
@@ -41,7 +41,8 @@ constant sampler_t no_sampler = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE |
     READ(T##4, T, f, image3d_t, 4, 3d, c.x, c.y, c.z) \
     BUILTIN T##4 f(read_only image1d_buffer_t image, int c) \
     { \
-        return to_##T##4(tex_1d_##T(HANDLE(image), HANDLE(no_sampler), c)); \
+        const sampler_t sampler = NO_SAMPLER; \
+        return to_##T##4(tex_1d_##T(HANDLE(image), HANDLE(sampler), c)); \
     }
 
 READS(float, "f32", read_imagef)

@@ -8,7 +8,9 @@
 
 #define INTEGER(T, U, bits) \
     DEFINE_1(U, abs, T, x < 0 ? -(U)x : (U)x) \
-    DEFINE_2(U, abs_diff, T, T, (U)max(x, y) - (U)min(x, y)) \
+    DEFINE_2(U, abs_diff, T, T, \
+             bits == 64 ? (U)max(x, y) - (U)min(x, y) \
+             : LEAST(T) < 0 ? (uint)__nv_sad(x, y, 0) : __nv_usad(x, y, 0)) \
     DEFINE_2(T, add_sat, T, T, __builtin_elementwise_add_sat(x, y)) \
     DEFINE_2(T, sub_sat, T, T, __builtin_elementwise_sub_sat(x, y)) \
     DEFINE_2(T, hadd, T, T, (x & y) + ((x ^ y) >> 1)) \

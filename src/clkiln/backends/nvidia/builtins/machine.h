@@ -5,9 +5,9 @@
 #include "types.h"
 
 // libdevice names the float form of `sin` __nv_sinf, and the double form __nv_sin.
-#define LIBDEVICE_float(f) __nv_##f##f
-#define LIBDEVICE_double(f) __nv_##f
-#define LIBDEVICE(T, f) LIBDEVICE_##T(f)
+#define LIBDEVICE_float(name) __nv_##name##f
+#define LIBDEVICE_double(name) __nv_##name
+#define LIBDEVICE(T, name) LIBDEVICE_##T(name)
 
 float __nv_fast_sinf(float), __nv_fast_cosf(float), __nv_fast_tanf(float);
 float __nv_fast_expf(float), __nv_fast_exp10f(float), __nv_fast_powf(float, float);
@@ -15,6 +15,8 @@ float __nv_fast_logf(float), __nv_fast_log2f(float), __nv_fast_log10f(float);
 float __nv_fast_fdividef(float, float);
 int __nv_mul24(int, int);
 uint __nv_umul24(uint, uint);
+int __nv_sad(int, int, int);
+uint __nv_usad(uint, uint, uint);
 long __nv_mul64hi(long, long);
 ulong __nv_umul64hi(ulong, ulong);
 

@@ -40,7 +40,7 @@ BINARY(minmag, fabs(x) < fabs(y) ? x : fabs(y) < fabs(x) ? y : fmin(x, y))
 DEFINE_1(T, nan, BITS_T, __builtin_astype(x | QUIET_NAN, T))
 
 int NV(ilogb)(T);
-DEFINE_1(int, ilogb, T, x != x ? FP_ILOGBNAN : NV(ilogb)(x))
+DEFINE_1(int, ilogb, T, NV(ilogb)(x))
 
 T NV(ldexp)(T, int);
 DEFINE_2(T, ldexp, T, int, NV(ldexp)(x, y))

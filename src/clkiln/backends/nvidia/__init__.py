@@ -1,0 +1,1 @@
+"""NVIDIA GPUs: PTX from LLVM and our own builtin library, and machine code from ptxas."""

@@ -1,0 +1,120 @@
+"""The two back ends, for PTX and for machine code, and how a loader is to choose their images."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from clkiln.backends import queries
+from clkiln.backends.nvidia import ptx, ptxas, targets
+from clkiln.backends.nvidia.steps import CUBIN, IR, MACHINE_STEPS, PTX, PTX_STEPS
+from clkiln.backends.nvidia.targets import GENERATIONS, PROFILE, RELAXED_ALIASING, generation
+from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
+from clkiln.compiler import checks, clang
+from clkiln.compiler.backend import SOURCE, Backend
+from clkiln.compiler.options import Options
+from clkiln.compiler.target import Target
+from clkiln.compiler.work import Work
+from clkiln.toolchain.components import COMPONENTS
+
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 0x4000, 0x4001
+_NVIDIA_DEVICE = queries.number_is(queries.DEVICE_VENDOR_ID, 0x10DE)
+_CUDA_12_DRIVER = Condition(
+    queries.DRIVER_VERSION, ValueType.STRING, Comparison.VERSION_AT_LEAST, ("525",)
+)
+
+_ASSEMBLY = re.compile(rb"\b(asm|__asm|__asm__)\b")
+_VOLTA = 70
+
+
+class _Common(Backend):
+    assembly_stage = PTX
+    input_stages = (IR, PTX)
+    options = ptxas.OPTIONS
+    components = (COMPONENTS[f"llvm{PROFILE.llvm}"],)
+
+    def configure(self, target: Target, options: Options) -> Target:
+        """The driver gives the language's version where others give the device's."""
+        version = clang.language_version(PROFILE, options)
+        macros = (*PROFILE.macros, f"__OPENCL_VERSION__={version}", f"__NV_CL_C_VERSION={version}")
+        strict = "-cl-strict-aliasing" in options.switches
+        flags = tuple(flag for flag in PROFILE.flags if not (strict and flag == RELAXED_ALIASING))
+        return replace(target, profile=replace(target.profile, macros=macros, flags=flags))
+
+    def written_for(self, stage: str, data: bytes) -> str | None:
+        if stage == PTX:
+            return ptx.target_of(data)
+        return "sm_50" if re.search(rb'(?m)^target triple = "nvptx64', data) else None
+
+    def takes(self, target: Target, stated: str) -> bool:
+        oldest = re.fullmatch(r"sm_(\d+)[af]?", stated)
+        return oldest is not None and generation(target).capability >= int(oldest[1])
+
+    def identity(self) -> str:
+        return f"{super().identity()} {ptxas.identity()}"
+
+
+class PtxBackend(_Common):
+    name = targets.PTX_BACKEND
+    image_stage = PTX
+    steps = PTX_STEPS
+    yields_il = True
+
+    def targets(self) -> Sequence[Target]:
+        return [targets.ptx_target(capability) for capability in GENERATIONS]
+
+    def finish(self, work: Work, image: bytes) -> Image:
+        ptxas.check(work, image)
+        checks.every_kernel_present(work, {kernel.name for kernel in ptx.kernels(image)})
+        capability = generation(work.target).capability
+        # Conditions cannot say "7.5 or later". A driver refuses what is too new by a minor version.
+        new_enough = _capability(_CAPABILITY_MAJOR, Comparison.AT_LEAST, capability // 10)
+        return Image(
+            work.target.name,
+            PTX,
+            Rank.VENDOR_IL + 999 - capability,
+            Method.BINARY,
+            (_NVIDIA_DEVICE, new_enough),
+            ptxas.driver_options(work.options),
+        )
+
+
+class NvidiaBackend(_Common):
+    name = targets.MACHINE_BACKEND
+    image_stage = CUBIN
+    steps = MACHINE_STEPS
+
+    def targets(self) -> Sequence[Target]:
+        return [targets.machine_target(row) for row in GENERATIONS.values()]
+
+    def trunk(self, target: Target, stage: str, data: bytes) -> Target:
+        """Old PTX gives the same machine code as new, except that Volta changed how threads run.
+
+        Assembly may use anything that the GPU has, so it gets PTX of the GPU's own generation.
+        """
+        capability = generation(target).capability
+        if stage == SOURCE and not _ASSEMBLY.search(data):
+            capability = _VOLTA if capability >= _VOLTA else min(GENERATIONS)
+        return replace(targets.ptx_target(capability), profile=target.profile)
+
+    def fallbacks(self, trunks: Sequence[Target]) -> Sequence[Target]:
+        """The oldest PTX from each side of Volta."""
+        newest_first = sorted(trunks, key=lambda trunk: -generation(trunk).capability)
+        return list({generation(t).capability >= _VOLTA: t for t in newest_first}.values())
+
+    def finish(self, work: Work, image: bytes) -> Image:
+        checks.every_kernel_present(work, ptxas.kernel_names(image))
+        row = generation(work.target)
+        major, minor = divmod(row.capability, 10)
+        # Machine code also runs on the later GPUs of its major version.
+        minors = Comparison.EQUAL if row.tegra else Comparison.AT_LEAST
+        conditions = (
+            _NVIDIA_DEVICE,
+            _capability(_CAPABILITY_MAJOR, Comparison.EQUAL, major),
+            _capability(_CAPABILITY_MINOR, minors, minor),
+            _CUDA_12_DRIVER,
+        )
+        return Image(work.target.name, CUBIN, Rank.EXACT + 9 - minor, Method.BINARY, conditions)
+
+
+def _capability(query: int, comparison: Comparison, value: int) -> Condition:
+    return Condition(query, ValueType.UINT32, comparison, (value,))

@@ -1,0 +1,61 @@
+"""LLVM's PTX generator, set up to compute as the driver's compiler does."""
+
+import ctypes
+from collections.abc import Sequence
+
+from clkiln.backends.nvidia.targets import PROFILE
+from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.llvm import Module, Ref
+from clkiln.compiler.options import Options
+
+_ASSEMBLY_FILE = 0
+_TUNING = (
+    "-inline-threshold=5000",  # a call costs a GPU far more than code size does
+    "-disable-vector-combine",
+    "-unroll-partial-threshold=300",
+    "-unroll-max-count=4",
+)
+
+
+def is_relaxed(options: Options) -> bool:
+    return "-cl-unsafe-math-optimizations" in options.switches
+
+
+def flushes_to_zero(options: Options) -> bool:
+    return is_relaxed(options) or "-cl-denorms-are-zero" in options.switches
+
+
+def llvm_options(options: Options) -> tuple[str, ...]:
+    rounded = "-cl-fp32-correctly-rounded-divide-sqrt" in options.switches
+    # Division of floats is approximate (0), good to 2 ulp (1), or correctly rounded (2).
+    division = 2 if rounded else 0 if is_relaxed(options) else 1
+    return (
+        f"-nvptx-prec-divf32={division}",
+        f"-nvptx-prec-sqrtf32={rounded:d}",
+        f"-nvvm-reflect-add=__CUDA_PREC_SQRT={rounded:d}",  # libdevice reads these two
+        f"-nvvm-reflect-add=__CUDA_FTZ={flushes_to_zero(options):d}",
+        *_TUNING,
+    )
+
+
+def set_llvm_options(words: Sequence[str]) -> None:
+    """LLVM takes these only for the whole process, which serves one request."""
+    line = [word.encode() for word in ("clkiln", *words)]
+    llvm.call("ParseCommandLineOptions", len(line), (ctypes.c_char_p * len(line))(*line), None)
+
+
+def machine(capability: int, ptx_version: int, level: int) -> Ref:
+    for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
+        llvm.call(f"InitializeNVPTX{part}")
+    description = map(str.encode, (PROFILE.triple, f"sm_{capability}", f"+ptx{ptx_version}"))
+    target = llvm.get("GetTargetFromName", b"nvptx64")
+    # At level 0, LLVM cannot trace an image to its parameter.
+    return llvm.get("CreateTargetMachine", target, *description, max(level, 1), 0, 0)
+
+
+def emit(module: Module, machine: Ref) -> bytes:
+    buffer, message = Ref(), ctypes.c_char_p()
+    request = machine, module.ref, _ASSEMBLY_FILE, ctypes.byref(message), ctypes.byref(buffer)
+    if llvm.number("TargetMachineEmitToMemoryBuffer", *request):
+        llvm.fail((message.value or b"").decode(errors="replace"))
+    return llvm.buffer_bytes(buffer)

@@ -1,0 +1,116 @@
+"""Images and samplers. They are not values in PTX: an access names a parameter or a global."""
+
+import re
+
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import Unsupported
+from clkiln.compiler.ir import llvm, survey
+from clkiln.compiler.ir.builder import Builder, integer
+from clkiln.compiler.ir.llvm import Module, Value
+
+_ANNOTATIONS = {"read_only": "rdoimage", "write_only": "wroimage", "read_write": "rdwrimage"}
+_ACCESS = re.compile(r"llvm\.nvvm\.(tex|txq|suq|suld|sust)\.")
+_GLOBAL_HANDLE = "llvm.nvvm.texsurf.handle.internal"
+_GLOBAL_SPACE = 1
+# From the CLK_ADDRESS_ constants to the numbers of LLVM's NVPTX target.
+_ADDRESSING = {0: 0, 2: 2, 4: 1, 6: 3, 8: 4}
+
+
+def inline_users(module: Module) -> None:
+    """Brings every access into its kernel, where the parameters have names."""
+    callers: dict[Value, list[Value]] = {
+        function: [use.function for use in survey.using_instructions(function)]
+        for function in module.functions
+    }
+    builtins = [f for f in module.functions if f.is_declaration and "ocl_image" in f.name]
+    for function in survey.reachable(callers, builtins):
+        if not function.is_declaration and not function.is_kernel:
+            function.remove_attribute("noinline")
+            function.add_attribute("alwaysinline")
+
+
+def annotate(module: Module) -> None:
+    for kernel in module.kernels:
+        for index, argument in enumerate(survey.describe_kernel(module, kernel).arguments):
+            if argument.kind in ("image", "sampler"):
+                _annotate(module, kernel, _ANNOTATIONS.get(argument.access, "sampler"), index)
+    if initialiser := module.function("__translate_sampler_initializer"):
+        samplers: dict[int, Value] = {}
+        for call in initialiser.users:
+            bits = _sampler_bits(call.operands[0].integer)
+            if bits not in samplers:
+                samplers[bits] = _global_sampler(module, bits)
+            builder = Builder(call)
+            handle = _handle(module, builder, samplers[bits])
+            builder.replace(builder.build("IntToPtr", handle, call.type))
+
+
+def _annotate(module: Module, symbol: Value, key: str, value: int) -> None:
+    name = llvm.get("MDStringInContext", module.context, key.encode(), len(key))
+    number = integer(llvm.get("Int32TypeInContext", module.context), value)
+    node = llvm.get("MDNodeInContext", module.context, llvm.array([symbol, name, number]), 3)
+    llvm.call("AddNamedMetadataOperand", module.ref, b"nvvm.annotations", node)
+
+
+def _sampler_bits(flags: int) -> int:
+    normalized, linear = flags & 1, flags >> 5 & 1
+    if flags & 0xE not in _ADDRESSING:
+        raise Unsupported(Diagnostic("error", f"the sampler {flags:#x} has no valid address mode"))
+    return _ADDRESSING[flags & 0xE] | normalized << 3 | linear << 4
+
+
+def _global_sampler(module: Module, bits: int) -> Value:
+    int64 = llvm.get("Int64TypeInContext", module.context)
+    name = f"_$sampler{bits}".encode()
+    sampler = llvm.get("AddGlobalInAddressSpace", module.ref, int64, name, _GLOBAL_SPACE)
+    llvm.call("SetInitializer", sampler, integer(int64, bits))
+    llvm.call("SetLinkage", sampler, llvm.INTERNAL_LINKAGE)
+    _annotate(module, sampler, "sampler", 1)
+    return sampler
+
+
+def _handle(module: Module, builder: Builder, source: Value) -> Value:
+    """The handle of a parameter or of a global sampler."""
+    if source.is_a("Argument"):
+        return builder.build("PtrToInt", source, llvm.get("Int64TypeInContext", module.context))
+    number = llvm.number("LookupIntrinsicID", _GLOBAL_HANDLE.encode(), len(_GLOBAL_HANDLE))
+    types = llvm.array([source.type])
+    return builder.call(llvm.get("GetIntrinsicDeclaration", module.ref, number, types, 1), [source])
+
+
+def pin_handles(module: Module) -> None:
+    """Gives each handle one definition per kernel. LLVM crashes on one that comes from a phi."""
+    handles: dict[tuple[Value, Value], Value] = {}
+    for function in module.functions:
+        if access := _ACCESS.match(function.name):
+            for call in function.users:
+                kernel = call.function
+                for position in range(2 if access[1] == "tex" else 1):
+                    source = _only_source(kernel, call.operands[position])
+                    if (kernel, source) not in handles:
+                        start = Builder(next(kernel.instructions))
+                        handles[kernel, source] = _handle(module, start, source)
+                    llvm.call("SetOperand", call, position, handles[kernel, source])
+    if handles:
+        module.run_passes("function(adce)")
+
+
+def _only_source(kernel: Value, handle: Value) -> Value:
+    pending, seen, sources = [handle], set(), []
+    while pending:
+        if (value := pending.pop()) not in seen and not value.is_a("UndefValue"):
+            seen.add(value)
+            if value.is_a("CastInst") or value.is_a("PHINode") or value.is_a("FreezeInst"):
+                pending += value.operands
+            elif value.is_a("CallInst") and value.operands[-1].name.startswith(_GLOBAL_HANDLE):
+                pending.append(value.operands[0])
+            else:
+                sources.append(value)
+    named = [value for value in sources if value.is_a("Argument") or value.is_a("GlobalVariable")]
+    if kernel.is_kernel and len(named) == len(sources) == 1:
+        return named[0]
+    message = (
+        f"{kernel.name!r} chooses an image or a sampler at run time, which NVIDIA GPUs cannot do; "
+        "make the choice between two calls instead"
+    )
+    raise Unsupported(Diagnostic("error", message))

@@ -1,0 +1,94 @@
+"""The builtin library: builtins/ and libdevice as one bitcode file, made on first need."""
+
+import functools
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from clkiln.backends.nvidia import optimiser, ptxas, targets
+from clkiln.bundle.files import write_whole
+from clkiln.compiler import clang
+from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.job import folder_digest
+from clkiln.compiler.options import Options
+from clkiln.compiler.work import Work
+from clkiln.toolchain.components import COMPONENTS
+from clkiln.toolchain.errors import ToolchainError
+from clkiln.toolchain.home import home
+
+SOURCES = Path(__file__).with_name("builtins")
+
+_FLAGS = ("-target-cpu", "sm_50", "-target-feature", "+ptx60", "-relaxed-aliasing")
+
+
+@functools.cache
+def _identity() -> str:
+    tools = COMPONENTS[f"llvm{targets.PROFILE.llvm}"].identity + ptxas.identity()
+    recipe = repr(targets.PROFILE) + folder_digest(SOURCES) + Path(__file__).read_text("utf-8")
+    return hashlib.sha256((tools + recipe).encode()).hexdigest()[:16]
+
+
+def library(work: Work) -> Path:
+    path = home() / "builtins" / f"nvidia-{_identity()}.bc"
+    if not path.exists():
+        import filelock
+
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(path.with_suffix(".lock")):
+                if not path.exists():
+                    write_whole(path, _build(work))
+        except OSError as error:
+            raise ToolchainError(
+                f"cannot keep NVIDIA's builtins in {path.parent}: {error.strerror}; "
+                "set CLKILN_HOME to another folder"
+            ) from error
+    return path
+
+
+def compile_command(triple: str, flags: Sequence[str]) -> list[str | Path]:
+    """Clang for a file of builtins/. The tests also build the portable ones for a CPU."""
+    profile = replace(targets.PROFILE, triple=triple, flags=tuple(flags))
+    command = clang.language_command(profile, Options(optimisation=1))
+    # The full header lets a file call overloads that it defines later, and checks the definitions.
+    command.remove("-fdeclare-opencl-builtins")
+    return [
+        *command,
+        *("-fno-convergent-functions", "-ffp-contract=fast-honor-pragmas"),
+        *("-disable-llvm-passes", "-discard-value-names", "-disable-free"),
+        # C cannot spell the nameless structs that intrinsics return. The bitcode reader mends it.
+        "-disable-llvm-verifier",
+    ]
+
+
+def _build(work: Work) -> bytes:
+    command = compile_command(targets.PROFILE.triple, _FLAGS)
+    chapters = [
+        work.run([*command, "-emit-llvm-bc", source, "-o", "-"])
+        for source in sorted(SOURCES.glob("*.cl"))
+    ]
+    chapters += [source.read_bytes() for source in sorted(SOURCES.glob("*.ll"))]
+    return work.with_llvm(_join, chapters, ptxas.libdevice().read_bytes())
+
+
+def _join(chapters: Sequence[bytes], libdevice: bytes) -> bytes:
+    module, *others = map(Module.parse, (*chapters, libdevice))
+    # libdevice is written for a compiler that fuses every multiply and add that it can.
+    for function in others[-1].functions:
+        for instruction in function.instructions:
+            if instruction.is_a("BinaryOperator") and llvm.number(
+                "CanValueUseFastMathFlags", instruction
+            ):
+                llvm.call("SetFastMathFlags", instruction, optimiser.CONTRACT)
+    for other in others:
+        llvm.call("SetTarget", other.ref, targets.PROFILE.triple.encode())
+        llvm.call("SetDataLayout", other.ref, llvm.get("GetDataLayoutStr", module.ref))
+        module.link(other)
+    for function in module.functions:
+        is_public = llvm.number("GetLinkage", function) == llvm.EXTERNAL_LINKAGE
+        if is_public and not function.is_declaration:
+            llvm.call("SetLinkage", function, llvm.LINK_ONCE_ODR_LINKAGE)
+    module.verify()
+    return module.bitcode()

@@ -1,0 +1,98 @@
+"""From clang's bitcode to PTX. Everything here runs in the LLVM child."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from clkiln.backends.nvidia import attributes, codegen, images, optimiser, printf, ptx
+from clkiln.compiler.ir import llvm, prepare, survey
+from clkiln.compiler.ir.builder import integer
+from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.options import Options
+
+_CONSTANT_SPACE = 4
+
+
+@dataclass(frozen=True)
+class Request:
+    capability: int
+    ptx_version: int
+    options: Options
+    llvm_options: tuple[str, ...]
+    library: Path
+    finished: bool  # the module may be one that was lowered before
+    to_ptx: bool  # or else to LLVM's text
+
+
+@dataclass(frozen=True)
+class Result:
+    text: bytes = b""
+    local_memory: dict[str, int] = field(default_factory=dict)  # bytes, by kernel
+    constant_memory: int = 0
+    undefined: tuple[str, ...] = ()
+
+
+def translate(data: bytes, request: Request) -> Result:
+    library = llvm.library(request.library)
+    module = Module.parse(data, library.context)
+    codegen.set_llvm_options(request.llvm_options)
+    machine = codegen.machine(request.capability, request.ptx_version, request.options.optimisation)
+    if request.finished:
+        module.verify()
+    if not request.finished or _undefined(module):
+        _lower(module, library, machine, request.options)
+    if undefined := _undefined(module):
+        return Result(undefined=undefined)
+    images.pin_handles(module)
+    usage = survey.local_memory(module), _constant_memory(module)
+    if not request.to_ptx:
+        return Result(module.text(), *usage)
+    described = module.kernels if "-cl-kernel-arg-info" in request.options.switches else []
+    kernels = [survey.describe_kernel(module, kernel) for kernel in described]
+    metadata = ptx.metadata_section(attributes.spellings(module), kernels)
+    return Result(codegen.emit(module, machine) + metadata, *usage)
+
+
+def _undefined(module: Module) -> tuple[str, ...]:
+    return tuple(name for name in survey.undefined_symbols(module) if name != printf.RUNTIME)
+
+
+def _lower(module: Module, library: Module, machine: llvm.Ref, options: Options) -> None:
+    images.inline_users(module)
+    module.link(library)
+    prepare.internalise(module)
+    _apply_options(module, options)
+    images.annotate(module)
+    attributes.apply(module)
+    optimiser.optimise(module, machine, options.optimisation)
+    printf.lower(module)
+    module.run_passes("globaldce,strip" if options.strip else "globaldce")
+    if options.strip:
+        _name_by_number(module)
+
+
+def _apply_options(module: Module, options: Options) -> None:
+    flush = codegen.flushes_to_zero(options)
+    switches = {"relaxed_math": codegen.is_relaxed(options), "flush_to_zero": flush}
+    for name, on in switches.items():  # declared in builtins/options.h
+        if variable := llvm.get("GetNamedGlobal", module.ref, f"__clkiln_{name}".encode()):
+            value = integer(llvm.get("GlobalGetValueType", variable), on)
+            llvm.call("SetInitializer", variable, value)
+            llvm.call("SetLinkage", variable, llvm.PRIVATE_LINKAGE)
+    for function in module.functions:
+        if not function.is_declaration:
+            function.remove_attribute("optnone")
+            if flush:
+                mode = b"denormal-fp-math-f32", b"preserve-sign,preserve-sign"
+                llvm.call("AddTargetDependentFunctionAttr", function, *mode)
+
+
+def _name_by_number(module: Module) -> None:
+    """PTX needs a name for everything, and LLVM's own for nameless symbols are not all valid."""
+    for number, symbol in enumerate((*module.functions, *module.variables)):
+        if not symbol.name:
+            symbol.rename(f"_${number}")
+
+
+def _constant_memory(module: Module) -> int:
+    tables = [item for item in module.variables if item.address_space == _CONSTANT_SPACE]
+    return sum(survey.variable_size(module, table) for table in tables)

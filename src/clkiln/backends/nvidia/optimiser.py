@@ -1,0 +1,117 @@
+"""LLVM's passes, in an order that suits a GPU whose real code generator is ptxas."""
+
+from clkiln.backends.nvidia import codegen
+from clkiln.compiler.ir import llvm, prepare
+from clkiln.compiler.ir.llvm import Module, Ref, Value
+
+CONTRACT = 1 << 5  # LLVMFastMathAllowContract
+_FADD, _FSUB, _FMUL = 9, 11, 13  # LLVMOpcode
+
+# The builtins go in first, already folded, so that every later pass sees plain instructions.
+_INLINE_BUILTINS = "nvvm-reflect,function(sroa,instsimplify,simplifycfg),always-inline,globaldce"
+# A thread has no vector unit. Left whole, vectors hide dead lanes and go through the stack.
+_SPLIT_VECTORS = "sroa,scalarizer,early-cse,adce"
+_UNROLL = "loop-mssa(licm),loop(indvars,loop-unroll-full),sroa,early-cse,instcombine,simplifycfg"
+_TIDY = "gvn,sccp,instcombine,dse,adce,simplifycfg"
+# The second half of LLVM's -O3, less the vectorisers.
+_FINISH = (
+    "lower-constant-intrinsics,loop(loop-rotate,loop-deletion),infer-alignment,instcombine,"
+    "simplifycfg<switch-to-lookup;forward-switch-cond;no-keep-loops>,loop-unroll<O3>,sroa,"
+    "early-cse<memssa>,infer-alignment,instcombine,loop-mssa(licm),div-rem-pairs,simplifycfg"
+)
+_ARRAY_THRESHOLDS = (1000, 2500, 8000)
+
+
+def optimise(module: Module, machine: Ref, level: int) -> None:
+    _pass_structs_in_place(module)
+    module.run_passes(_INLINE_BUILTINS, machine)
+    if level == 0:
+        module.run_passes("function(sroa,lower-constant-intrinsics)", machine)
+    else:
+        simplify = f"function({_SPLIT_VECTORS}),thinlto-pre-link<O{level}>"
+        module.run_passes(_unchecked(simplify), machine)
+        _unroll_over_arrays(module, machine)
+        finish = f"function({_FINISH},{_SPLIT_VECTORS}),globaldce,constmerge"
+        module.run_passes(_unchecked(finish), machine)
+    _limit_fusion(module)
+
+
+def _unchecked(passes: str) -> str:
+    """Named in a pipeline, instcombine aborts unless one round is enough."""
+    return passes.replace("instcombine", "instcombine<no-verify-fixpoint>")
+
+
+def _pass_structs_in_place(module: Module) -> None:
+    """A kernel hands its own copy of a struct to its twin. A second one would be on the stack."""
+    for kernel in module.kernels:
+        twin = module.function(prepare.KERNEL_TWIN + kernel.name)
+        for index in range(1, len(kernel.parameters) + 1):
+            if twin and twin.attribute("byval", index):
+                byval = llvm.number("GetEnumAttributeKind", twin.attribute("byval", index))
+                twin.remove_attribute("byval", index)
+                for call in twin.users:
+                    if call.function == kernel:
+                        llvm.call("RemoveCallSiteEnumAttribute", call, index, byval)
+
+
+def _stack_size(module: Module, function: Value) -> int:
+    entry = llvm.get("GetEntryBasicBlock", function)
+    return sum(
+        module.size_of(llvm.get("GetAllocatedType", instruction))
+        for instruction in llvm.chain("GetFirstInstruction", "GetNextInstruction", entry)
+        if instruction.is_a("AllocaInst")
+    )
+
+
+def _unroll_over_arrays(module: Module, machine: Ref) -> None:
+    """A private array stays in registers only if every loop over it is unrolled.
+
+    Unrolling that much harms other code, so each function gets the least that helps, by trial.
+    """
+    functions = [function for function in module.functions if not function.is_declaration]
+    sizes = {index: _stack_size(module, function) for index, function in enumerate(functions)}
+    chosen = {}
+    for threshold in _ARRAY_THRESHOLDS:
+        if any(sizes.values()):
+            trial = Module(llvm.get("CloneModule", module.ref))
+            copies = [function for function in trial.functions if not function.is_declaration]
+            for index in filter(sizes.get, sizes):
+                _unroll(copies[index], machine, threshold)
+                if (size := _stack_size(trial, copies[index])) < sizes[index]:
+                    sizes[index], chosen[index] = size, threshold
+            llvm.call("DisposeModule", trial.ref)
+    for index, threshold in chosen.items():
+        _unroll(functions[index], machine, threshold)
+        _run_on(functions[index], _TIDY, machine)
+
+
+def _unroll(function: Value, machine: Ref, threshold: int) -> None:
+    # The last unrolling is at level 3, which has a threshold of its own.
+    codegen.set_llvm_options([f"-unroll-threshold-default={threshold}"])
+    # An inner loop may get its bounds only when the outer one is gone.
+    _run_on(function, f"{_UNROLL},{_UNROLL}", machine)
+
+
+def _run_on(function: Value, passes: str, machine: Ref) -> None:
+    options = llvm.get("CreatePassBuilderOptions")
+    if llvm.get("RunPassesOnFunction", function, _unchecked(passes).encode(), machine, options):
+        llvm.fail(f"LLVM does not know the passes {passes}")
+
+
+def _limit_fusion(module: Module) -> None:
+    """Keeps a product that is needed by itself out of fused multiply-adds.
+
+    Fusing it saves nothing, and gives one variable two values, which ruins code that computes the
+    product's rounding error. libdevice's pow is such code.
+    """
+    for function in module.functions:
+        for product in function.instructions:
+            if _opcode(product) == _FMUL and any(
+                _opcode(user) not in (_FADD, _FSUB) for user in product.users
+            ):
+                flags = llvm.number("GetFastMathFlags", product)
+                llvm.call("SetFastMathFlags", product, flags & ~CONTRACT)
+
+
+def _opcode(instruction: Value) -> int:
+    return llvm.number("GetInstructionOpcode", instruction)

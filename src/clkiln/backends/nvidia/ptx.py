@@ -1,0 +1,93 @@
+"""The parts of a PTX file that LLVM has no say in: its header, comments and driver metadata."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from clkiln.bundle.model import Argument, Kernel
+
+_VERSION = re.compile(rb"(?m)^\.version \d+\.\d+")
+_TARGET = re.compile(rb"(?m)^[ \t]*\.target\s+(sm_\w+)")
+_DEBUG = re.compile(rb"(?m)^(\.target .*), debug$")
+_COMMENT = re.compile(rb'("[^"\n]*")|[ \t]*//[^\n]*|/\*.*?\*/', re.DOTALL)
+_ENTRY = re.compile(rb"\.entry\s+([\w$]+)\s*(?:\((.*?)\))?([^{;]*)\{", re.DOTALL)
+_PARAMETER = re.compile(r"\.[bsuf](\d+)\s+[\w$]+\s*(?:\[(\d+)\])?\s*$")
+_SPACES = {".global": "global", ".const": "constant", ".shared": "local"}
+
+
+def target_of(text: bytes) -> str | None:
+    stated = _TARGET.search(without_comments(text))
+    return stated[1].decode() if stated else None
+
+
+def with_version(text: bytes, version: int) -> bytes:
+    return _VERSION.sub(b".version %d.%d" % divmod(version, 10), text, count=1)
+
+
+def has_inline_assembly(text: bytes) -> bool:
+    return b"// begin inline asm" in text
+
+
+def has_debug_target(text: bytes) -> bool:
+    return bool(_DEBUG.search(text))
+
+
+def without_debug_target(text: bytes) -> bytes:
+    """ptxas does not optimise a `debug` target. Line numbers survive without it."""
+    return _DEBUG.sub(rb"\1", text, count=1)
+
+
+def without_comments(text: bytes) -> bytes:
+    return _COMMENT.sub(lambda found: found[1] or b" " * found[0].startswith(b"/*"), text)
+
+
+def metadata_section(attributes: Mapping[str, str], described: Sequence[Kernel]) -> bytes:
+    """The driver's answers to clGetKernelInfo and clGetKernelArgInfo. ptxas passes them on."""
+    records = [_strings("cl_kernel_attributes", *pair) for pair in attributes.items()]
+    for kernel in described:
+        if not (arguments := kernel.arguments):
+            continue
+        columns = {
+            "addr_space": [a.address_space.replace("private", "unknown") for a in arguments],
+            "access_qual": [argument.access for argument in arguments],
+            "type": [argument.type_name for argument in arguments],
+            "type_qual": [argument.qualifiers for argument in arguments],
+            "name": [argument.name for argument in arguments],
+        }
+        links = [f".metadata_index {len(records) + offset}" for offset in range(len(columns))]
+        records += [_strings(f"cl_kernel_arg_{name}", *items) for name, items in columns.items()]
+        heading = _strings("cl_kernel_arg_info", kernel.name)
+        records.append([*heading, f".b32 {len(arguments)}", *links])
+    lines = [f".metadata {n} {{ {', '.join(record)} }}\n" for n, record in enumerate(records)]
+    return f"\n.metadata_section {{\n{''.join(lines)}}}\n".encode() if records else b""
+
+
+def _strings(*texts: str) -> list[str]:
+    """PTX is ASCII, and its strings have no escapes."""
+    return ['"' + re.sub(r'[^ -~]|["\\]', "?", text) + '"' for text in texts]
+
+
+def kernels(text: bytes) -> list[Kernel]:
+    """The kernel table of PTX that came with no source."""
+    found = []
+    for name, parameters, directives in _ENTRY.findall(without_comments(text)):
+        arguments = tuple(_argument(p) for p in parameters.decode().split(",") if p.strip())
+        size = None
+        if required := re.search(rb"\.reqntid\s+([\d,\s]+)", directives):
+            x, y, z, *_ = *map(int, required[1].split(b",")), 1, 1
+            size = x, y, z
+        found.append(Kernel(name.decode(), arguments, size))
+    return found
+
+
+def _argument(declaration: str) -> Argument:
+    words = re.findall(r"\.\w+", declaration)
+    if ".samplerref" in words:
+        return Argument("", "sampler_t", "sampler", "private")
+    if ".texref" in words or ".surfref" in words:
+        access = "read_only" if ".texref" in words else "write_only"
+        return Argument("", "", "image", "global", access)
+    if space := next((_SPACES[word] for word in words if word in _SPACES), None):
+        return Argument("", "", "pointer", space)
+    shape = _PARAMETER.search(declaration)
+    size = int(shape[1]) // 8 * int(shape[2] or 1) if shape else 0
+    return Argument("", "", "value", "private", size=size)

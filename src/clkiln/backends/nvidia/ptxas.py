@@ -1,0 +1,122 @@
+"""NVIDIA's assembler, and the libdevice that comes in the same package."""
+
+import functools
+import importlib.metadata
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from clkiln.backends.nvidia import ptx
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError, Unsupported
+from clkiln.compiler.options import BackendOption, Options
+from clkiln.compiler.work import Work
+from clkiln.toolchain.errors import ToolchainError
+
+_PACKAGE = "nvidia-cuda-nvcc-cu12"
+_REGISTERS, _LEVEL, _VERBOSE = "-cl-nv-maxrregcount", "-cl-nv-opt-level", "-cl-nv-verbose"
+OPTIONS = (
+    BackendOption(_REGISTERS, r"[1-9]\d{0,3}", "a number of registers"),
+    BackendOption(_LEVEL, r"[0-4]", "a level from 0 to 4"),
+    BackendOption(_VERBOSE),
+)
+
+_MESSAGE = re.compile(
+    r"ptxas(?: \S+, line (?P<line>\d+);)? (?P<severity>fatal|error|warning) *: (?P<text>.*)"
+)
+_SUMMARY = "Ptx assembly aborted"
+_BEYOND_TARGET = re.compile(r"requires \.target|not supported on \.target|uses too much")
+
+
+@functools.cache
+def _package() -> importlib.metadata.Distribution:
+    try:
+        return importlib.metadata.distribution(_PACKAGE)
+    except importlib.metadata.PackageNotFoundError:
+        raise ToolchainError(
+            f"NVIDIA targets need ptxas from the Python package {_PACKAGE}, on Linux on x86-64"
+        ) from None
+
+
+def _file(name: str) -> Path:
+    return Path(str(_package().locate_file(f"nvidia/cuda_nvcc/{name}")))
+
+
+def libdevice() -> Path:
+    return _file("nvvm/libdevice/libdevice.10.bc")
+
+
+@functools.cache
+def identity() -> str:
+    return f"{_PACKAGE}-{_package().version}"
+
+
+def _level(options: Options) -> str | None:
+    return "0" if options.optimisation == 0 else options.value(_LEVEL)
+
+
+def driver_options(options: Options) -> str:
+    """What the driver has to be told when it assembles our PTX itself."""
+    values = {_REGISTERS: options.value(_REGISTERS), _LEVEL: _level(options)}
+    return " ".join(f"{name}={value}" for name, value in values.items() if value)
+
+
+def assemble(work: Work, text: bytes) -> bytes:
+    options = work.options
+    # Like the driver, keep local and constant variables away from address 0, which is NULL.
+    flags = ["-arch", work.target.name, "--reserve-null-pointer", "-o", "job.cubin"]
+    if ptx.has_debug_target(text):
+        flags += ["-g", "-O0"]
+    else:
+        flags += ["-lineinfo"] if options.debug or options.line_tables else []
+        flags += [f"-O{level}"] if (level := _level(options)) else []
+    if registers := options.value(_REGISTERS):
+        flags += ["-maxrregcount", registers]
+    if options.value(_VERBOSE) is not None:
+        flags.append("-v")
+    _run(work, text, flags)
+    return work.read("job.cubin")
+
+
+def kernel_names(cubin: bytes) -> set[str]:
+    from elftools.elf.elffile import ELFFile
+
+    sections = ELFFile(io.BytesIO(cubin)).iter_sections()
+    return {s.name.removeprefix(".text.") for s in sections if s.name.startswith(".text.")}
+
+
+def check(work: Work, text: bytes) -> None:
+    """For a `compute_` target ptxas reads and checks the text, and generates nothing."""
+    _run(work, text, ["-arch", work.target.name.replace("sm_", "compute_")])
+
+
+def _run(work: Work, text: bytes, flags: Sequence[str]) -> None:
+    command: list[str | Path] = [_file("bin/ptxas"), *flags, work.write("job.ptx", text)]
+    try:
+        work.run(command, parse=functools.partial(_parse, work.target.name, text))
+    except BuildError as error:
+        if any(_BEYOND_TARGET.search(found.message) for found in error.diagnostics):
+            raise Unsupported(*error.diagnostics) from None
+        raise
+
+
+def _parse(target: str, text: bytes, log: str) -> list[Diagnostic]:
+    found = []
+    for message in _MESSAGE.finditer(log):
+        if not message["text"].startswith(_SUMMARY):
+            line = int(message["line"] or 0)
+            excerpt = text.split(b"\n", line)[line - 1].decode(errors="replace") if line else ""
+            severity = "warning" if message["severity"] == "warning" else "error"
+            detail = f"  in PTX: {excerpt.strip()[:200]}" if excerpt else ""
+            found.append(Diagnostic(severity, message["text"], "job.ptx", line, detail=detail))
+    return found + _resources(target, log)
+
+
+def _resources(target: str, log: str) -> list[Diagnostic]:
+    """What -v says of each kernel, on one line."""
+    pattern = r"entry function '(.*?)'.*?(\d+ bytes stack frame[^\n]*).*?Used ([^\n]*)"
+    return [
+        Diagnostic("note", f"{kernel} on {target} uses {usage}, {stack}")
+        for kernel, stack, usage in re.findall(pattern, log, re.DOTALL)
+    ]

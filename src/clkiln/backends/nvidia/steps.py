@@ -1,0 +1,96 @@
+"""From OpenCL C to PTX, and from PTX to machine code."""
+
+from dataclasses import replace
+
+from clkiln.backends.nvidia import codegen, lowering, ptx, ptxas
+from clkiln.backends.nvidia.library import SOURCES, library
+from clkiln.backends.nvidia.targets import CONSTANT_MEMORY, DEBUG_PTX, NEWEST_PTX, generation
+from clkiln.compiler import checks, frontend
+from clkiln.compiler.backend import KERNELS, SOURCE, Step
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError, Unsupported
+from clkiln.compiler.frontend import BITCODE
+from clkiln.compiler.kernels import encode_kernels
+from clkiln.compiler.options import Options
+from clkiln.compiler.work import Work
+
+IR = "ll"  # optimised, with the builtins linked in
+PTX = "ptx"
+CUBIN = "cubin"
+
+_PRELUDE = (SOURCES / "prelude.h").read_bytes()
+_FINITE_ONLY = ("-cl-fast-relaxed-math", "-cl-finite-math-only")
+
+
+def _keeping_nans(options: Options) -> Options:
+    """The driver's isnan and isinf work under any option, and programs rely on it."""
+    macros = ["-D__FAST_RELAXED_MATH__=1"] * ("-cl-fast-relaxed-math" in options.switches)
+    switches = tuple(switch for switch in options.switches if switch not in _FINITE_ONLY)
+    return replace(options, switches=switches, macros=(*macros, *options.macros))
+
+
+def _to_bitcode(work: Work, source: bytes) -> bytes:
+    def compiled(text: bytes) -> bytes:
+        return frontend.compile_source(work, _PRELUDE + text, _keeping_nans(work.options))
+
+    linked = [
+        compiled(link.data) if link.stage == SOURCE else link.data
+        for link in work.job.links
+        if link.stage in (SOURCE, IR, BITCODE)
+    ]
+    return frontend.prepared(work, compiled(source), linked)
+
+
+def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> bytes:
+    row, options, builtins = generation(work.target), work.options, library(work)
+    version = max(row.ptx, DEBUG_PTX if options.debug or options.line_tables else 0)
+    request = lowering.Request(
+        row.capability, version, options, codegen.llvm_options(options), builtins, finished, to_ptx
+    )
+    result = work.with_llvm(lowering.translate, module, request, libraries=[builtins])
+    if result.undefined:
+        raise frontend.undefined_functions(work, result.undefined)
+    checks.local_memory_fits(work, result.local_memory)
+    if (size := result.constant_memory) > CONSTANT_MEMORY:
+        message = f"the constants need {size} bytes of memory; the limit is {CONSTANT_MEMORY}"
+        raise Unsupported(Diagnostic("error", message, work.job.name))
+    return result.text
+
+
+def _to_ir(work: Work, bitcode: bytes) -> bytes:
+    return _translate(work, bitcode, finished=False, to_ptx=False)
+
+
+def _bitcode_to_ptx(work: Work, bitcode: bytes) -> bytes:
+    return _finish_ptx(work, _translate(work, bitcode, finished=False, to_ptx=True))
+
+
+def _ir_to_ptx(work: Work, text: bytes) -> bytes:
+    return _finish_ptx(work, _translate(work, text, finished=True, to_ptx=True))
+
+
+def _finish_ptx(work: Work, text: bytes) -> bytes:
+    if not (work.options.debug and work.options.optimisation == 0):
+        text = ptx.without_debug_target(text)
+    if ptx.has_inline_assembly(text):  # it may need a newer version than the oldest that would do
+        try:
+            ptxas.check(work, text)
+        except BuildError:
+            text = ptx.with_version(text, NEWEST_PTX)
+    return ptx.without_comments(text) if work.options.strip else text
+
+
+def _ptx_kernels(work: Work, text: bytes) -> bytes:
+    return encode_kernels(ptx.kernels(text))
+
+
+PTX_STEPS = (
+    Step(SOURCE, BITCODE, _to_bitcode),
+    Step(BITCODE, KERNELS, frontend.kernel_table),
+    Step(BITCODE, PTX, _bitcode_to_ptx),
+    Step(BITCODE, IR, _to_ir),
+    Step(IR, KERNELS, frontend.kernel_table),
+    Step(IR, PTX, _ir_to_ptx),
+    Step(PTX, KERNELS, _ptx_kernels),
+)
+MACHINE_STEPS = (Step(PTX, CUBIN, ptxas.assemble), Step(PTX, KERNELS, _ptx_kernels))

@@ -1,0 +1,36 @@
+"""New constants and instructions, in the LLVM child."""
+
+import ctypes
+from collections.abc import Sequence
+
+from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.llvm import Ref, Value
+
+
+def integer(type_: Ref, value: int) -> Value:
+    return llvm.get("ConstInt", type_, ctypes.c_ulonglong(value), False)
+
+
+class Builder:
+    """Inserts instructions before one that exists, with its source location."""
+
+    def __init__(self, place: Value) -> None:
+        self._place = place
+        self._ref = llvm.get("CreateBuilderInContext", llvm.get("GetTypeContext", place.type))
+        llvm.call("PositionBuilderBefore", self._ref, place)
+
+    def build(self, operation: str, *arguments: object) -> Value:
+        """Any `LLVMBuild` function whose last argument is the result's name."""
+        return llvm.get(f"Build{operation}", self._ref, *arguments, b"")
+
+    def call(self, function: Value, arguments: Sequence[Value]) -> Value:
+        signature = llvm.get("GlobalGetValueType", function)
+        return self.build("Call2", signature, function, llvm.array(arguments), len(arguments))
+
+    def store(self, value: Value, pointer: Value) -> None:
+        llvm.call("BuildStore", self._ref, value, pointer)
+
+    def replace(self, value: Value) -> None:
+        """Erases the instruction that was the place, and gives its users `value`."""
+        llvm.call("ReplaceAllUsesWith", self._place, value)
+        llvm.call("InstructionEraseFromParent", self._place)
