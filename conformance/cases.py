@@ -33,7 +33,7 @@ _PRINTED = "item 5 ok 2.50 1,2,3,4\n"
 def check_case(queue: cl.CommandQueue, program: cl.Program, name: str) -> None:
     """Run every launch of the case with this stem; raise AssertionError for a wrong result."""
     for launch, wanted in _launches(name):
-        with _captured_stdout() as file:
+        with captured_stdout() as file:
             (got,) = run_once(queue, program, launch)
             queue.finish()
             ctypes.CDLL(None).fflush(None)
@@ -74,7 +74,7 @@ def _with_arguments(name: str) -> tuple[Argument, list[int]] | None:
 
 
 @contextmanager
-def _captured_stdout() -> Iterator[IO[bytes]]:
+def captured_stdout() -> Iterator[IO[bytes]]:
     """Drivers print to the file descriptor, past `sys.stdout`."""
     sys.stdout.flush()
     saved = os.dup(1)

@@ -12,8 +12,7 @@ _ASSEMBLY_FILE = 0
 _TUNING = (
     "-inline-threshold=5000",  # a call costs a GPU far more than code size does
     "-disable-vector-combine",
-    "-unroll-partial-threshold=300",
-    "-unroll-max-count=4",
+    "-min-jump-table-entries=1000",  # ptxas does better with comparisons
 )
 
 

@@ -11,6 +11,7 @@ from clkiln.compiler.ir.llvm import Module, Value
 _ANNOTATIONS = {"read_only": "rdoimage", "write_only": "wroimage", "read_write": "rdwrimage"}
 _ACCESS = re.compile(r"llvm\.nvvm\.(tex|txq|suq|suld|sust)\.")
 _GLOBAL_HANDLE = "llvm.nvvm.texsurf.handle.internal"
+_DIMENSIONS = "llvm.nvvm.read.ptx.sreg.envreg9"
 _GLOBAL_SPACE = 1
 # From the CLK_ADDRESS_ constants to the numbers of LLVM's NVPTX target.
 _ADDRESSING = {0: 0, 2: 2, 4: 1, 6: 3, 8: 4}
@@ -73,26 +74,49 @@ def _handle(module: Module, builder: Builder, source: Value) -> Value:
     """The handle of a parameter or of a global sampler."""
     if source.is_a("Argument"):
         return builder.build("PtrToInt", source, llvm.get("Int64TypeInContext", module.context))
-    number = llvm.number("LookupIntrinsicID", _GLOBAL_HANDLE.encode(), len(_GLOBAL_HANDLE))
-    types = llvm.array([source.type])
-    return builder.call(llvm.get("GetIntrinsicDeclaration", module.ref, number, types, 1), [source])
+    return builder.call(_intrinsic(module, _GLOBAL_HANDLE, source.type), [source])
+
+
+def _intrinsic(module: Module, name: str, *types: Value) -> Value:
+    number = llvm.number("LookupIntrinsicID", name.encode(), len(name))
+    return llvm.get("GetIntrinsicDeclaration", module.ref, number, llvm.array(types), len(types))
 
 
 def pin_handles(module: Module) -> None:
     """Gives each handle one definition per kernel. LLVM crashes on one that comes from a phi."""
     handles: dict[tuple[Value, Value], Value] = {}
-    for function in module.functions:
-        if access := _ACCESS.match(function.name):
-            for call in function.users:
-                kernel = call.function
-                for position in range(2 if access[1] == "tex" else 1):
-                    source = _only_source(kernel, call.operands[position])
-                    if (kernel, source) not in handles:
-                        start = Builder(next(kernel.instructions))
-                        handles[kernel, source] = _handle(module, start, source)
-                    llvm.call("SetOperand", call, position, handles[kernel, source])
+    samplers: dict[Value, list[Value]] = {}  # by image
+    accesses = [(f, found[1]) for f in module.functions if (found := _ACCESS.match(f.name))]
+    for call, kind in [(call, kind) for function, kind in accesses for call in function.users]:
+        kernel = call.function
+        sources = [_only_source(kernel, h) for h in call.operands[: 2 if kind == "tex" else 1]]
+        for position, source in enumerate(sources):
+            if (kernel, source) not in handles:
+                start = Builder(next(kernel.instructions))
+                handles[kernel, source] = _handle(module, start, source)
+            llvm.call("SetOperand", call, position, handles[kernel, source])
+        if kind == "tex":
+            known = samplers.setdefault(sources[0], [])
+            if sources[1] not in known:
+                known.append(sources[1])
+            if number := known.index(sources[1]):
+                _disguise_coordinate(module, call, number)
     if handles:
         module.run_passes("function(adce)")
+
+
+def _disguise_coordinate(module: Module, read: Value, number: int) -> None:
+    """ptxas can take two reads that differ only in their samplers for one, and drop the second.
+
+    So each further sampler's coordinate is mixed with a zero of its own, which ptxas cannot know
+    to be zero: bits of the number of dimensions that are never set.
+    """
+    builder, position = Builder(read), len(read.operands) - 2
+    coordinate = read.operands[position]
+    dimensions = builder.call(_intrinsic(module, _DIMENSIONS), [])
+    zero = builder.build("And", dimensions, integer(dimensions.type, number << 2))
+    bits = builder.build("Xor", builder.build("BitCast", coordinate, dimensions.type), zero)
+    llvm.call("SetOperand", read, position, builder.build("BitCast", bits, coordinate.type))
 
 
 def _only_source(kernel: Value, handle: Value) -> Value:

@@ -42,10 +42,10 @@ def translate(data: bytes, request: Request) -> Result:
         _lower(module, library, machine, request.options)
     if undefined := _undefined(module):
         return Result(undefined=undefined)
-    images.pin_handles(module)
     usage = survey.local_memory(module), _constant_memory(module)
     if not request.to_ptx:
         return Result(module.text(), *usage)
+    images.pin_handles(module)
     described = module.kernels if "-cl-kernel-arg-info" in request.options.switches else []
     kernels = [survey.describe_kernel(module, kernel) for kernel in described]
     metadata = ptx.metadata_section(attributes.spellings(module), kernels)

@@ -2,6 +2,7 @@
 
 from clkiln.backends.nvidia import codegen
 from clkiln.compiler.ir import llvm, prepare
+from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.llvm import Module, Ref, Value
 
 CONTRACT = 1 << 5  # LLVMFastMathAllowContract
@@ -13,12 +14,15 @@ _INLINE_BUILTINS = "nvvm-reflect,function(sroa,instsimplify,simplifycfg),always-
 _SPLIT_VECTORS = "sroa,scalarizer,early-cse,adce"
 _UNROLL = "loop-mssa(licm),loop(indvars,loop-unroll-full),sroa,early-cse,instcombine,simplifycfg"
 _TIDY = "gvn,sccp,instcombine,dse,adce,simplifycfg"
-# The second half of LLVM's -O3, less the vectorisers.
-_FINISH = (
+# The second half of LLVM's -O3, less the vectorisers. Each part has a size up to which it unrolls
+# loops partly: first those of a known length, then the others.
+_FINISH = {
     "lower-constant-intrinsics,loop(loop-rotate,loop-deletion),infer-alignment,instcombine,"
-    "simplifycfg<switch-to-lookup;forward-switch-cond;no-keep-loops>,loop-unroll<O3>,sroa,"
-    "early-cse<memssa>,infer-alignment,instcombine,loop-mssa(licm),div-rem-pairs,simplifycfg"
-)
+    "simplifycfg<switch-to-lookup;forward-switch-cond;no-keep-loops>,"
+    "loop-unroll<O3;no-runtime>": 600,
+    "loop-unroll<O3>,sroa,early-cse<memssa>,infer-alignment,instcombine,loop-mssa(licm),"
+    f"div-rem-pairs,simplifycfg,{_SPLIT_VECTORS}": 300,
+}
 _ARRAY_THRESHOLDS = (1000, 2500, 8000)
 
 
@@ -31,8 +35,9 @@ def optimise(module: Module, machine: Ref, level: int) -> None:
         simplify = f"function({_SPLIT_VECTORS}),thinlto-pre-link<O{level}>"
         module.run_passes(_unchecked(simplify), machine)
         _unroll_over_arrays(module, machine)
-        finish = f"function({_FINISH},{_SPLIT_VECTORS}),globaldce,constmerge"
-        module.run_passes(_unchecked(finish), machine)
+        for passes, size in _FINISH.items():
+            codegen.set_llvm_options([f"-unroll-partial-threshold={size}"])
+            module.run_passes(_unchecked(f"function({passes}),globaldce,constmerge"), machine)
     _limit_fusion(module)
 
 
@@ -109,8 +114,11 @@ def _limit_fusion(module: Module) -> None:
             if _opcode(product) == _FMUL and any(
                 _opcode(user) not in (_FADD, _FSUB) for user in product.users
             ):
-                flags = llvm.number("GetFastMathFlags", product)
-                llvm.call("SetFastMathFlags", product, flags & ~CONTRACT)
+                # Flags can only be added, so it takes a new instruction.
+                builder, flags = Builder(product), llvm.number("GetFastMathFlags", product)
+                if (plain := builder.build("FMul", *product.operands)).is_a("Instruction"):
+                    llvm.call("SetFastMathFlags", plain, flags & ~CONTRACT)
+                builder.replace(plain)
 
 
 def _opcode(instruction: Value) -> int:

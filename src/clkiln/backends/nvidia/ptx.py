@@ -8,6 +8,7 @@ from clkiln.bundle.model import Argument, Kernel
 _VERSION = re.compile(rb"(?m)^\.version \d+\.\d+")
 _TARGET = re.compile(rb"(?m)^[ \t]*\.target\s+(sm_\w+)")
 _DEBUG = re.compile(rb"(?m)^(\.target .*), debug$")
+_PRINTF = re.compile(rb"(?m)^(?=\.func .* vprintf$)")
 _COMMENT = re.compile(rb'("[^"\n]*")|[ \t]*//[^\n]*|/\*.*?\*/', re.DOTALL)
 _ENTRY = re.compile(rb"\.entry\s+([\w$]+)\s*(?:\((.*?)\))?([^{;]*)\{", re.DOTALL)
 _PARAMETER = re.compile(r"\.[bsuf](\d+)\s+[\w$]+\s*(?:\[(\d+)\])?\s*$")
@@ -21,6 +22,11 @@ def target_of(text: bytes) -> str | None:
 
 def with_version(text: bytes, version: int) -> bytes:
     return _VERSION.sub(b".version %d.%d" % divmod(version, 10), text, count=1)
+
+
+def with_extern_printf(text: bytes) -> bytes:
+    """LLVM omits `.extern` for OpenCL. The symbol is then local, and the driver crashes on it."""
+    return _PRINTF.sub(b".extern ", text, count=1)
 
 
 def has_inline_assembly(text: bytes) -> bool:

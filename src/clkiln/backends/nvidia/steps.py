@@ -1,5 +1,6 @@
 """From OpenCL C to PTX, and from PTX to machine code."""
 
+import re
 from dataclasses import replace
 
 from clkiln.backends.nvidia import codegen, lowering, ptx, ptxas
@@ -19,6 +20,7 @@ PTX = "ptx"
 CUBIN = "cubin"
 
 _PRELUDE = (SOURCES / "prelude.h").read_bytes()
+_TAKES_HALF = re.compile(r"^_Z(\d+convert_half|.*Dh)")  # in a mangled name
 _FINITE_ONLY = ("-cl-fast-relaxed-math", "-cl-finite-math-only")
 
 
@@ -48,6 +50,10 @@ def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> by
         row.capability, version, options, codegen.llvm_options(options), builtins, finished, to_ptx
     )
     result = work.with_llvm(lowering.translate, module, request, libraries=[builtins])
+    if halves := [name for name in result.undefined if _TAKES_HALF.search(name)]:
+        name = frontend.readable_name(halves[0])
+        message = f"{name!r} for half needs cl_khr_fp16, which NVIDIA's driver does not have"
+        raise frontend.unsupported_call(work, halves[0], message)
     if result.undefined:
         raise frontend.undefined_functions(work, result.undefined)
     checks.local_memory_fits(work, result.local_memory)
@@ -70,6 +76,7 @@ def _ir_to_ptx(work: Work, text: bytes) -> bytes:
 
 
 def _finish_ptx(work: Work, text: bytes) -> bytes:
+    text = ptx.with_extern_printf(text)
     if not (work.options.debug and work.options.optimisation == 0):
         text = ptx.without_debug_target(text)
     if ptx.has_inline_assembly(text):  # it may need a newer version than the oldest that would do

@@ -6,9 +6,10 @@
 #define HANDLE(object) __builtin_astype(object, ulong)
 #define INTRINSIC(name) __asm("llvm.nvvm." name)
 
-// Nothing that a kernel does changes these answers, so they can be shared and moved. `nomerge`
-// keeps two accesses from becoming one with a choice of handles, which PTX cannot express.
+// `nomerge` keeps two accesses from becoming one with a choice of handles, which PTX cannot express.
 #define UNCHANGING __attribute__((const, nomerge))
+// A read stays before later writes: programs pass one image as both their input and their output.
+#define READING __attribute__((pure, nomerge))
 
 #define DECLARE_QUERY(name, intrinsic) \
     UNCHANGING int texture_##name(ulong) INTRINSIC("txq." intrinsic); \

@@ -9,7 +9,7 @@ HELPER int layer(float index) { return convert_uint_sat_rte(index); }
 
 // tex_SHAPE(texture, sampler, ...) for texels of type T and coordinates of type C.
 #define DECLARE_TEX(T, texel, C, coordinate, shape, name, ...) \
-    UNCHANGING __attribute__((overloadable)) struct T##_texel \
+    READING __attribute__((overloadable)) struct T##_texel \
     tex_##shape##_##T(ulong, ulong, __VA_ARGS__) INTRINSIC("tex." name ".v4" texel "." coordinate);
 #define DECLARE_SHAPES(T, texel, C, coordinate) \
     DECLARE_TEX(T, texel, C, coordinate, 1d, "1d", C) \
@@ -51,6 +51,5 @@ READS(uint, "u32", read_imageui)
 
 HELPER float to_float(struct float_texel t) { return t.x; }
 
-READ(float, float, read_imagef, image2d_depth_t, 2, 2d, (float)c.x, (float)c.y)
-READ(float, float, read_imagef, image2d_array_depth_t, 4, 2d_array, layer(c.z), (float)c.x,
-     (float)c.y)
+READ(float, float, read_imagef, image2d_depth_t, 2, 2d, c.x, c.y)
+READ(float, float, read_imagef, image2d_array_depth_t, 4, 2d_array, layer(c.z), c.x, c.y)

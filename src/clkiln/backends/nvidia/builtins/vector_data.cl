@@ -1,5 +1,6 @@
-// Vector loads and stores, with the half forms. Only the aligned forms may assume more than the
-// alignment of one element.
+// Vector loads and stores, with the half forms. Each element is moved by itself, and LLVM joins
+// the accesses where it knows the alignment. Like the driver's, even the vloada_ and vstorea_ forms
+// assume no more than that of one half.
 #include "machine.h"
 
 #define READ(i, ...) p[i]
@@ -22,25 +23,10 @@
 
 FOR_TYPES(ACCESSES)
 
-// A half is moved as its bits. An aligned 3-vector takes the room of four, but the fourth is not
-// touched.
-
-#define ALIGNED_LOAD(N, space) \
-    HELPER ushort##N aligned_load(const space ushort##N *p) \
-    { \
-        return N == 3 ? vload##N(0, (const space ushort *)p) : *p; \
-    }
-#define ALIGNED_STORE(N, space) \
-    HELPER void aligned_store(ushort##N x, space ushort##N *p) \
-    { \
-        if (N == 3) \
-            vstore##N(x, 0, (space ushort *)p); \
-        else \
-            *p = x; \
-    }
+// A half is moved as its bits. An aligned 3-vector takes the room of four.
+#define ROOM(N) (N == 3 ? 4 : N)
 
 #define LOAD_HALVES(N, space) \
-    ALIGNED_LOAD(N, space) \
     BUILTIN float##N vload_half##N(size_t offset, const space half *p) \
     { \
         ushort##N x = vload##N(offset, (const space ushort *)p); \
@@ -48,8 +34,7 @@ FOR_TYPES(ACCESSES)
     } \
     BUILTIN float##N vloada_half##N(size_t offset, const space half *p) \
     { \
-        ushort##N x = aligned_load((const space ushort##N *)p + offset); \
-        return (float##N)(LANES_##N(CALL_1, __half_to_float)); \
+        return vload_half##N(0, p + offset * ROOM(N)); \
     }
 #define HALF_LOADS(space, ...) \
     BUILTIN float vload_half(size_t offset, const space half *p) \
@@ -67,7 +52,7 @@ FOR_READABLE_SPACES(HALF_LOADS)
     } \
     BUILTIN void vstorea_half##N##suffix(T##N x, size_t offset, space half *p) \
     { \
-        aligned_store((ushort##N)(LANES_##N(CALL_1, to_half)), (space ushort##N *)p + offset); \
+        vstore_half##N##suffix(x, 0, p + offset * ROOM(N)); \
     }
 #define STORE_HALF(space, T, suffix, to_half) \
     BUILTIN void vstore_half##suffix(T x, size_t offset, space half *p) \
@@ -79,6 +64,6 @@ FOR_READABLE_SPACES(HALF_LOADS)
     STORE_HALF(space, T, rounding, __##T##_to_half##rounding)
 #define STORE_FROM(T, space) \
     STORE_HALF(space, T, , __##T##_to_half_rte) FOR_ROUNDINGS(STORE_ROUNDED, space, T)
-#define HALF_STORES(space, ...) FOR_VECTORS(ALIGNED_STORE, space) FOR_FLOATS(STORE_FROM, space)
+#define HALF_STORES(space, ...) FOR_FLOATS(STORE_FROM, space)
 
 FOR_WRITABLE_SPACES(HALF_STORES)

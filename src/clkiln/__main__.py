@@ -1,0 +1,3 @@
+from clkiln.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""AMD GPUs: linked HSA code objects."""

@@ -1,0 +1,54 @@
+"""The AMD back end: its checks on a code object, and how a loader is to choose one."""
+
+import re
+from collections.abc import Sequence
+
+from clkiln.backends import queries
+from clkiln.backends.amd import code_object, targets
+from clkiln.backends.amd.steps import ASSEMBLY, CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
+from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
+from clkiln.compiler import checks
+from clkiln.compiler.backend import Backend
+from clkiln.compiler.target import Target
+from clkiln.compiler.work import Work
+
+_AMD_VENDOR_ID = 0x1002
+_STATED_TARGET = {
+    ASSEMBLY: re.compile(rb'\.amdgcn_target\s+"amdgcn-amd-amdhsa-\w*-([\w-]+)'),
+    IR: re.compile(rb'"target-cpu"="(gfx[\w-]+)"'),
+}
+
+
+class AmdBackend(Backend):
+    name = targets.BACKEND
+    image_stage = CODE_OBJECT
+    assembly_stage = ASSEMBLY
+    input_stages = (IR, ASSEMBLY)
+    steps = STEPS
+    components = (LLVM, LIBRARIES)
+
+    def targets(self) -> Sequence[Target]:
+        return targets.TARGETS
+
+    def written_for(self, stage: str, data: bytes) -> str | None:
+        stated = _STATED_TARGET[stage].search(data)
+        return stated[1].decode() if stated else None
+
+    def finish(self, work: Work, image: bytes) -> Image:
+        notes = code_object.kernel_notes(image)
+        checks.every_kernel_present(work, [note[".name"] for note in notes])
+        checks.local_memory_fits(
+            work, {note[".name"]: note[".group_segment_fixed_size"] for note in notes}
+        )
+        processor = targets.PROCESSORS[work.target.name]
+        # The runtime names a device with its features, as in gfx90a:sramecc+:xnack-.
+        device = Condition(
+            queries.DEVICE_NAME, ValueType.STRING, Comparison.EQUAL_BEFORE_COLON, processor.members
+        )
+        return Image(
+            work.target.name,
+            "code-object",
+            Rank.COMPATIBLE if processor.is_generic else Rank.EXACT,
+            Method.BINARY,
+            (queries.number_is(queries.DEVICE_VENDOR_ID, _AMD_VENDOR_ID), device),
+        )

@@ -1,0 +1,134 @@
+"""AMD's processors, and the language that its runtime offers on them."""
+
+from dataclasses import dataclass
+
+from clkiln.compiler.target import Profile, Target
+
+BACKEND = "amd"
+TRIPLE = "amdgcn-amd-amdhsa"
+
+_EXTENSIONS = (
+    "cl_khr_fp64 cl_khr_fp16 cl_khr_byte_addressable_store cl_khr_subgroups cl_khr_gl_sharing "
+    "cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics "
+    "cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics "
+    "cl_khr_int64_base_atomics cl_khr_int64_extended_atomics cl_amd_media_ops cl_amd_media_ops2 "
+    "__opencl_c_int64 __opencl_c_subgroups __opencl_c_generic_address_space "
+    "__opencl_c_program_scope_global_variables __opencl_c_work_group_collective_functions "
+    "__opencl_c_atomic_order_acq_rel __opencl_c_atomic_order_seq_cst "
+    "__opencl_c_atomic_scope_device __opencl_c_atomic_scope_all_devices"
+)
+_IMAGE_EXTENSIONS = (
+    "cl_khr_3d_image_writes cl_khr_depth_images cl_khr_image2d_from_buffer "
+    "__opencl_c_images __opencl_c_3d_image_writes __opencl_c_read_write_images"
+)
+
+
+@dataclass(frozen=True)
+class Processor:
+    name: str
+    description: str
+    products: str = ""  # with commas between
+    current: bool = False  # in the group `amd`
+    generic: str = ""  # the generic target whose code it also runs
+    images: bool = True
+    local_memory: int = 64 * 1024
+
+    @property
+    def is_generic(self) -> bool:
+        return self.name.endswith("-generic")
+
+    @property
+    def code_object_version(self) -> int:
+        return 6 if self.is_generic else 5
+
+    @property
+    def wavefront_size(self) -> int:
+        return 32 if self.name.startswith("gfx1") else 64
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        """The devices that run this processor's code."""
+        return tuple(row.name for row in PROCESSORS.values() if row.generic == self.name) or (
+            self.name,
+        )
+
+
+_GFX9, _GFX94, _GFX101 = "gfx9-generic", "gfx9-4-generic", "gfx10-1-generic"
+_GFX103, _GFX11, _GFX12 = "gfx10-3-generic", "gfx11-generic", "gfx12-generic"
+
+PROCESSORS = {
+    row.name: row
+    for row in (
+        Processor("gfx900", "GCN 5", "RX Vega 56,RX Vega 64,MI25", generic=_GFX9),
+        Processor("gfx902", "GCN 5 APU", generic=_GFX9),
+        Processor("gfx904", "GCN 5", generic=_GFX9),
+        Processor("gfx906", "GCN 5", "Radeon VII,MI50,MI60", generic=_GFX9),
+        Processor("gfx908", "CDNA", "MI100"),
+        Processor("gfx909", "GCN 5 APU", generic=_GFX9),
+        Processor("gfx90a", "CDNA 2", "MI210,MI250,MI250X", True),
+        Processor("gfx90c", "GCN 5 APU", generic=_GFX9),
+        Processor("gfx942", "CDNA 3", "MI300A,MI300X,MI325X", True, _GFX94, images=False),
+        Processor("gfx950", "CDNA 4", "MI350X,MI355X", True, _GFX94, False, 160 * 1024),
+        Processor("gfx1010", "RDNA", "RX 5600 XT,RX 5700,RX 5700 XT", generic=_GFX101),
+        Processor("gfx1011", "RDNA", "Pro V520", generic=_GFX101),
+        Processor("gfx1012", "RDNA", "RX 5500,RX 5500 XT", generic=_GFX101),
+        Processor("gfx1013", "RDNA APU", generic=_GFX101),
+        Processor("gfx1030", "RDNA 2", "RX 6800,RX 6800 XT,RX 6900 XT,RX 6950 XT", True, _GFX103),
+        Processor("gfx1031", "RDNA 2", "RX 6700,RX 6700 XT,RX 6750 XT", generic=_GFX103),
+        Processor("gfx1032", "RDNA 2", "RX 6600,RX 6600 XT,RX 6650 XT", generic=_GFX103),
+        Processor("gfx1033", "RDNA 2 APU", "Steam Deck", generic=_GFX103),
+        Processor("gfx1034", "RDNA 2", "RX 6400,RX 6500 XT", generic=_GFX103),
+        Processor("gfx1035", "RDNA 2 APU", "660M,680M", generic=_GFX103),
+        Processor("gfx1036", "RDNA 2 APU", generic=_GFX103),
+        Processor("gfx1100", "RDNA 3", "RX 7900 XT,RX 7900 XTX,Pro W7900", True, _GFX11),
+        Processor("gfx1101", "RDNA 3", "RX 7700 XT,RX 7800 XT", True, _GFX11),
+        Processor("gfx1102", "RDNA 3", "RX 7600,RX 7600 XT", True, _GFX11),
+        Processor("gfx1103", "RDNA 3 APU", "760M,780M", True, _GFX11),
+        Processor("gfx1150", "RDNA 3.5 APU", "880M,890M", generic=_GFX11),
+        Processor("gfx1151", "RDNA 3.5 APU", "8050S,8060S", True, _GFX11),
+        Processor("gfx1152", "RDNA 3.5 APU", "840M,860M", generic=_GFX11),
+        Processor("gfx1153", "RDNA 3.5 APU", generic=_GFX11),
+        Processor("gfx1200", "RDNA 4", "RX 9060 XT", True, _GFX12),
+        Processor("gfx1201", "RDNA 4", "RX 9070,RX 9070 XT", True, _GFX12),
+        Processor(_GFX9, "GCN 5, any", current=True),
+        Processor(_GFX94, "CDNA 3 or 4, any", images=False),
+        Processor(_GFX101, "RDNA, any", current=True),
+        Processor(_GFX103, "RDNA 2, any", current=True),
+        Processor(_GFX11, "RDNA 3 or 3.5, any", current=True),
+        Processor(_GFX12, "RDNA 4, any"),
+    )
+}
+
+
+def machine_flags(processor: Processor) -> tuple[str, ...]:
+    """For clang -cc1. With neither xnack nor sramecc set, the code runs under any setting."""
+    return (
+        *("-target-cpu", processor.name, f"-mcode-object-version={processor.code_object_version}"),
+        *("-mrelocation-model", "pic", "-pic-level", "2", "-mframe-pointer=none"),
+    )
+
+
+def _target(row: Processor) -> Target:
+    profile = Profile(
+        llvm=22,
+        triple=TRIPLE,
+        flags=(
+            *machine_flags(row),
+            *("-fvisibility=hidden", "-fapply-global-visibility-to-externs", "-fgnu-keywords"),
+            "-Werror=atomic-alignment",
+        ),
+        macros=("__OPENCL_VERSION__=200", "__AMD__=1", *["__IMAGE_SUPPORT__=1"] * row.images),
+        extensions=(*_EXTENSIONS.split(), *_IMAGE_EXTENSIONS.split() * row.images),
+    )
+    return Target(
+        row.name,
+        BACKEND,
+        profile,
+        f"AMD {row.description}",
+        row.local_memory,
+        groups=("amd", "all") if row.current else (),
+        products=tuple(filter(None, row.products.split(","))),
+    )
+
+
+TARGETS = tuple(map(_target, PROCESSORS.values()))

@@ -1,0 +1,1 @@
+"""CPUs: machine code from the embedded PoCL."""

@@ -1,0 +1,17 @@
+"""Every back end. A new vendor is a folder beside this file and a line here."""
+
+from clkiln.backends.amd.backend import AmdBackend
+from clkiln.backends.cpu.backend import CpuBackend
+from clkiln.backends.nvidia.backend import NvidiaBackend, PtxBackend
+from clkiln.backends.spirv.backend import SpirvBackend
+from clkiln.compiler.catalogue import Catalogue
+
+CATALOGUE = Catalogue(
+    [
+        AmdBackend(),
+        NvidiaBackend(),
+        PtxBackend(),
+        SpirvBackend(),
+        CpuBackend(),
+    ]
+)

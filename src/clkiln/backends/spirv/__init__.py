@@ -1,0 +1,1 @@
+"""SPIR-V, the portable intermediate language."""

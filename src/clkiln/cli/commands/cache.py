@@ -1,0 +1,33 @@
+import click
+
+from clkiln.cli.display import json_option, print_json, print_table
+
+
+@click.command("cache")
+@click.argument("action", type=click.Choice(["show", "clear"]), default="show")
+@json_option
+def command(action: str, as_json: bool) -> None:
+    """Show or clear the caches.
+
+    `jobs` holds what builds compiled, and `programs` what drivers compiled for the loaders.
+    """
+    from clkiln.compiler.cache import job_store, size_limit
+    from clkiln.compiler.limits import size_text
+    from clkiln.runtime import cache as programs
+
+    jobs = job_store()
+    if action == "clear":
+        jobs.trim(0)
+        programs.clear()
+    sizes = [status.st_size for _, status in jobs.entries()]
+    caches = {
+        "jobs": programs.Stats(jobs.folder, len(sizes), sum(sizes), size_limit()),
+        "programs": programs.stats(),
+    }
+    if as_json:
+        print_json({name: {**s._asdict(), "folder": str(s.folder)} for name, s in caches.items()})
+        return
+    rows = [
+        (n, s.entries, size_text(s.size), size_text(s.limit), s.folder) for n, s in caches.items()
+    ]
+    print_table(("cache", "entries", "size", "limit", "folder"), rows)

@@ -1,0 +1,37 @@
+import click
+
+from clkiln.cli.compiling import SIZE
+
+
+@click.command("extract")
+@click.argument("bundle")
+@click.option("-t", "--target", required=True)
+@click.option("-p", "--program", help="Needed when the bundle holds several.")
+@click.option("--variant")
+@click.option("-o", "--output", required=True, metavar="FILE", help="Use - for standard output.")
+@click.option("--key", metavar="KEYFILE", help="Opens an encrypted bundle. Also takes env:NAME.")
+@click.option("--max-image-size", type=SIZE, default="64M", show_default=True)
+def command(
+    bundle: str,
+    target: str,
+    program: str | None,
+    variant: str | None,
+    output: str,
+    key: str | None,
+    max_image_size: int,
+) -> None:
+    """Write one raw image, as the driver takes it."""
+    from pathlib import Path
+
+    from clkiln.bundle.files import write_whole
+    from clkiln.bundle.reader import Bundle
+    from clkiln.launch.images import only_image
+
+    with Bundle.open(bundle, max_image_size=max_image_size) as opened:
+        data = opened.read(only_image(opened.program(program, variant), target), key)
+    if output == "-":
+        click.get_binary_stream("stdout").write(data)
+    elif Path(output).resolve() == Path(bundle).resolve():
+        raise click.UsageError("the output would overwrite the bundle")
+    else:
+        write_whole(output, data)

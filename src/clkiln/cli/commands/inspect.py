@@ -1,0 +1,68 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from clkiln.cli.display import json_option, print_json, print_table, printable
+
+if TYPE_CHECKING:
+    from clkiln.bundle.reader import Program
+
+
+@click.command("inspect")
+@click.argument("bundle")
+@json_option
+def command(bundle: str, as_json: bool) -> None:
+    """Show a bundle's programs, kernels and images, and check its integrity."""
+    from clkiln.bundle.reader import Bundle
+
+    with Bundle.open(bundle) as opened:
+        opened.check()
+        if as_json:
+            print_json(
+                {"format": opened.format, "programs": list(map(_described, opened.programs))}
+            )
+        else:
+            for program in opened.programs:
+                _print(program)
+
+
+def _described(program: "Program") -> dict[str, Any]:
+    from dataclasses import asdict
+
+    return {
+        "name": program.name,
+        "variant": program.variant,
+        "signed_by": [signature.public_key.hex() for signature in program.signatures],
+        "kernels": [asdict(kernel) for kernel in program.kernels],
+        "images": [
+            {
+                "target": stored.image.target,
+                "kind": stored.image.kind,
+                "size": stored.size,
+                "stored_size": stored.stored_size,
+                "compressed": stored.compressed,
+                "encrypted": stored.encrypted,
+                "build_options": stored.image.build_options,
+            }
+            for stored in program.images
+        ],
+    }
+
+
+def _print(program: "Program") -> None:
+    from clkiln.compiler.kernels import signature
+
+    click.secho(printable(f"program {program}{', signed' * bool(program.signatures)}"), bold=True)
+    for kernel in program.kernels:
+        click.echo(printable(f"  kernel {signature(kernel)}"))
+    rows = [
+        (
+            stored.image.target,
+            stored.image.kind,
+            f"{stored.size:>11,} bytes",
+            f"compressed to {stored.stored_size:,}" * stored.compressed,
+            "encrypted" * stored.encrypted,
+        )
+        for stored in program.images
+    ]
+    print_table((), rows, indent="  ")

@@ -1,0 +1,72 @@
+import os
+
+import click
+
+from clkiln.cli.display import json_option, print_json, print_table
+
+
+@click.group("toolchain")
+def command() -> None:
+    """Install, list and use the pinned tools."""
+
+
+@command.command()
+@click.argument("names", nargs=-1)
+@click.option("--offline", is_flag=True, help="Only check that they are there.")
+def install(names: tuple[str, ...], offline: bool) -> None:
+    """Install components ahead of need: those named, or all."""
+    from clkiln.toolchain.components import COMPONENTS
+
+    if unknown := [name for name in names if name not in COMPONENTS]:
+        raise click.UsageError(f"no component {unknown[0]!r}; choose from {', '.join(COMPONENTS)}")
+    for name in names or COMPONENTS:
+        COMPONENTS[name].install(offline=offline)
+
+
+@command.command("list")
+@json_option
+def list_components(as_json: bool) -> None:
+    """Show each component, and whether it is installed."""
+    from clkiln.toolchain.components import COMPONENTS
+    from clkiln.toolchain.home import toolchain_folder
+
+    components = COMPONENTS.values()
+    if as_json:
+        rows = [
+            {
+                "name": component.name,
+                "purpose": component.purpose,
+                "installed": component.installed,
+                "folder": str(component.folder),
+                "packages": [package.file for package in component.packages],
+            }
+            for component in components
+        ]
+        print_json({"components": rows})
+        return
+    print_table(
+        ("component", "installed", "download", "purpose"),
+        [
+            (
+                c.name,
+                "yes" if c.installed else "no",
+                f"{c.download_size / 2**20:.0f} MiB",
+                c.purpose,
+            )
+            for c in components
+        ],
+    )
+    click.echo(f"\nThey are kept in {toolchain_folder()}")
+
+
+@command.command("exec", context_settings={"allow_interspersed_args": False})
+@click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
+def execute(words: tuple[str, ...]) -> None:
+    """Run a command that sees the embedded CPU OpenCL runtime."""
+    from clkiln.toolchain.errors import ToolchainError
+    from clkiln.toolchain.opencl import runtime_environment
+
+    try:
+        os.execvpe(words[0], words, {**os.environ, **runtime_environment()})
+    except OSError as error:
+        raise ToolchainError(f"cannot run {words[0]}: {error.strerror}") from None

@@ -1,0 +1,152 @@
+"""The options and the progress bar of every command that compiles."""
+
+import contextlib
+import re
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from clkiln.compiler.driver import Settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_COMPILER_OPTION = re.compile(r"-(include|[DUIOW]|cl-|g|w$|f[a-z]|m[a-z]|std)")
+_TAKES_NEXT_WORD = ("-D", "-U", "-I", "-include")
+_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+_COMPILER_HELP = """\b
+Compiler options, as clBuildProgram and clang spell them:
+  -D NAME[=VALUE]  -U NAME  -I DIR  -include FILE  -O0..3  -g  -w  -Werror
+  -cl-std=CL1.2|CL2.0|CL3.0  -cl-fast-relaxed-math and the other -cl-*"""
+
+
+class CompilingCommand(click.Command):
+    """Takes compiler options out first: Click would read `-cl-mad-enable` as -c, -l and so on.
+
+    The callback gets them as `options`.
+    """
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **{**settings, "epilog": _COMPILER_HELP})
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {
+            name
+            for parameter in self.params
+            if isinstance(parameter, click.Option) and not parameter.is_flag
+            for name in parameter.opts
+        }
+        options, rest, words = [], [], iter(args)
+        for word in words:
+            if word == "--":
+                rest += [word, *words]
+            elif word in valued:
+                rest += [word, *_next_word(words)]
+            elif _COMPILER_OPTION.match(word):
+                options += [word, *(_next_word(words) if word in _TAKES_NEXT_WORD else ())]
+            else:
+                rest.append(word)
+        remaining = super().parse_args(ctx, rest)
+        ctx.params["options"] = (*options, *ctx.meta.get("backend_options", ()))
+        return remaining
+
+
+def _next_word(words: Iterator[str]) -> list[str]:
+    word = next(words, None)
+    return [] if word is None else [word]
+
+
+def backend_option(name: str, description: str, metavar: str = "") -> Callable[[F], F]:
+    """A long option that joins the compiler options, for the back end that declares it."""
+
+    def forward(ctx: click.Context, _: click.Parameter, value: Any) -> None:
+        words = [f"{name}={one}" for one in value] if metavar else [name] * bool(value)
+        ctx.meta.setdefault("backend_options", []).extend(words)
+
+    shape = {"metavar": metavar, "multiple": True} if metavar else {"is_flag": True}
+    return click.option(name, help=description, expose_value=False, callback=forward, **shape)  # type: ignore[arg-type]
+
+
+class _Size(click.ParamType):  # type: ignore[type-arg]
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        size = re.fullmatch(r"([1-9]\d{0,11}) ?([KMG]?)(I?B)?", str(value).upper())
+        if not size:
+            self.fail(f"{value!r} is not a size such as 512K, 64M or 4G", param, ctx)
+        return int(size[1]) * _UNITS[size[2]]
+
+
+SIZE = _Size()
+_SECONDS = click.FloatRange(0, 1e6, min_open=True)
+target_option = click.option(
+    "-t", "--target", "--targets", "targets", multiple=True, metavar="TARGET,...",
+    help="See `clkiln targets`.",
+)  # fmt: skip
+
+
+def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def compile_options(function: F) -> F:
+    """Adds the options that `settings_from` reads."""
+    decorate: Callable[[F], F] = together(
+        click.option("-j", "--jobs", type=click.IntRange(1), help="Jobs at once. [one per core]"),
+        click.option("--no-cache", is_flag=True, help="Neither read nor fill the job cache."),
+        click.option("--offline", is_flag=True, help="Fail rather than download a tool."),
+        backend_option("--local-size", "For CPUs: compile this work-group size ahead.", "X,Y,Z"),
+        click.option("--max-source-size", type=SIZE, help="Source with its includes. [32M]"),
+        click.option("--max-include-time", type=_SECONDS, metavar="SECONDS", help="[30]"),
+        click.option("--max-job-time", type=_SECONDS, metavar="SECONDS", help="[600]"),
+        click.option("--max-job-memory", type=SIZE, help="[4G]"),
+        click.option("--max-image-size", type=SIZE, help="[64M]"),
+    )
+    return decorate(function)
+
+
+def settings_from(given: dict[str, Any]) -> "Settings":
+    """Takes the options of `compile_options` out of a command's arguments."""
+    import dataclasses
+
+    from clkiln.compiler.driver import Settings
+    from clkiln.compiler.limits import Limits
+
+    limits = {limit.name: given.pop(f"max_{limit.name}") for limit in dataclasses.fields(Limits)}
+    return Settings(
+        jobs=given.pop("jobs"),
+        cache=not given.pop("no_cache"),
+        offline=given.pop("offline"),
+        limits=Limits(**{name: value for name, value in limits.items() if value is not None}),
+    )
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
+    """Yields a `Settings.on_progress` that draws on a terminal, and does nothing elsewhere."""
+    if not sys.stderr.isatty():
+        yield lambda done, total, name: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    name_column = TextColumn("{task.description}", markup=False)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), name_column)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True)
+    task = bar.add_task("")
+
+    def show(done: int, total: int, name: str) -> None:
+        bar.update(task, completed=done, total=total, description=name)
+        bar.start()  # only now, so that an installer's own bar comes first
+
+    try:
+        yield show
+    finally:
+        bar.stop()

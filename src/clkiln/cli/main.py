@@ -1,0 +1,53 @@
+"""The `clkiln` command. Each file in `commands/` is a subcommand, imported only when needed."""
+
+import importlib
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from clkiln import __version__
+from clkiln.bundle.errors import Error
+
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(path.stem for path in Path(__file__).with_name("commands").glob("[!_]*.py"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"clkiln.cli.commands.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="clkiln")
+def cli() -> None:
+    """Compile OpenCL kernels with no GPU or driver, into one file that loads on any device."""
+
+
+def run(command: click.Command, name: str) -> None:
+    """Runs a command as a program: exit 1 when the input is at fault, and 2 on wrong usage."""
+    # Unwinding, unlike dying at once, ends the children and removes half-written output.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, frame: sys.exit(128 + received))
+    try:
+        sys.exit(command.main(prog_name=name, standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        click.echo(f"{name}: interrupted", err=True)
+        sys.exit(_INTERRUPTED)
+    except Error as error:
+        placed = hasattr(error, "diagnostics")
+        click.echo(str(error) if placed else f"{name}: error: {error}", err=True)
+        sys.exit(getattr(error, "exit_status", 1))
+
+
+def main() -> None:
+    run(cli, "clkiln")

@@ -1,0 +1,83 @@
+"""What the core asks of a back end."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from clkiln.bundle.model import Image
+from clkiln.compiler.options import BackendOption, Options
+from clkiln.compiler.target import Target
+from clkiln.toolchain.components import Component
+
+if TYPE_CHECKING:
+    from clkiln.compiler.work import Work
+
+SOURCE = "cl"  # the stage of OpenCL C with its includes folded in
+KERNELS = "kernels"  # the stage that holds the kernel table, as JSON
+
+
+@dataclass(frozen=True)
+class Step:
+    """Turns one stage into another. A stage is named for the file extension of what it holds."""
+
+    source: str
+    result: str
+    convert: Callable[["Work", bytes], bytes]
+
+
+class Backend(ABC):
+    """One family of targets. An instance holds no state, and travels with each job."""
+
+    name: str
+    image_stage: str
+    # The stage that `--emit asm` stands for.
+    assembly_stage: str
+    # Every way from one stage to another. The loop takes the shortest route, and the step listed
+    # first on a tie, so a shortcut, a listing and a way back in are all just steps.
+    steps: Sequence[Step]
+    # The stages that users may hand in as files.
+    input_stages: Sequence[str] = ()
+    options: Sequence[BackendOption] = ()
+    # What a build installs up front. Anything else is installed when a step first asks for it.
+    components: Sequence[Component] = ()
+    # Whether the images are an intermediate language, which `--no-il` leaves out.
+    yields_il = False
+    # Whether jobs depend on this machine, and so can be neither sent away nor cached.
+    machine_bound = False
+
+    @abstractmethod
+    def targets(self) -> Sequence[Target]:
+        """The targets that `clkiln targets` lists."""
+
+    @abstractmethod
+    def finish(self, work: "Work", image: bytes) -> Image:
+        """Checks a finished image, and says how a loader is to choose and create it."""
+
+    def resolve(self, name: str, options: Options) -> Sequence[Target]:
+        """The targets behind a name or a group; none if the name is not this back end's."""
+        return [target for target in self.targets() if name in (target.name, *target.groups)]
+
+    def configure(self, target: Target, options: Options) -> Target:
+        """The target as these options change it."""
+        return target
+
+    def trunk(self, target: Target, stage: str, data: bytes) -> Target | None:
+        """Another target whose image this one continues from, so that many share its work."""
+        return None
+
+    def fallbacks(self, trunks: Sequence[Target]) -> Sequence[Target]:
+        """Which of the trunks of this back end's targets are shipped behind their images."""
+        return ()
+
+    def written_for(self, stage: str, data: bytes) -> str | None:
+        """The target that a hand-written file states; None when the file is not of this family."""
+        return None
+
+    def takes(self, target: Target, stated: str) -> bool:
+        """Whether a file written for the target `stated` can be built for `target`."""
+        return target.name == stated
+
+    def identity(self) -> str:
+        """Changes whenever the tools could give another result."""
+        return " ".join(component.identity for component in self.components)

@@ -1,0 +1,69 @@
+"""The back ends at hand, and the targets behind the names that users type."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from clkiln.compiler.backend import Backend
+from clkiln.compiler.errors import UsageError, suggestion
+from clkiln.compiler.options import BackendOption, Options
+from clkiln.compiler.target import Target
+
+DEFAULT_TARGETS = ("amd", "nvidia", "spirv")
+
+_BRAND_WORDS = re.compile(r"\b(amd|radeon|instinct|nvidia|geforce|tesla|intel)\b|[\W_]")
+
+
+@dataclass(frozen=True)
+class Choice:
+    target: Target
+    named: bool  # False when only a group brought it, so that it may be skipped
+
+
+class Catalogue:
+    def __init__(self, backends: Sequence[Backend]) -> None:
+        self.backends = {backend.name: backend for backend in backends}
+
+    @property
+    def options(self) -> list[BackendOption]:
+        return [option for backend in self.backends.values() for option in backend.options]
+
+    def targets(self) -> list[Target]:
+        return [target for backend in self.backends.values() for target in backend.targets()]
+
+    def backend(self, target: Target) -> Backend:
+        return self.backends[target.backend]
+
+    def choose(self, names: Iterable[str], options: Options) -> list[Choice]:
+        chosen: dict[str, Choice] = {}
+        for name in split_names(names):
+            for choice in self._resolve(name, options):
+                if choice.named or choice.target.name not in chosen:
+                    chosen[choice.target.name] = choice
+        return list(chosen.values())
+
+    def find(self, name: str, options: Options) -> list[Target]:
+        """The targets behind a name or group, with no guess at a product."""
+        return [t for backend in self.backends.values() for t in backend.resolve(name, options)]
+
+    def knows(self, name: str) -> bool:
+        return any(target.name == name for target in self.targets())
+
+    def _resolve(self, name: str, options: Options) -> list[Choice]:
+        if found := self.find(name.lower(), options):
+            return [Choice(target, name.lower() not in target.groups) for target in found]
+        targets = self.targets()
+        products = {_plain(product): target for target in targets for product in target.products}
+        if _plain(name) in products:
+            return [Choice(products[_plain(name)], True)]
+        known = [word for target in targets for word in (target.name, *target.groups)]
+        hint = suggestion(name.lower(), known) or suggestion(_plain(name), products)
+        raise UsageError(f"unknown target {name!r}{hint or '.'} `clkiln targets` lists them.")
+
+
+def split_names(names: Iterable[str]) -> list[str]:
+    return [name.strip() for listed in names for name in listed.split(",") if name.strip()]
+
+
+def _plain(product: str) -> str:
+    return _BRAND_WORDS.sub("", product.lower())

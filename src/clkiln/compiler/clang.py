@@ -1,0 +1,77 @@
+"""The clang command line for a target's profile."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from clkiln.compiler.options import STANDARDS, Options
+from clkiln.compiler.target import Profile
+from clkiln.toolchain.components import COMPONENTS
+
+# Drivers are built on older clangs, which only warned about these.
+_LOOSE_C = (
+    "-fgnu89-inline",
+    "-Wno-implicit-int",
+    "-Wno-int-conversion",
+    "-Wno-incompatible-pointer-types",
+    "-Wno-null-character",
+    "-Wno-invalid-source-encoding",
+    "-Wno-invalid-utf8",
+)
+# The rest of the switches mean nothing to clang -cc1, or are spelled otherwise there.
+SPELLINGS = {
+    "-cl-denorms-are-zero": ("-fdenormal-fp-math-f32=preserve-sign,preserve-sign",),
+    "-cl-kernel-arg-info": (),
+    "-cl-no-subgroup-ifp": (),
+}
+
+
+def llvm_tool(version: int, name: str) -> Path:
+    return COMPONENTS[f"llvm{version}"].path(f"bin/{name}-{version}")
+
+
+def header_folder(version: int) -> Path:
+    return COMPONENTS[f"llvm{version}"].path(f"lib/clang/{version}/include")
+
+
+def language_version(profile: Profile, options: Options) -> int:
+    return STANDARDS[options.standard or profile.standard]
+
+
+def extensions(profile: Profile, options: Options) -> list[str]:
+    enabled = dict.fromkeys(profile.extensions, True)
+    enabled |= {change[1:]: change[0] == "+" for change in options.extension_changes}
+    if "cl_khr_fp64" in enabled:  # clang insists that the two agree
+        enabled["__opencl_c_fp64"] = enabled["cl_khr_fp64"]
+    return [name for name, on in enabled.items() if on]
+
+
+def language_command(profile: Profile, options: Options) -> list[str | Path]:
+    """Clang with every flag that decides what source means. It still needs an action."""
+    enabled = extensions(profile, options)
+    features = language_version(profile, options) >= 300
+    # -cl-ext defines only the extensions that clang knows.
+    macros = [name for name in enabled if features or not name.startswith("__opencl_c_")]
+    return [
+        llvm_tool(profile.llvm, "clang"),
+        *("-cc1", "-triple", profile.triple, "-x", "cl", *profile.flags),
+        f"-cl-std={options.standard or profile.standard}",
+        f"-cl-ext=-all{''.join(f',+{name}' for name in enabled)}",
+        *("-nostdsysteminc", "-internal-isystem", header_folder(profile.llvm)),
+        *("-finclude-default-header", "-fdeclare-opencl-builtins"),
+        *("-fgnuc-version=4.2.1", "-fbracket-depth", "256", "-ferror-limit", "19"),
+        *(f"-O{options.optimisation}", "-ffp-contract=on", "-fno-rounding-math", *_LOOSE_C),
+        *(flag for switch in options.switches for flag in SPELLINGS.get(switch, (switch,))),
+        *(f"-D{macro}" for macro in (*macros, *profile.macros)),
+        *options.macros,
+    ]
+
+
+def confinement(folders: Iterable[Path]) -> bytes:
+    """A file for `-ivfsoverlay` that hides everything outside `folders` from clang."""
+    roots = [
+        {"type": "directory-remap", "name": str(folder), "external-contents": str(folder)}
+        for folder in folders
+    ]
+    overlay = {"version": 0, "fallthrough": False, "use-external-names": False, "roots": roots}
+    return json.dumps(overlay, ensure_ascii=False).encode(errors="surrogateescape")

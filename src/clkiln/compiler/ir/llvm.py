@@ -1,0 +1,265 @@
+"""A thin binding of LLVM's C API. It works only in the child that `Work.with_llvm` starts.
+
+`call`, `get`, `number` and `text` reach any function of the API, by its name less `LLVM`. The
+child lives for one request, so nothing here is ever freed.
+"""
+
+import ctypes
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+EXTERNAL_LINKAGE = 0
+LINK_ONCE_ODR_LINKAGE = 3
+INTERNAL_LINKAGE = 8
+PRIVATE_LINKAGE = 9
+FUNCTION_ATTRIBUTES = -1  # the attribute index of a function itself; parameters count from 1
+
+_KERNEL_CONVENTIONS = (71, 76, 91)  # ptx_kernel, spir_kernel, amdgpu_kernel
+_RETURN_STATUS = 2
+_api: ctypes.CDLL
+
+
+def open_library(path: str) -> None:
+    global _api
+    _api = ctypes.CDLL(path)
+
+
+class Ref(ctypes.c_void_p):
+    """Any LLVM object. A null one is false."""
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ref) and self.value == other.value
+
+
+@functools.cache
+def _function(name: str, result: Any) -> Any:
+    function = _api[f"LLVM{name}"]
+    function.restype = result
+    return function
+
+
+def call(name: str, *arguments: object) -> None:
+    _function(name, None)(*arguments)
+
+
+def get(name: str, *arguments: object) -> "Value":
+    result: Value = _function(name, Value)(*arguments)
+    return result
+
+
+def number(name: str, *arguments: object, kind: Any = ctypes.c_int) -> int:
+    return int(_function(name, kind)(*arguments))
+
+
+def text(name: str, *arguments: object) -> bytes:
+    """For functions that return a string and store its length through their last argument."""
+    length = ctypes.c_size_t()
+    start = get(name, *arguments, ctypes.byref(length))
+    return ctypes.string_at(start, length.value) if start else b""
+
+
+def array(items: Sequence[Ref]) -> ctypes.Array[Ref]:
+    return (Ref * len(items))(*items)
+
+
+def chain(first: str, following: str, owner: Ref) -> list["Value"]:
+    """One of LLVM's linked lists, copied, so that it may be changed while it is walked."""
+    items = []
+    item = get(first, owner)
+    while item:
+        items.append(item)
+        item = get(following, item)
+    return items
+
+
+def fail(message: str) -> NoReturn:
+    """Ends the request as a tool would, with an error on standard error."""
+    print(message if "error: " in message else f"error: {message}", file=sys.stderr)
+    raise SystemExit(1)
+
+
+class Value(Ref):
+    """A reference with the accessors of `LLVMValueRef`."""
+
+    @property
+    def name(self) -> str:
+        return text("GetValueName2", self).decode(errors="surrogateescape")
+
+    def rename(self, name: str) -> None:
+        call("SetValueName2", self, name.encode(), len(name.encode()))
+
+    @property
+    def type(self) -> "Value":
+        return get("TypeOf", self)
+
+    def is_a(self, kind: str) -> bool:
+        return bool(get(f"IsA{kind}", self))
+
+    @property
+    def operands(self) -> list["Value"]:
+        return [get("GetOperand", self, index) for index in range(number("GetNumOperands", self))]
+
+    @property
+    def users(self) -> list["Value"]:
+        return [get("GetUser", use) for use in chain("GetFirstUse", "GetNextUse", self)]
+
+    @property
+    def integer(self) -> int:
+        return number("ConstIntGetZExtValue", self, kind=ctypes.c_ulonglong)
+
+    @property
+    def is_declaration(self) -> bool:
+        return bool(number("IsDeclaration", self))
+
+    @property
+    def is_kernel(self) -> bool:
+        """Whether this function is a kernel that a host can name."""
+        return (
+            number("GetFunctionCallConv", self) in _KERNEL_CONVENTIONS
+            and number("GetLinkage", self) not in (INTERNAL_LINKAGE, PRIVATE_LINKAGE)
+            and not self.is_declaration
+        )
+
+    @property
+    def parameters(self) -> list["Value"]:
+        return chain("GetFirstParam", "GetNextParam", self)
+
+    @property
+    def instructions(self) -> Iterator["Value"]:
+        for block in chain("GetFirstBasicBlock", "GetNextBasicBlock", self):
+            yield from chain("GetFirstInstruction", "GetNextInstruction", block)
+
+    @property
+    def function(self) -> "Value":
+        """The function that this instruction stands in."""
+        return get("GetBasicBlockParent", get("GetInstructionParent", self))
+
+    @property
+    def address_space(self) -> int:
+        return number("GetPointerAddressSpace", self.type)
+
+    def attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> "Value":
+        return get("GetEnumAttributeAtIndex", self, index, _attribute_kind(name))
+
+    def add_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
+        context = get("GetTypeContext", self.type)
+        attribute = get("CreateEnumAttribute", context, _attribute_kind(name), 0)
+        call("AddAttributeAtIndex", self, index, attribute)
+
+    def remove_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
+        call("RemoveEnumAttributeAtIndex", self, index, _attribute_kind(name))
+
+
+def _attribute_kind(name: str) -> int:
+    return number("GetEnumAttributeKindForName", name.encode(), len(name))
+
+
+def _buffer(data: bytes, name: str) -> Value:
+    return get("CreateMemoryBufferWithMemoryRangeCopy", data, len(data), name.encode())
+
+
+def buffer_bytes(buffer: Ref) -> bytes:
+    size = number("GetBufferSize", buffer, kind=ctypes.c_size_t)
+    return ctypes.string_at(get("GetBufferStart", buffer), size)
+
+
+class Module:
+    def __init__(self, ref: Ref) -> None:
+        self.ref = ref
+        self.context = get("GetModuleContext", ref)
+
+    @classmethod
+    def parse(cls, data: bytes, context: Ref | None = None, name: str = "job.ll") -> "Module":
+        """Reads bitcode or text."""
+        module, message = Ref(), ctypes.c_char_p()
+        outputs = ctypes.byref(module), ctypes.byref(message)
+        context = context or get("GetGlobalContext")
+        if number("ParseIRInContext", context, _buffer(data, name), *outputs):
+            fail((message.value or b"").decode(errors="replace"))
+        return cls(module)
+
+    @classmethod
+    def parse_lazily(cls, data: bytes, context: Ref | None = None) -> "Module":
+        """Reads bitcode, and each function's body only when it is linked."""
+        module = Ref()
+        context = context or get("GetGlobalContext")
+        if number("GetBitcodeModuleInContext2", context, _buffer(data, ""), ctypes.byref(module)):
+            fail("a builtin library is damaged; run `clkiln cache clear`")
+        return cls(module)
+
+    @property
+    def functions(self) -> list[Value]:
+        return chain("GetFirstFunction", "GetNextFunction", self.ref)
+
+    @property
+    def variables(self) -> list[Value]:
+        return chain("GetFirstGlobal", "GetNextGlobal", self.ref)
+
+    @property
+    def kernels(self) -> list[Value]:
+        return [function for function in self.functions if function.is_kernel]
+
+    def function(self, name: str) -> Value:
+        return get("GetNamedFunction", self.ref, name.encode(errors="surrogateescape"))
+
+    def size_of(self, type_: Ref) -> int:
+        layout = get("GetModuleDataLayout", self.ref)
+        return number("ABISizeOfType", layout, type_, kind=ctypes.c_ulonglong)
+
+    def metadata_kind(self, name: str) -> int:
+        return number("GetMDKindIDInContext", self.context, name.encode(), len(name))
+
+    def metadata(self, function: Value, name: str) -> list[str | int]:
+        """The strings and integers of a node attached to a function; empty if there is none."""
+        count = ctypes.c_size_t()
+        entries = get("GlobalCopyAllMetadata", function, ctypes.byref(count))
+        for index in range(count.value):
+            if number("ValueMetadataEntriesGetKind", entries, index) == self.metadata_kind(name):
+                node = get("ValueMetadataEntriesGetMetadata", entries, index)
+                return [
+                    item.integer if item.is_a("ConstantInt") else text("GetMDString", item).decode()
+                    for item in get("MetadataAsValue", self.context, node).operands
+                ]
+        return []
+
+    def set_metadata(self, function: Value, name: str, strings: Sequence[str]) -> None:
+        encoded = [string.encode() for string in strings]
+        items = [get("MDStringInContext2", self.context, item, len(item)) for item in encoded]
+        node = get("MDNodeInContext2", self.context, array(items), len(items))
+        call("GlobalSetMetadata", function, self.metadata_kind(name), node)
+
+    def link(self, other: "Module") -> None:
+        """Takes in `other`, which is used up. Its linkonce functions come only where needed."""
+        if number("LinkModules2", self.ref, other.ref):
+            fail("the modules cannot be linked")
+
+    def run_passes(
+        self, pipeline: str, machine: Ref | None = None, vectorise: bool = False
+    ) -> None:
+        options = get("CreatePassBuilderOptions")
+        call("PassBuilderOptionsSetSLPVectorization", options, vectorise)
+        if error := get("RunPasses", self.ref, pipeline.encode(), machine, options):
+            fail(ctypes.string_at(get("GetErrorMessage", error)).decode())
+
+    def verify(self) -> None:
+        message = ctypes.c_char_p()
+        if number("VerifyModule", self.ref, _RETURN_STATUS, ctypes.byref(message)):
+            fail(f"invalid LLVM IR: {(message.value or b'').decode(errors='replace')}")
+
+    def bitcode(self) -> bytes:
+        return buffer_bytes(get("WriteBitcodeToMemoryBuffer", self.ref))
+
+    def text(self) -> bytes:
+        return ctypes.string_at(get("PrintModuleToString", self.ref))
+
+
+@functools.cache
+def library(path: Path) -> Module:
+    """A bitcode library, read lazily into a context of its own. Each request gets it unused."""
+    return Module.parse_lazily(path.read_bytes(), get("ContextCreate"))

@@ -1,0 +1,121 @@
+"""The first rewrite of every program: link, keep only what kernels use, strip, and look it over."""
+
+import graphlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from clkiln.compiler.ir import llvm, survey
+from clkiln.compiler.ir.llvm import Module, Value
+
+# Clang 21 and later move each kernel's body into a function with this prefix.
+KERNEL_TWIN = "__clang_ocl_kern_imp_"
+FILE_DIRECTIVE = re.compile(rb"\.(incbin|include)\b", re.IGNORECASE)
+
+_WEAK_LINKAGE = 5
+_APPENDING_LINKAGE = 7
+_BUILTIN_TYPE = re.compile(
+    r"((u?(char|short|int|long)|half|float|double|void)\d*|image[123]d\w*_t|sampler_t|queue_t)\*?"
+)
+_VECTOR_SPELLING = re.compile(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)")
+
+
+@dataclass(frozen=True)
+class Faults:
+    recursion: tuple[str, ...]  # each function calls the next, and the last calls the first
+    oversized_data: bool
+    file_directive: str
+
+
+def prepare(
+    data: bytes, linked: Sequence[bytes], strip: bool, data_limit: int, has_assembly: bool
+) -> tuple[bytes, Faults]:
+    module = Module.parse(data)
+    for other in linked:
+        _link_over(module, Module.parse(other))
+    # Optimising what no kernel calls can take twenty times as long as the rest.
+    internalise(module)
+    _inline_kernel_twins(module)
+    module.run_passes("globaldce")
+    directive = _file_directive(module) if has_assembly else ""
+    faults = Faults(_recursion(module), _data_size(module) > data_limit, directive)
+    if strip:
+        _strip(module)
+    return module.bitcode(), faults
+
+
+def _link_over(module: Module, other: Module) -> None:
+    """A linked definition replaces the program's own, which is the default for other targets."""
+    for function in other.functions:
+        default = module.function(function.name)
+        is_public = llvm.number("GetLinkage", function) == llvm.EXTERNAL_LINKAGE
+        if default and is_public and not (default.is_declaration or function.is_declaration):
+            llvm.call("SetLinkage", default, _WEAK_LINKAGE)
+    module.link(other)
+
+
+def internalise(module: Module) -> None:
+    """Hides every definition but the kernels."""
+    helpers = [function for function in module.functions if not function.is_kernel]
+    for symbol in (*helpers, *module.variables):
+        kept = (llvm.PRIVATE_LINKAGE, _APPENDING_LINKAGE)
+        if not symbol.is_declaration and llvm.number("GetLinkage", symbol) not in kept:
+            llvm.call("SetLinkage", symbol, llvm.INTERNAL_LINKAGE)
+
+
+def _inline_kernel_twins(module: Module) -> None:
+    for function in module.functions:
+        if function.name.startswith(KERNEL_TWIN):
+            function.remove_attribute("optnone")
+            function.remove_attribute("noinline")
+            function.add_attribute("alwaysinline")
+
+
+def _recursion(module: Module) -> tuple[str, ...]:
+    try:
+        graphlib.TopologicalSorter(survey.call_graph(module)).prepare()
+    except graphlib.CycleError as error:
+        return tuple(function.name for function in reversed(error.args[1][1:]))
+    return ()
+
+
+def _data_size(module: Module) -> int:
+    return sum(
+        survey.variable_size(module, variable)
+        for variable in module.variables
+        if variable.address_space != survey.LOCAL_ADDRESS_SPACE
+    )
+
+
+def _file_directive(module: Module) -> str:
+    """An assembler directive that would read a file, if any inline assembly has one."""
+    for function in module.functions:
+        for call in filter(lambda instruction: instruction.is_a("CallInst"), function.instructions):
+            callee = llvm.get("GetCalledValue", call)
+            assembly = (
+                llvm.text("GetInlineAsmAsmString", callee) if callee.is_a("InlineAsm") else b""
+            )
+            if directive := FILE_DIRECTIVE.search(assembly):
+                return directive[0].decode()
+    directive = FILE_DIRECTIVE.search(llvm.text("GetModuleInlineAsm", module.ref))
+    return directive[0].decode() if directive else ""
+
+
+def _strip(module: Module) -> None:
+    for kernel in module.kernels:
+        _strip_argument_names(module, kernel)
+    for function in module.functions:
+        if not function.is_kernel:  # a twin has a copy of its kernel's metadata
+            llvm.call("GlobalClearMetadata", function)
+    module.run_passes("strip")
+
+
+def _strip_argument_names(module: Module, kernel: Value) -> None:
+    """Keeps builtin types, which code generators and drivers read, and blanks the user's."""
+    types = []
+    for spelling in module.metadata(kernel, "kernel_arg_base_type"):
+        name = _VECTOR_SPELLING.sub(r"\1", str(spelling))
+        types.append(name if _BUILTIN_TYPE.fullmatch(name) else "void*" * name.endswith("*"))
+    module.set_metadata(kernel, "kernel_arg_type", types)
+    module.set_metadata(kernel, "kernel_arg_base_type", types)
+    llvm.call("GlobalEraseMetadata", kernel, module.metadata_kind("kernel_arg_name"))

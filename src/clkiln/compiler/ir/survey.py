@@ -1,0 +1,133 @@
+"""Questions about a module. Nothing here changes one."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from clkiln.bundle.model import Argument, Kernel
+from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.llvm import Module, Value
+
+LOCAL_ADDRESS_SPACE = 3  # the same number on SPIR, AMD and NVIDIA
+
+# Kernel metadata uses SPIR's numbers on every target.
+_ADDRESS_SPACES = ("private", "global", "constant", "local")
+_ARGUMENT_COLUMNS = ("name", "type", "base_type", "addr_space", "access_qual", "type_qual")
+_POINTER_TYPE_KIND = 12
+
+
+def kernel_table(data: bytes) -> list[Kernel]:
+    module = Module.parse(data)
+    return [describe_kernel(module, kernel) for kernel in module.kernels]
+
+
+def describe_kernel(module: Module, kernel: Value) -> Kernel:
+    columns = {name: module.metadata(kernel, f"kernel_arg_{name}") for name in _ARGUMENT_COLUMNS}
+    arguments = []
+    for index, parameter in enumerate(kernel.parameters):
+        row = {name: column[index] for name, column in columns.items() if index < len(column)}
+        arguments.append(_argument(module, kernel, index, parameter, row))
+    size = [int(extent) for extent in module.metadata(kernel, "reqd_work_group_size")]
+    return Kernel(kernel.name, tuple(arguments), (size[0], size[1], size[2]) if size else None)
+
+
+def _argument(
+    module: Module, kernel: Value, index: int, parameter: Value, row: dict[str, str | int]
+) -> Argument:
+    copied = kernel.attribute("byval", index + 1) or kernel.attribute("byref", index + 1)
+    is_pointer = not copied and llvm.number("GetTypeKind", parameter.type) == _POINTER_TYPE_KIND
+    space = int(row.get("addr_space", min(parameter.address_space, 3) if is_pointer else 0))
+    base_type, qualifiers = str(row.get("base_type", "")), str(row.get("type_qual", ""))
+    if "pipe" in qualifiers:
+        kind = "pipe"
+    elif base_type in ("sampler_t", "queue_t"):
+        kind = base_type.removesuffix("_t")
+    elif row.get("access_qual", "none") != "none":
+        kind = "image"
+    else:
+        kind = "pointer" if space else "value"
+    value_type = llvm.get("GetTypeAttributeValue", copied) if copied else parameter.type
+    return Argument(
+        name=str(row.get("name", "")),
+        type_name=str(row.get("type", "")),
+        kind=kind,
+        address_space=_ADDRESS_SPACES[space],
+        access=str(row.get("access_qual", "none")),
+        qualifiers=qualifiers.replace("pipe", "").strip(),
+        size=module.size_of(value_type) if kind == "value" else 0,
+    )
+
+
+def using_instructions(value: Value) -> Iterator[Value]:
+    """The instructions that use a global, directly or through constants."""
+    pending, seen = value.users, set()
+    while pending:
+        user = pending.pop()
+        if user.is_a("Instruction"):
+            yield user
+        elif user not in seen and not user.is_a("Function"):
+            seen.add(user)
+            pending += user.users
+
+
+def call_graph(module: Module) -> dict[Value, list[Value]]:
+    """Each function's callees, in the module's order."""
+    graph: dict[Value, list[Value]] = {function: [] for function in module.functions}
+    for callee in graph:
+        for caller in {use.function for use in using_instructions(callee)}:
+            graph[caller].append(callee)
+    return graph
+
+
+def reachable(graph: dict[Value, list[Value]], roots: Iterable[Value]) -> set[Value]:
+    found = set(pending := list(roots))
+    while pending:
+        fresh = [callee for callee in graph[pending.pop()] if callee not in found]
+        found.update(fresh)
+        pending += fresh
+    return found
+
+
+def undefined_symbols(module: Module) -> list[str]:
+    """What the module uses and does not define, LLVM's intrinsics aside."""
+    return [
+        symbol.name
+        for symbol in (*module.functions, *module.variables)
+        if symbol.is_declaration
+        and llvm.get("GetFirstUse", symbol)
+        and not symbol.name.startswith("llvm.")
+    ]
+
+
+def variable_size(module: Module, variable: Value) -> int:
+    return module.size_of(llvm.get("GlobalGetValueType", variable))
+
+
+def local_memory(module: Module) -> dict[str, int]:
+    """The bytes of `local` variables that each kernel uses."""
+    graph = call_graph(module)
+    holders = [
+        ({use.function for use in using_instructions(variable)}, variable_size(module, variable))
+        for variable in module.variables
+        if variable.address_space == LOCAL_ADDRESS_SPACE
+    ]
+    usage = {}
+    for kernel in module.kernels:
+        functions = reachable(graph, [kernel])
+        usage[kernel.name] = sum(size for users, size in holders if users & functions)
+    return usage
+
+
+def call_site(data: bytes, callee: str, caller: str = "") -> tuple[str, int, int] | None:
+    """File, line and column of the first use of a symbol, in a module with line tables."""
+    module = Module.parse(data)
+    symbol = module.function(callee) or llvm.get("GetNamedGlobal", module.ref, callee.encode())
+    places = [
+        (
+            os.path.normpath(os.fsdecode(llvm.text("GetDebugLocFilename", use))),
+            llvm.number("GetDebugLocLine", use),
+            llvm.number("GetDebugLocColumn", use),
+        )
+        for use in (using_instructions(symbol) if symbol else ())
+        if caller in ("", use.function.name)
+    ]
+    return min((place for place in places if place[1]), default=None)

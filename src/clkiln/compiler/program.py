@@ -1,0 +1,61 @@
+"""A program as the user describes it: its files, options and targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from clkiln.compiler.backend import SOURCE
+from clkiln.compiler.catalogue import Catalogue
+from clkiln.compiler.errors import BuildError
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    files: tuple[str, ...]  # OpenCL C, joined in order, and hand-written stages
+    options: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()  # none: what the hand-written files state, or else the default
+    target_options: tuple[tuple[str, tuple[str, ...]], ...] = ()  # by target or group
+    links: tuple[str, ...] = ()  # FILE or TARGET=FILE
+    variant: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}:{self.variant}" if self.variant else self.name
+
+
+def stage_of(file: str, catalogue: Catalogue) -> str:
+    """A file is OpenCL C unless its extension is a stage that some back end takes in."""
+    extension = PurePath(file).suffix.removeprefix(".")
+    taken = any(extension in backend.input_stages for backend in catalogue.backends.values())
+    return extension if taken else SOURCE
+
+
+def split_name(file: str, catalogue: Catalogue) -> tuple[str, str]:
+    """The program and the target of a file named `PROGRAM.TARGET.STAGE`, as `--emit` names it."""
+    stem = PurePath(file).stem
+    name, _, target = stem.rpartition(".")
+    if name and stage_of(file, catalogue) != SOURCE and catalogue.knows(target):
+        return name, target
+    return stem, ""
+
+
+def programs_of_files(
+    files: Sequence[str], template: Program, catalogue: Catalogue, *, join: bool
+) -> list[Program]:
+    """One program for each stem, or one for all. The template gives everything else."""
+    files = list(dict.fromkeys(files))
+    if join:
+        name = template.name or split_name(files[0], catalogue)[0]
+        return [replace(template, name=name, files=tuple(files))]
+    by_name: dict[str, list[str]] = {}
+    for file in files:
+        by_name.setdefault(split_name(file, catalogue)[0], []).append(file)
+    for name, members in by_name.items():
+        sources = [file for file in members if stage_of(file, catalogue) == SOURCE]
+        if len(sources) > 1:
+            raise BuildError(
+                f"{sources[0]} and {sources[1]} would both be the program {name!r}; "
+                "rename one, use --join, or name them in clkiln.toml"
+            )
+    return [replace(template, name=name, files=tuple(members)) for name, members in by_name.items()]

@@ -1,0 +1,183 @@
+"""Reads clkiln.toml."""
+
+import glob
+import itertools
+import math
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from clkiln.compiler.catalogue import Catalogue
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError, UsageError, suggestion
+from clkiln.compiler.options import parse_options
+from clkiln.compiler.program import Program, programs_of_files
+
+PROJECT_FILE = "clkiln.toml"
+MAX_VARIANTS = 4096
+
+_SWITCHES = ("strip", "no-il", "embed-source", "obfuscate", "compress")
+_PATHS = ("output", "encrypt", "sign")
+_PROGRAM_KEYS = ("sources", "options", "targets", "link", "target", "variants")
+_FILE_SIZE_LIMIT = 1 << 20
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    programs: list[Program]
+    settings: dict[str, Any]  # the switches and paths that it sets, spelled with underscores
+
+
+@dataclass(frozen=True)
+class _Table:
+    file: str
+    place: str  # the dotted name of this table, with a final dot
+    entries: dict[str, Any]
+
+    def error(self, message: str) -> BuildError:
+        return BuildError(Diagnostic("error", message, self.file))
+
+    def allow(self, *known: str) -> "_Table":
+        for key in self.entries:
+            if key not in known:
+                hint = suggestion(key, known) or f"; the keys here are {', '.join(known)}"
+                raise self.error(f"unknown key '{self.place}{key}'{hint}")
+        return self
+
+    def typed(self, key: str, kind: type, described: str) -> Any:
+        if not isinstance(self.entries[key], kind):
+            raise self.error(f"'{self.place}{key}' must be {described}")
+        return self.entries[key]
+
+    def strings(self, key: str) -> tuple[str, ...]:
+        value = self.entries.get(key, [])
+        values = [value] if isinstance(value, str) else value
+        if not isinstance(values, list) or not all(isinstance(item, str) for item in values):
+            raise self.error(f"'{self.place}{key}' must be a string or a list of strings")
+        return tuple(values)
+
+    def options(self) -> tuple[str, ...]:
+        value = self.entries.get("options")
+        try:
+            return tuple(shlex.split(value)) if isinstance(value, str) else self.strings("options")
+        except ValueError as error:
+            raise self.error(f"'{self.place}options': {str(error).lower()}") from None
+
+    def table(self, key: str) -> "_Table":
+        entries = self.typed(key, dict, "a table") if key in self.entries else {}
+        return _Table(self.file, f"{self.place}{key}.", entries)
+
+    def tables(self, key: str) -> dict[str, "_Table"]:
+        outer = self.table(key)
+        return {name: outer.table(name) for name in outer.entries}
+
+
+def read_project(path: Path, catalogue: Catalogue) -> Project:
+    top = _Table(str(path), "", _load(path)).allow(*_PROGRAM_KEYS, *_SWITCHES, *_PATHS, "program")
+    folder = path.absolute().parent
+    common = _extended(Program("", ()), top, catalogue)
+    programs = []
+    if "sources" in top.entries:
+        found = programs_of_files(_sources(top, folder), common, catalogue, join=False)
+        programs += [variant for program in found for variant in _variants(program, [top])]
+    for name, table in top.tables("program").items():
+        table.allow(*_PROGRAM_KEYS)
+        # A table with no sources refines the program that the top-level sources gave.
+        inherited = [program.files for program in programs if program.name == name]
+        files = (
+            inherited[0]
+            if inherited and "sources" not in table.entries
+            else _sources(table, folder)
+        )
+        program = replace(_extended(common, table, catalogue), name=name, files=files)
+        programs = [other for other in programs if other.name != name]
+        programs += _variants(program, [top, table])
+    if not programs:
+        raise top.error("no program: set 'sources', or add a [program.NAME] table")
+    settings = {
+        key: top.typed(key, bool, "true or false") for key in _SWITCHES if key in top.entries
+    }
+    settings |= {key: top.typed(key, str, "a string") for key in _PATHS if key in top.entries}
+    return Project(folder, programs, {key.replace("-", "_"): v for key, v in settings.items()})
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _FILE_SIZE_LIMIT:
+            raise BuildError(Diagnostic("error", "a project file may be at most 1 MiB", str(path)))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BuildError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BuildError(
+            Diagnostic("error", "not UTF-8 text; save it as UTF-8", str(path))
+        ) from None
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
+        line, column = map(int, place.groups()) if place else (0, 0)
+        message = str(error).removesuffix(place[0] if place else "")
+        raise BuildError(Diagnostic("error", message, str(path), line, column)) from None
+
+
+def _extended(program: Program, table: _Table, catalogue: Catalogue) -> Program:
+    per_target = tuple(
+        (name, section.allow("options").options())
+        for name, section in table.tables("target").items()
+    )
+    try:
+        parsed = parse_options(table.options(), catalogue.options)
+        catalogue.choose([*table.strings("targets"), *dict(per_target)], parsed)
+        for _, options in per_target:
+            parse_options(options, catalogue.options)
+    except UsageError as error:
+        raise table.error(error.diagnostics[0].message) from None
+    return replace(
+        program,
+        options=program.options + table.options(),
+        targets=table.strings("targets") or program.targets,
+        target_options=program.target_options + per_target,
+        links=program.links + table.strings("link"),
+    )
+
+
+def _sources(table: _Table, folder: Path) -> tuple[str, ...]:
+    if not table.strings("sources"):
+        raise table.error(f"'{table.place}sources' names no file")
+    files: list[str] = []
+    for pattern in table.strings("sources"):
+        found = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+        if (folder / pattern).is_file():
+            found = [pattern]
+        if not found:
+            raise table.error(f"{pattern!r} in '{table.place}sources' matches no file")
+        files += found
+    return tuple(dict.fromkeys(files))
+
+
+def _variants(program: Program, tables: list[_Table]) -> Iterator[Program]:
+    """One program for each combination of values, named `A=1,B=2` in the order of the keys."""
+    matrix: dict[str, list[str]] = {}
+    for table in tables:
+        variants = table.table("variants")
+        matrix |= {macro: _values(variants, macro) for macro in variants.entries}
+    if (count := math.prod(map(len, matrix.values()))) > MAX_VARIANTS:
+        raise tables[-1].error(f"{program.name} has {count} variants; the limit is {MAX_VARIANTS}")
+    for values in itertools.product(*matrix.values()):
+        definitions = [f"{macro}={value}" for macro, value in zip(matrix, values, strict=True)]
+        options = (*program.options, *(f"-D{definition}" for definition in definitions))
+        yield replace(program, variant=",".join(definitions), options=options)
+
+
+def _values(variants: _Table, macro: str) -> list[str]:
+    if not re.fullmatch(r"[A-Za-z_]\w*", macro, re.ASCII):
+        raise variants.error(f"'{variants.place}{macro}' is not a macro name")
+    described = "a list of integers, strings or booleans"
+    values = variants.typed(macro, list, described)
+    if not values or not all(isinstance(value, int | str) for value in values):
+        raise variants.error(f"'{variants.place}{macro}' must be {described}")
+    return list(dict.fromkeys(v if isinstance(v, str) else str(int(v)) for v in values))

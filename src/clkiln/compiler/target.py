@@ -1,0 +1,34 @@
+"""A target: something to compile for."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Profile:
+    """All that OpenCL C source can tell about a target. Clang's own macros are not a device's."""
+
+    llvm: int  # the major version of the clang that reads the source
+    triple: str
+    flags: tuple[str, ...] = ()  # for clang -cc1
+    macros: tuple[str, ...] = ()  # NAME or NAME=VALUE
+    extensions: tuple[str, ...] = ()  # with OpenCL C 3.0's features
+    # Extensions that stay undefined unless the program enables them without asking first. Only
+    # some of the devices behind a portable target have them.
+    on_request: tuple[str, ...] = ()
+    standard: str = "CL1.2"
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    backend: str
+    profile: Profile
+    description: str = ""
+    local_memory: int = 0  # bytes for one work-group; 0 when not known
+    groups: tuple[str, ...] = ()
+    products: tuple[str, ...] = ()
+    # What the back end needs to know beyond the name. It is part of a job's identity.
+    traits: tuple[tuple[str, str], ...] = ()
+
+    def trait(self, name: str) -> str:
+        return dict(self.traits).get(name, "")

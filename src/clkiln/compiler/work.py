@@ -1,0 +1,179 @@
+"""The stage loop, and what a step may use while its job runs."""
+
+import re
+import shlex
+import shutil
+import signal
+import tempfile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from clkiln.bundle.model import Kernel
+from clkiln.compiler import diagnostics
+from clkiln.compiler.backend import KERNELS, Step
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError, NoKernel
+from clkiln.compiler.ir.client import call_with_llvm
+from clkiln.compiler.job import Job, Result
+from clkiln.compiler.kernels import decode_kernels
+from clkiln.toolchain.errors import LimitExceeded
+from clkiln.toolchain.home import home
+from clkiln.toolchain.process import Command, Outcome, Supervisor
+
+T = TypeVar("T")
+Parser = Callable[[str], list[Diagnostic]]
+
+_KEPT_CRASHES = 5
+
+
+def routes(steps: Sequence[Step], start: Collection[str]) -> dict[str, Step | None]:
+    """For each stage within reach, the last step of the shortest route to it."""
+    reached: dict[str, Step | None] = dict.fromkeys(start)
+    while frontier := [s for s in steps if s.source in reached and s.result not in reached]:
+        for step in frontier:
+            reached.setdefault(step.result, step)
+    return reached
+
+
+class Work:
+    """One running job. Tools run in its scratch `folder`, and name files relative to it."""
+
+    def __init__(self, job: Job, folder: Path, supervisor: Supervisor) -> None:
+        self.job = job
+        self.target = job.target
+        self.options = job.options
+        self.folder = folder
+        self.diagnostics: list[Diagnostic] = []
+        self._supervisor = supervisor
+        self._budget = job.limits.job_budget()
+        self._stages = dict(job.inputs)
+        # Routes start from the inputs alone, so asking for a listing never changes the image.
+        self._routes = routes(job.backend.steps, job.inputs)
+
+    def reaches(self, stage: str) -> bool:
+        return stage in self._routes
+
+    def stage(self, name: str) -> bytes:
+        if name not in self._stages:
+            step = self._routes[name]
+            assert step is not None
+            self._stages[name] = step.convert(self, self.stage(step.source))
+        return self._stages[name]
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...]:
+        return decode_kernels(self.stage(KERNELS))
+
+    def write(self, name: str, data: bytes) -> str:
+        (self.folder / name).write_bytes(data)
+        return name
+
+    def read(self, name: str) -> bytes:
+        try:
+            return (self.folder / name).read_bytes()
+        except FileNotFoundError:
+            raise BuildError(f"a tool reported success but wrote no {name}") from None
+
+    def attempt(self, command: Command, environment: Mapping[str, str] | None = None) -> Outcome:
+        """Runs a tool and leaves its verdict to the caller. Only a crash or a limit raises."""
+        variables = {"SOURCE_DATE_EPOCH": self.job.epoch, "TMPDIR": ".", **(environment or {})}
+        outcome = self._supervisor.run(
+            command, self._budget, folder=self.folder, environment=variables
+        )
+        if outcome.status < 0 or "PLEASE submit a bug report" in outcome.log:
+            settings = [f"{name}={value}" for name, value in (environment or {}).items()]
+            raise self._crash(Path(command[0]).name, outcome, [*settings, *map(str, command)])
+        return outcome
+
+    def run(
+        self,
+        command: Command,
+        environment: Mapping[str, str] | None = None,
+        parse: Parser = diagnostics.parse,
+    ) -> bytes:
+        """Runs a tool, keeps its warnings, raises its errors, and returns its standard output."""
+        outcome = self.attempt(command, environment)
+        self._judge(Path(command[0]).name, outcome, parse)
+        return outcome.stdout
+
+    def with_llvm(
+        self, function: Callable[..., T], *arguments: object, libraries: Sequence[Path] = ()
+    ) -> T:
+        """Calls a module-level function in a child where `ir.llvm` is the target's LLVM.
+
+        `libraries` are bitcode files that the function takes from `ir.llvm.library`. They are
+        parsed once for many jobs.
+        """
+        outcome, reply = call_with_llvm(
+            self.target.profile.llvm, function, arguments, libraries, self._supervisor, self._budget
+        )
+        if outcome.status < 0:
+            raise self._crash(f"LLVM, in {function.__name__},", outcome, [])
+        self._judge("LLVM", outcome, diagnostics.parse)
+        return reply()
+
+    def _judge(self, tool: str, outcome: Outcome, parse: Parser) -> None:
+        found = [self._in_users_file(diagnostic) for diagnostic in parse(outcome.log)]
+        if any(diagnostic.severity == "error" for diagnostic in found):
+            raise BuildError(*self.diagnostics, *found)
+        if outcome.status:
+            complaint = outcome.log.strip() or outcome.stdout.decode(errors="replace").strip()
+            raise BuildError(f"{tool} failed on {self.job.name}: {complaint}")
+        if "-w" not in self.options.warnings:
+            self.diagnostics += found
+
+    def _in_users_file(self, diagnostic: Diagnostic) -> Diagnostic:
+        """Steps write their input as `job.STAGE`. That is the user's file only if handed in."""
+        scratch = re.fullmatch(r"job\.(\w+)", diagnostic.file)
+        if scratch and self.job.name.endswith(f".{scratch[1]}"):
+            return replace(diagnostic, file=self.job.name)
+        if scratch or not diagnostic.file:
+            return replace(diagnostic, file=self.job.name, line=0, column=0)
+        return diagnostic
+
+    def _crash(self, tool: str, outcome: Outcome, command: list[str]) -> BuildError:
+        if unsupported := re.search(r"(?:LLVM ERROR|error in backend): (.*)", outcome.log):
+            message = f"cannot generate code for {self.target.name}: {unsupported[1]}"
+            return BuildError(Diagnostic("error", message, self.job.name))
+        cause = signal.strsignal(-outcome.status) if outcome.status < 0 else "internal error"
+        kept = shlex.quote(str(self._keep_folder()))
+        advice = f"its input is in {kept}"
+        if command:
+            advice = f"to reproduce: cd {kept} && {shlex.join(command)}"
+        detail = "\n".join(f"  {line[:200]}" for line in outcome.log.splitlines()[:3])
+        message = f"{tool} crashed ({cause})"
+        return BuildError(
+            Diagnostic("error", message, self.job.name, detail=f"  {advice}\n{detail}")
+        )
+
+    def _keep_folder(self) -> Path:
+        crashes = home() / "crashes"
+        crashes.mkdir(parents=True, exist_ok=True)
+        for old in sorted(crashes.iterdir(), key=lambda path: path.stat().st_mtime)[
+            :-_KEPT_CRASHES
+        ]:
+            shutil.rmtree(old, ignore_errors=True)
+        return shutil.copytree(self.folder, crashes / self.folder.name, dirs_exist_ok=True)
+
+
+def run_job(job: Job, supervisor: Supervisor | None = None) -> Result:
+    with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
+        try:
+            return _run(Work(job, Path(folder), supervisor or Supervisor()))
+        except LimitExceeded as exceeded:
+            raise job.limits.job_error(exceeded, job.name) from None
+
+
+def _run(work: Work) -> Result:
+    job = work.job
+    if not work.kernels:
+        raise NoKernel(Diagnostic("error", "no kernel is defined", job.name))
+    data = work.stage(job.backend.image_stage)
+    if len(data) > job.limits.image_size:
+        raise job.limits.image_too_large(f"the code for {job.name}")
+    image = job.backend.finish(work, data)
+    stages = [job.backend.image_stage, KERNELS, *filter(work.reaches, job.wanted)]
+    outputs = {stage: work.stage(stage) for stage in stages}
+    return Result(image, outputs, tuple(dict.fromkeys(work.diagnostics)))

@@ -1,0 +1,1 @@
+"""Launching one kernel from the command line: devices, arguments and results."""

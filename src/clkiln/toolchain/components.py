@@ -1,0 +1,108 @@
+"""The pinned components, each installed into a folder of its own on first need."""
+
+import functools
+import hashlib
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from clkiln.toolchain.errors import ToolchainError
+from clkiln.toolchain.home import toolchain_folder
+from clkiln.toolchain.process import Supervisor, python_command
+
+_READY_MARK = ".complete"
+
+
+@dataclass(frozen=True)
+class Package:
+    file: str  # NAME-VERSION-BUILD.conda
+    subdir: str
+    sha256: str
+    size: int
+    noarch: str = ""
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    purpose: str
+    packages: tuple[Package, ...]
+
+    @functools.cached_property
+    def identity(self) -> str:
+        hashes = "".join(package.sha256 for package in self.packages)
+        return f"{self.name}-{hashlib.sha256(hashes.encode()).hexdigest()[:8]}"
+
+    @property
+    def download_size(self) -> int:
+        return sum(package.size for package in self.packages)
+
+    @property
+    def folder(self) -> Path:
+        return toolchain_folder() / self.identity
+
+    @property
+    def installed(self) -> bool:
+        return (self.folder / _READY_MARK).exists()
+
+    def path(self, relative: str = "") -> Path:
+        """A file of this component, which is installed first if need be."""
+        self.install()
+        return self.folder / relative
+
+    def install(self, *, offline: bool = False, supervisor: Supervisor | None = None) -> None:
+        if self.installed:
+            return
+        if offline or os.environ.get("CLKILN_OFFLINE", "0") not in ("", "0"):
+            raise ToolchainError(
+                f"the {self.name} toolchain is not in {self.folder.parent}, and downloads are off; "
+                f"run `clkiln toolchain install {self.name}` with a network or a mirror first"
+            )
+        if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+            raise ToolchainError("compiling needs Linux on x86-64; on Windows, use WSL")
+        import filelock
+
+        try:
+            self.folder.parent.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(self.folder.parent / f"{self.identity}.lock"):
+                if not self.installed:
+                    self._download(supervisor or Supervisor())
+        except OSError as error:
+            raise ToolchainError(
+                f"cannot install the {self.name} toolchain into {self.folder.parent}: "
+                f"{error.strerror}; set CLKILN_HOME to another folder"
+            ) from error
+
+    def _download(self, supervisor: Supervisor) -> None:
+        # Packages get their folder's path written into them, so they cannot be installed aside
+        # and renamed. The mark is what tells a whole install from an interrupted one.
+        shutil.rmtree(self.folder, ignore_errors=True)
+        request = {
+            "title": f"Installing {self.name} ({self.download_size >> 20} MiB)",
+            "folder": str(self.folder),
+            "packages": [vars(package) for package in self.packages],
+        }
+        command = python_command("clkiln.toolchain.download")
+        with supervisor.spawn(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+            complaint, _ = child.communicate(json.dumps(request).encode())
+        if child.returncode:
+            raise ToolchainError(
+                f"cannot download the {self.name} toolchain: {complaint.decode().strip()}\n"
+                "Behind a firewall, set HTTPS_PROXY, or CLKILN_CHANNEL to a conda-forge mirror."
+            )
+        (self.folder / _READY_MARK).touch()
+
+
+def read_pins(path: Path) -> dict[str, Component]:
+    return {
+        name: Component(name, pins["purpose"], tuple(Package(**row) for row in pins["packages"]))
+        for name, pins in json.loads(path.read_bytes()).items()
+    }
+
+
+COMPONENTS = read_pins(Path(__file__).with_name("pins.json"))

@@ -1,0 +1,85 @@
+"""A child process that installs pinned conda packages. On failure it prints the cause."""
+
+import asyncio
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import rattler
+from rattler.install import InstallerReporter
+from rattler.networking import AuthenticationMiddleware, RetryMiddleware
+from rattler.package import BuildString
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from clkiln.toolchain.process import die_with_parent
+
+
+class _Reporter(InstallerReporter):
+    def __init__(self, show: Callable[[int], None]) -> None:
+        self._show = show
+        self._received: dict[int, int] = {}
+
+    def on_populate_cache_start(self, operation: int, package_name: str) -> int:
+        return operation
+
+    def on_download_start(self, cache_entry: int) -> int:
+        return cache_entry
+
+    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+        self._received[download_idx] = progress
+        self._show(sum(self._received.values()))
+
+
+def _record(package: dict[str, Any], channel: str) -> rattler.RepoDataRecord:
+    stem = package["file"].removesuffix(".conda").removesuffix(".tar.bz2")
+    name, version, build = stem.rsplit("-", 2)
+    record = rattler.PackageRecord(
+        name,
+        version,
+        BuildString(build),
+        0,
+        package["subdir"],
+        noarch=package["noarch"] or None,
+        sha256=bytes.fromhex(package["sha256"]),
+        size=package["size"],
+    )
+    url = f"{channel.rstrip('/')}/{package['subdir']}/{package['file']}"
+    return rattler.RepoDataRecord(record, package["file"], url, channel)
+
+
+def _install(request: dict[str, Any]) -> None:
+    channel = rattler.Channel(os.environ.get("CLKILN_CHANNEL") or "conda-forge").base_url
+    folder = Path(request["folder"])
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        console.print(request["title"], highlight=False)
+    columns = (TextColumn(request["title"]), BarColumn(), TaskProgressColumn())
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        total = sum(package["size"] for package in request["packages"])
+        task = bar.add_task("", total=total)
+        installing = rattler.install(
+            [_record(package, channel) for package in request["packages"]],
+            folder,
+            cache_dir=folder.parent / "packages",
+            execute_link_scripts=False,
+            show_progress=False,
+            client=rattler.Client([AuthenticationMiddleware(), RetryMiddleware()]),
+            reporter=_Reporter(lambda received: bar.update(task, completed=received)),
+        )
+        asyncio.run(installing)
+        bar.update(task, completed=total)
+
+
+def main() -> None:
+    die_with_parent()
+    status = 0
+    try:
+        _install(json.load(sys.stdin))
+    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 - rattler's share no base
+        print(error, flush=True)
+        status = 1
+    os._exit(status)  # rattler's threads can crash an orderly interpreter shutdown

@@ -1,0 +1,42 @@
+"""The embedded CPU OpenCL runtime, PoCL, and the environment in which a program finds it."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from clkiln.toolchain.components import COMPONENTS
+from clkiln.toolchain.home import home
+
+POCL = COMPONENTS["pocl"]
+_SYSTEM_VENDORS = "/etc/OpenCL/vendors"
+
+
+def installed_drivers() -> list[Path]:
+    """The .icd files that the OpenCL loader would read."""
+    place = Path(os.environ.get("OCL_ICD_VENDORS") or _SYSTEM_VENDORS)
+    return [place] if place.is_file() else sorted(place.glob("*.icd"))
+
+
+def runtime_environment(*, alone: bool = False) -> dict[str, str]:
+    """Variables that add the embedded PoCL to the installed drivers, or show it `alone`.
+
+    Two PoCL versions in one process corrupt the heap, so an installed one is left out.
+    """
+    vendors = POCL.path("etc/OpenCL/vendors")
+    installed = [] if alone else installed_drivers()
+    others = [icd for icd in installed if b"pocl" not in icd.read_bytes().lower()]
+    if others:
+        vendors = _vendor_folder([vendors / "pocl.icd", *others])
+    return {"OCL_ICD_VENDORS": f"{vendors}/"}
+
+
+def _vendor_folder(drivers: list[Path]) -> Path:
+    name = hashlib.sha256(repr(drivers).encode()).hexdigest()[:16]
+    folder = home() / "vendors" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    for driver in drivers:
+        try:
+            (folder / driver.name).symlink_to(driver.absolute())
+        except FileExistsError:
+            continue
+    return folder

@@ -1,0 +1,26 @@
+"""Runs in the LLVM child, for test_library.py."""
+
+from clkiln.backends.nvidia import codegen, lowering
+from clkiln.compiler.ir import llvm, survey
+from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.options import Options
+
+
+def link_and_generate(calls, library):
+    """What stays undefined, and PTX of every function that the calls need, with none inlined."""
+    module, *others = map(Module.parse, calls)
+    for other in others:
+        module.link(other)
+    callers = [function for function in module.functions if not function.is_declaration]
+    module.link(Module.parse(library.read_bytes()))
+    for function in callers:
+        llvm.call("DeleteFunction", function)
+    for function in module.functions:
+        if llvm.number("GetLinkage", function) == llvm.LINK_ONCE_ODR_LINKAGE:
+            llvm.call("SetLinkage", function, llvm.EXTERNAL_LINKAGE)
+    options = Options(optimisation=0)
+    codegen.set_llvm_options(codegen.llvm_options(options))
+    machine = codegen.machine(50, 60, 0)
+    lowering._apply_options(module, options)
+    module.run_passes("nvvm-reflect,function(sroa,instsimplify,simplifycfg),globaldce", machine)
+    return survey.undefined_symbols(module), codegen.emit(module, machine)
