@@ -64,9 +64,9 @@ class Reader:
 
     def read_text(self, name: str) -> bytes:
         data = self.read(name)
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
-            if data.strip(b"\0"):
-                raise BuildError(Diagnostic("error", "the file is UTF-16; save it as UTF-8", name))
+        marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if marked or (b"\0" in data[:2] and data.strip(b"\0")):
+            raise BuildError(Diagnostic("error", "the file is UTF-16; save it as UTF-8", name))
         return data.removeprefix(codecs.BOM_UTF8)
 
     def fold(self, files: Sequence[str], profile: Profile, options: Options) -> Folded:

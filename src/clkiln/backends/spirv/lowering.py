@@ -1,5 +1,6 @@
 """Optimises IR as far as the SPIR-V translator reliably follows, and mends what it gets wrong."""
 
+from clkiln.backends.spirv import debug
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.llvm import Module, Value
@@ -9,13 +10,15 @@ _PIPELINE = "function(sroa,early-cse),cgscc(inline),function(sroa,early-cse,adce
 _VECTOR_TYPE_KIND = 13
 
 
-def optimise(data: bytes, level: int) -> bytes:
+def optimise(data: bytes, level: int, for_debugger: bool) -> bytes:
     module = Module.parse(data)
     module.run_passes(_PIPELINE if level else "always-inline,globaldce")
     for function in module.functions:
         for instruction in function.instructions:
             if instruction.is_a("SelectInst"):
                 _widen_condition(instruction)
+    if for_debugger:
+        debug.keep_variables(module)
     return module.bitcode()
 
 

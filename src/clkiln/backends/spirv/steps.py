@@ -21,7 +21,8 @@ _TOOL_ERROR = re.compile(r"error: (?:line )?(\d+): (?:(\d+): )?(.*)")
 
 
 def _optimise(work: Work, bitcode: bytes) -> bytes:
-    return work.with_llvm(lowering.optimise, bitcode, work.options.optimisation)
+    level = work.options.optimisation
+    return work.with_llvm(lowering.optimise, bitcode, level, work.options.debug and level == 0)
 
 
 def _translate(work: Work, bitcode: bytes) -> bytes:

@@ -52,7 +52,7 @@ def _described(program: "Program") -> dict[str, Any]:
 def _print(program: "Program") -> None:
     from clkiln.compiler.kernels import signature
 
-    click.secho(printable(f"program {program}{', signed' * bool(program.signatures)}"), bold=True)
+    click.secho(printable(f"{program}{', signed' * bool(program.signatures)}"), bold=True)
     for kernel in program.kernels:
         click.echo(printable(f"  kernel {signature(kernel)}"))
     rows = [
