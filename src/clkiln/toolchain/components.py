@@ -1,5 +1,6 @@
 """The pinned components, each installed into a folder of its own on first need."""
 
+import contextlib
 import functools
 import hashlib
 import json
@@ -16,6 +17,8 @@ from clkiln.toolchain.home import toolchain_folder
 from clkiln.toolchain.process import Supervisor, python_command
 
 _READY_MARK = ".complete"
+
+_received: dict["Component", int] = {}
 
 
 @dataclass(frozen=True)
@@ -89,13 +92,36 @@ class Component:
         }
         command = python_command("clkiln.toolchain.download")
         with supervisor.spawn(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
-            complaint, _ = child.communicate(json.dumps(request).encode())
+            complaint = self._follow(child, json.dumps(request).encode())
         if child.returncode:
             raise ToolchainError(
                 f"cannot download the {self.name} toolchain: {complaint.decode().strip()}\n"
                 "Behind a firewall, set HTTPS_PROXY, or CLKILN_CHANNEL to a conda-forge mirror."
             )
         (self.folder / _READY_MARK).touch()
+
+    def _follow(self, child: subprocess.Popen[bytes], request: bytes) -> bytes:
+        """The child prints counts of bytes as they arrive, and then any complaint."""
+        assert child.stdin and child.stdout
+        complaint = b""
+        _received[self] = 0
+        try:
+            with contextlib.suppress(BrokenPipeError), child.stdin:
+                child.stdin.write(request)
+            for line in child.stdout:
+                if line.strip().isdigit():
+                    _received[self] = int(line)
+                else:
+                    complaint += line
+            child.wait()
+        finally:
+            del _received[self]
+        return complaint
+
+
+def downloads() -> dict[Component, int]:
+    """The components that this process is installing now, with the bytes received of each."""
+    return _received.copy()
 
 
 def read_pins(path: Path) -> dict[str, Component]:

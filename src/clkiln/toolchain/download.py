@@ -1,4 +1,4 @@
-"""A child process that installs pinned conda packages. On failure it prints the cause."""
+"""A child process that installs pinned conda packages. It prints its progress, and any failure."""
 
 import asyncio
 import json
@@ -61,6 +61,11 @@ def _install(request: dict[str, Any]) -> None:
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
         total = sum(package["size"] for package in request["packages"])
         task = bar.add_task("", total=total)
+
+        def show(received: int) -> None:
+            bar.update(task, completed=received)
+            os.write(1, b"%d\n" % received)  # the bar redirects `print`
+
         installing = rattler.install(
             [_record(package, channel) for package in request["packages"]],
             folder,
@@ -68,7 +73,7 @@ def _install(request: dict[str, Any]) -> None:
             execute_link_scripts=False,
             show_progress=False,
             client=rattler.Client([AuthenticationMiddleware(), RetryMiddleware()]),
-            reporter=_Reporter(lambda received: bar.update(task, completed=received)),
+            reporter=_Reporter(show),
         )
         asyncio.run(installing)
         bar.update(task, completed=total)
