@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from clkiln.toolchain.home import home, toolchain_folder
+
 HAS_GPU = Path("/dev/nvidiactl").exists()
 
 
@@ -39,11 +41,16 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_caches(tmp_path_factory):
-    """Tests share the installed toolchain with the user, and no cache."""
+    """Tests share the toolchain and its compiled builtins with the user, and no other cache."""
     folder = tmp_path_factory.mktemp("caches")
+    (folder / "clkiln").mkdir()
+    (builtins := home() / "builtins").mkdir(parents=True, exist_ok=True)
+    (folder / "clkiln" / "builtins").symlink_to(builtins)
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("CLKILN_JOB_CACHE", "CLKILN_CACHE_DIR", "POCL_CACHE_DIR"):
-            patch.setenv(name, str(folder / name))
+        patch.setenv("CLKILN_TOOLCHAIN", str(toolchain_folder()))
+        patch.setenv("CLKILN_HOME", str(folder / "clkiln"))
+        patch.setenv("POCL_CACHE_DIR", str(folder / "pocl"))
+        patch.delenv("CLKILN_JOB_CACHE", raising=False)
         patch.setenv("PYOPENCL_NO_CACHE", "1")
         yield
 

@@ -1,0 +1,105 @@
+"""The installed OpenCL devices: what each supports, and which one a launch gets."""
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+import pyopencl as cl
+
+from clkiln.backends import queries
+from clkiln.bundle.reader import Program
+from clkiln.launch.errors import LaunchError, NoDevice
+from clkiln.runtime import driver
+from clkiln.runtime.choice import verdicts
+
+_NVIDIA_CAPABILITY = 0x4000, 0x4001
+_NVIDIA, _AMD = 0x10DE, 0x1002
+_TYPES = {"gpu": cl.device_type.GPU, "cpu": cl.device_type.CPU}
+
+
+@dataclass(frozen=True)
+class Installed:
+    number: int  # the N of `device:N`
+    device: cl.Device
+
+    @property
+    def type(self) -> str:
+        return next((name for name, bit in _TYPES.items() if self.device.type & bit), "other")
+
+    @property
+    def title(self) -> str:
+        platform = self.device.platform
+        return f"{self.device.name.strip()} ({platform.name} {self.device.driver_version})"
+
+    @property
+    def il_versions(self) -> list[str]:
+        return (driver.Device(self.device.int_ptr).text(queries.DEVICE_IL_VERSION) or "").split()
+
+    @property
+    def targets(self) -> list[str]:
+        """What to build for this device, best first, going by what the driver reports."""
+        asked, found = driver.Device(self.device.int_ptr), []
+        major, minor = map(asked.number, _NVIDIA_CAPABILITY)
+        if self.device.vendor_id == _NVIDIA and major:
+            found.append(f"sm_{major}{minor}")
+        if self.device.vendor_id == _AMD and self.device.name.startswith("gfx"):
+            found.append(self.device.name.partition(":")[0])
+        found += ["spirv"] * any(name.startswith("SPIR-V") for name in self.il_versions)
+        found += ["spir"] * ("cl_khr_spir" in self.device.extensions.split())
+        return [*found, f"device:{self.number}"]
+
+
+def installed_devices() -> list[Installed]:
+    devices: list[cl.Device] = []
+    with contextlib.suppress(cl.Error):  # how OpenCL says that there are none
+        for platform in cl.get_platforms():
+            with contextlib.suppress(cl.Error):
+                devices += platform.get_devices()
+    if not devices:
+        raise NoDevice("no OpenCL device is installed")
+    return [Installed(number, device) for number, device in enumerate(devices)]
+
+
+def candidates(wanted: str | None) -> list[Installed]:
+    """The devices with that number, type or text in their title. GPUs come first."""
+    devices = installed_devices()
+    word = (wanted or "").lower()
+    if word.removeprefix("device:").isdecimal():
+        found = [one for one in devices if one.number == int(word.removeprefix("device:"))]
+    else:
+        found = [one for one in devices if word == one.type or word in one.title.lower()]
+    if not found:
+        listed = "".join(f"\n  {one.number}: {one.title}" for one in devices)
+        raise LaunchError(f"no device matches {wanted!r}. The devices are:{listed}")
+    return sorted(found, key=lambda one: one.type != "gpu")
+
+
+def describe(one: Installed) -> dict[str, Any]:
+    device = one.device
+    return {
+        "number": one.number,
+        "name": device.name.strip(),
+        "type": one.type,
+        "platform": device.platform.name,
+        "version": device.version.strip(),
+        "driver": device.driver_version,
+        "language": device.opencl_c_version.strip(),
+        "address_bits": device.address_bits,
+        "local_memory": device.local_mem_size,
+        "images": bool(device.image_support),
+        "il": one.il_versions,
+        "extensions": device.extensions.split(),
+        "targets": one.targets,
+    }
+
+
+def describe_choice(one: Installed, program: Program) -> dict[str, Any]:
+    judged = verdicts(one.device, program)
+    return {
+        "name": program.name,
+        "variant": program.variant,
+        "chosen": next((v.stored.image.target for v in judged if v.fits), None),
+        "images": [
+            {"target": v.stored.image.target, "fits": v.fits, "reason": v.reason} for v in judged
+        ],
+    }
