@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 FLOAT16, FLOAT64, INT64_ATOMICS, IMAGE_BASIC, IMAGE_MIPMAP = 9, 10, 12, 13, 15  # capabilities
 
-_HEADER_WORDS = 5
+HEADER_WORDS = 5
 _OP_MEMORY_MODEL, _OP_ENTRY_POINT, _OP_CAPABILITY = 14, 15, 17
 _OP_FUNCTION, _OP_DECORATE = 54, 71
 _LINKAGE_ATTRIBUTES, _IMPORT = 41, 1
@@ -26,7 +26,7 @@ class Summary:
 def instructions(module: bytes) -> Iterator[tuple[int, Sequence[int]]]:
     """Each instruction's opcode and operands. The module must have been validated."""
     words = array.array("I", module)
-    position = _HEADER_WORDS
+    position = HEADER_WORDS
     while position < len(words):
         length, opcode = divmod(words[position], 1 << 16)
         yield opcode, words[position + 1 : position + length]

@@ -2,7 +2,7 @@
 
 import re
 
-from clkiln.backends.spirv import lowering
+from clkiln.backends.spirv import addresses, lowering
 from clkiln.compiler import clang, frontend
 from clkiln.compiler.backend import KERNELS, Step
 from clkiln.compiler.diagnostics import Diagnostic
@@ -25,7 +25,8 @@ def _optimise(work: Work, bitcode: bytes) -> bytes:
     return work.with_llvm(lowering.optimise, bitcode, level, work.options.debug and level == 0)
 
 
-def _translate(work: Work, bitcode: bytes) -> bytes:
+def _translate(work: Work, ir: bytes) -> bytes:
+    bitcode = work.with_llvm(lowering.for_translator, ir)
     flags = [f"--spirv-max-version={DEFAULT_VERSION}"]
     work.run(
         [clang.llvm_tool(19, "llvm-spirv"), *flags, work.write("job.bc", bitcode), "-o", "job.spv"]
@@ -33,7 +34,7 @@ def _translate(work: Work, bitcode: bytes) -> bytes:
     if not (work.options.debug or work.options.line_tables):
         strip = ["--skip-validation", "--strip-debug"]
         work.run([LLVM.path("bin/spirv-opt"), *strip, "job.spv", "-o", "job.spv"])
-    return work.read("job.spv")
+    return addresses.mend(work.read("job.spv"))
 
 
 def to_bitcode(work: Work, module: bytes) -> bytes:
@@ -75,7 +76,7 @@ STEPS = (
     Step(BITCODE, SPV, lambda work, bc: _translate(work, _optimise(work, bc))),
     Step(BITCODE, IR, lambda work, bc: work.with_llvm(lowering.as_text, _optimise(work, bc))),
     Step(IR, KERNELS, frontend.kernel_table),
-    Step(IR, SPV, lambda work, ir: _translate(work, work.with_llvm(lowering.as_bitcode, ir))),
+    Step(IR, SPV, _translate),
     Step(SPV, ASSEMBLY, _disassemble),
     Step(ASSEMBLY, SPV, _assemble),
     Step(SPV, KERNELS, lambda work, spv: frontend.kernel_table(work, to_bitcode(work, spv))),

@@ -1,0 +1,86 @@
+"""Rewrites valid IR that the translator would turn into invalid SPIR-V."""
+
+from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.builder import Builder, integer
+from clkiln.compiler.ir.llvm import Module, Value
+
+_ARRAY_TYPE_KIND, _POINTER_TYPE_KIND, _VECTOR_TYPE_KIND = 11, 12, 13
+
+
+def repair(module: Module) -> None:
+    for function in module.functions:
+        for instruction in function.instructions:
+            if instruction.is_a("SelectInst"):
+                _widen_condition(module, instruction)
+    if printf := module.function("printf"):
+        for call in printf.users:
+            _point_at_characters(module, call)
+    for variable in module.variables:
+        if initialiser := llvm.get("GetInitializer", variable):
+            llvm.call("SetInitializer", variable, _with_computed_addresses(module, initialiser))
+
+
+def _kind(type_: Value) -> int:
+    return llvm.number("GetTypeKind", type_)
+
+
+def _index(module: Module, value: int) -> Value:
+    return integer(llvm.get("Int32TypeInContext", module.context), value)
+
+
+def _widen_condition(module: Module, select: Value) -> None:
+    """Before SPIR-V 1.4, choosing between vectors takes a vector of conditions."""
+    condition = select.operands[0]
+    if _kind(select.type) != _VECTOR_TYPE_KIND or _kind(condition.type) == _VECTOR_TYPE_KIND:
+        return
+    lanes = llvm.number("GetVectorSize", select.type)
+    builder = Builder(select)
+    conditions = llvm.get("GetUndef", llvm.get("VectorType", condition.type, lanes))
+    for lane in range(lanes):
+        conditions = builder.build("InsertElement", conditions, condition, _index(module, lane))
+    llvm.call("SetOperand", select, 0, conditions)
+
+
+def _point_at_characters(module: Module, call: Value) -> None:
+    """printf takes pointers to characters, and LLVM gives it pointers to arrays of them."""
+    builder, zero = Builder(call), _index(module, 0)
+    for position, argument in enumerate(call.operands[:-1]):
+        if _kind(argument.type) != _POINTER_TYPE_KIND:
+            continue
+        pointee, indices = llvm.get("Int8TypeInContext", module.context), [zero]
+        if argument.is_a("GlobalVariable"):
+            # Drivers look for a format's text behind this shape, which older clangs wrote.
+            whole = llvm.get("GlobalGetValueType", argument)
+            if _kind(whole) == _ARRAY_TYPE_KIND and llvm.get("GetElementType", whole) == pointee:
+                pointee, indices = whole, [zero, zero]
+        # The builder would fold a constant address, so it is shown another one first.
+        stand_in = builder.build("Freeze", argument)
+        first = builder.build("InBoundsGEP2", pointee, stand_in, llvm.array(indices), len(indices))
+        Builder(stand_in).replace(argument)
+        llvm.call("SetOperand", call, position, first)
+
+
+def _with_computed_addresses(module: Module, constant: Value) -> Value:
+    """A variable may not be a member of a SPIR-V constant, but an address computed from it may."""
+    is_array = constant.is_a("ConstantArray")
+    if not (is_array or constant.is_a("ConstantStruct")):
+        return constant
+    members = [
+        _computed_address(module, member)
+        if member.is_a("GlobalVariable")
+        else _with_computed_addresses(module, member)
+        for member in constant.operands
+    ]
+    if is_array:
+        return llvm.get("ConstArray", members[0].type, llvm.array(members), len(members))
+    return llvm.get("ConstNamedStruct", constant.type, llvm.array(members), len(members))
+
+
+def _computed_address(module: Module, variable: Value) -> Value:
+    """One byte on and one back, since LLVM folds a step of zero."""
+    byte, address = llvm.get("Int8TypeInContext", module.context), variable
+    for step in (1, -1):
+        address = llvm.get(
+            "ConstInBoundsGEP2", byte, address, llvm.array([_index(module, step)]), 1
+        )
+    return address
