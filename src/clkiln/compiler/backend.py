@@ -63,7 +63,10 @@ class Backend(ABC):
         return target
 
     def trunk(self, target: Target, stage: str, data: bytes) -> Target | None:
-        """Another target whose image this one continues from, so that many share its work."""
+        """Another target whose image this one continues from, so that many share its work.
+
+        `data` is the input, followed by the linked files.
+        """
         return None
 
     def fallbacks(self, trunks: Sequence[Target]) -> Sequence[Target]:
@@ -77,6 +80,10 @@ class Backend(ABC):
     def takes(self, target: Target, stated: str) -> bool:
         """Whether a file written for the target `stated` can be built for `target`."""
         return target.name == stated
+
+    def admit(self, work: "Work", stage: str, data: bytes) -> bytes:
+        """A job's input as its first step is to see it."""
+        return data
 
     def identity(self) -> str:
         """Changes whenever the tools could give another result."""

@@ -141,9 +141,10 @@ class Scheduler:
             )
         source = self.spool.add(text.text) if len(items) > 1 else text.text
         roots: dict[tuple[Target, Options], list[Item]] = {}
+        everything = b"\n".join([text.text, *(link.data for link in links)])
         for item in items:
             backend = self.catalogue.backend(item.target)
-            root = backend.trunk(item.target, item.origin.stage, text.text) or item.target
+            root = backend.trunk(item.target, item.origin.stage, everything) or item.target
             options = with_extensions(item.options, text.requested)
             key = root, options.only_for(self.catalogue.backend(root).options)
             roots.setdefault(key, []).append(replace(item, options=options))

@@ -48,7 +48,7 @@ class Work:
         self.diagnostics: list[Diagnostic] = []
         self._supervisor = supervisor
         self._budget = job.limits.job_budget()
-        self._stages = dict(job.inputs)
+        self._stages: dict[str, bytes] = {}
         # Routes start from the inputs alone, so asking for a listing never changes the image.
         self._routes = routes(job.backend.steps, job.inputs)
 
@@ -57,9 +57,10 @@ class Work:
 
     def stage(self, name: str) -> bytes:
         if name not in self._stages:
-            step = self._routes[name]
-            assert step is not None
-            self._stages[name] = step.convert(self, self.stage(step.source))
+            if step := self._routes[name]:
+                self._stages[name] = step.convert(self, self.stage(step.source))
+            else:
+                self._stages[name] = self.job.backend.admit(self, name, self.job.inputs[name])
         return self._stages[name]
 
     @property
