@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from clkiln.backends import queries
 from clkiln.backends.nvidia import ptx, ptxas, targets
-from clkiln.backends.nvidia.steps import CUBIN, IR, MACHINE_STEPS, PTX, PTX_STEPS
+from clkiln.backends.nvidia.steps import CUBIN, IR, MACHINE_STEPS, PTX, PTX_STEPS, adopt_ptx
 from clkiln.backends.nvidia.targets import GENERATIONS, PROFILE, RELAXED_ALIASING, generation
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks, clang
@@ -22,7 +22,7 @@ _CUDA_12_DRIVER = Condition(
     queries.DRIVER_VERSION, ValueType.STRING, Comparison.VERSION_AT_LEAST, ("525",)
 )
 
-_ASSEMBLY = re.compile(rb"\b(asm|__asm|__asm__)\b")
+_ASSEMBLY = re.compile(rb"\b(asm|__asm|__asm__)\b|(?<![\w)\]])\.func\b")
 _VOLTA = 70
 
 
@@ -61,6 +61,13 @@ class PtxBackend(_Common):
 
     def targets(self) -> Sequence[Target]:
         return [targets.ptx_target(capability) for capability in GENERATIONS]
+
+    def admit(self, work: Work, stage: str, data: bytes) -> bytes:
+        if stage != PTX:
+            return data
+        if work.options.strip:
+            ptxas.check(work, data)  # while errors can still use the user's names
+        return adopt_ptx(work, data)
 
     def finish(self, work: Work, image: bytes) -> Image:
         ptxas.check(work, image)

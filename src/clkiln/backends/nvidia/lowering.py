@@ -17,8 +17,8 @@ class Request:
     capability: int
     ptx_version: int
     options: Options
-    llvm_options: tuple[str, ...]
     library: Path
+    written_in_ptx: frozenset[str]  # functions that are linked in later
     finished: bool  # the module may be one that was lowered before
     to_ptx: bool  # or else to LLVM's text
 
@@ -34,26 +34,27 @@ class Result:
 def translate(data: bytes, request: Request) -> Result:
     library = llvm.library(request.library)
     module = Module.parse(data, library.context)
-    codegen.set_llvm_options(request.llvm_options)
+    codegen.set_llvm_options(codegen.llvm_options(request.options))
     machine = codegen.machine(request.capability, request.ptx_version, request.options.optimisation)
     if request.finished:
         module.verify()
-    if not request.finished or _undefined(module):
+    if not request.finished or _undefined(module, request):
         _lower(module, library, machine, request.options)
-    if undefined := _undefined(module):
+    if undefined := _undefined(module, request):
         return Result(undefined=undefined)
     usage = survey.local_memory(module), _constant_memory(module)
     if not request.to_ptx:
         return Result(module.text(), *usage)
     images.pin_handles(module)
-    described = module.kernels if "-cl-kernel-arg-info" in request.options.switches else []
-    kernels = [survey.describe_kernel(module, kernel) for kernel in described]
+    described = "-cl-kernel-arg-info" in request.options.switches and not request.options.strip
+    kernels = [survey.describe_kernel(module, kernel) for kernel in module.kernels if described]
     metadata = ptx.metadata_section(attributes.spellings(module), kernels)
     return Result(codegen.emit(module, machine) + metadata, *usage)
 
 
-def _undefined(module: Module) -> tuple[str, ...]:
-    return tuple(name for name in survey.undefined_symbols(module) if name != printf.RUNTIME)
+def _undefined(module: Module, request: Request) -> tuple[str, ...]:
+    provided = {printf.RUNTIME, *request.written_in_ptx}
+    return tuple(name for name in survey.undefined_symbols(module) if name not in provided)
 
 
 def _lower(module: Module, library: Module, machine: llvm.Ref, options: Options) -> None:

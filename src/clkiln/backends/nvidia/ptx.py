@@ -5,11 +5,15 @@ from collections.abc import Mapping, Sequence
 
 from clkiln.bundle.model import Argument, Kernel
 
+METADATA = b".metadata_section"
+
 _VERSION = re.compile(rb"(?m)^\.version \d+\.\d+")
 _TARGET = re.compile(rb"(?m)^[ \t]*\.target\s+(sm_\w+)")
 _DEBUG = re.compile(rb"(?m)^(\.target .*), debug$")
 _PRINTF = re.compile(rb"(?m)^(?=\.func .* vprintf$)")
-_COMMENT = re.compile(rb'("[^"\n]*")|[ \t]*//[^\n]*|/\*.*?\*/', re.DOTALL)
+_COMMENT = re.compile(rb'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_DEBUG_DATA = re.compile(rb"\.section\s+\.debug_\w+\s*\{[^{}]*\}|(?<![\w$])\.(?:loc|file)\s.*")
+_BRACE = re.compile(rb"[{}]")
 _ENTRY = re.compile(rb"\.entry\s+([\w$]+)\s*(?:\((.*?)\))?([^{;]*)\{", re.DOTALL)
 _PARAMETER = re.compile(r"\.[bsuf](\d+)\s+[\w$]+\s*(?:\[(\d+)\])?\s*$")
 _SPACES = {".global": "global", ".const": "constant", ".shared": "local"}
@@ -42,8 +46,26 @@ def without_debug_target(text: bytes) -> bytes:
     return _DEBUG.sub(rb"\1", text, count=1)
 
 
+def blank(found: re.Match[bytes]) -> bytes:
+    """What replaces a match so that later lines keep their numbers."""
+    return b"\n" * found[0].count(b"\n") or b" "
+
+
 def without_comments(text: bytes) -> bytes:
-    return _COMMENT.sub(lambda found: found[1] or b" " * found[0].startswith(b"/*"), text)
+    return _COMMENT.sub(lambda found: found[1] or blank(found), text)
+
+
+def without_debug_data(text: bytes) -> bytes:
+    return _DEBUG_DATA.sub(blank, text)
+
+
+def end_of_block(text: bytes, opening: int) -> int:
+    depth = 0
+    for brace in _BRACE.finditer(text, opening):
+        depth += 1 if brace[0] == b"{" else -1
+        if not depth:
+            return brace.end()
+    return len(text)
 
 
 def metadata_section(attributes: Mapping[str, str], described: Sequence[Kernel]) -> bytes:

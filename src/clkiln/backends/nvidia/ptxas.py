@@ -15,6 +15,7 @@ from clkiln.compiler.work import Work
 from clkiln.toolchain.errors import ToolchainError
 
 _PACKAGE = "nvidia-cuda-nvcc-cu12"
+_INPUT, _LOG = "job.ptx", "ptxas.log"
 _REGISTERS, _LEVEL, _VERBOSE = "-cl-nv-maxrregcount", "-cl-nv-opt-level", "-cl-nv-verbose"
 OPTIONS = (
     BackendOption(_REGISTERS, r"[1-9]\d{0,3}", "a number of registers"),
@@ -73,10 +74,13 @@ def assemble(work: Work, text: bytes) -> bytes:
         flags += [f"-O{level}"] if (level := _level(options)) else []
     if registers := options.value(_REGISTERS):
         flags += ["-maxrregcount", registers]
-    if options.value(_VERBOSE) is not None:
-        flags.append("-v")
-    _run(work, text, flags)
+    _run(work, text, [*flags, "-v"])
     return work.read("job.cubin")
+
+
+def last_log(work: Work) -> bytes:
+    """What `assemble` was told of each function, less the time that it took."""
+    return re.sub(rb".*Compile time.*\n", b"", work.read(_LOG))
 
 
 def kernel_names(cubin: bytes) -> set[str]:
@@ -86,22 +90,23 @@ def kernel_names(cubin: bytes) -> set[str]:
     return {s.name.removeprefix(".text.") for s in sections if s.name.startswith(".text.")}
 
 
-def check(work: Work, text: bytes) -> None:
+def check(work: Work, text: bytes, name: str = _INPUT) -> None:
     """For a `compute_` target ptxas reads and checks the text, and generates nothing."""
-    _run(work, text, ["-arch", work.target.name.replace("sm_", "compute_")])
+    _run(work, text, ["-arch", work.target.name.replace("sm_", "compute_")], name)
 
 
-def _run(work: Work, text: bytes, flags: Sequence[str]) -> None:
-    command: list[str | Path] = [_file("bin/ptxas"), *flags, work.write("job.ptx", text)]
+def _run(work: Work, text: bytes, flags: Sequence[str], name: str = _INPUT) -> None:
+    command: list[str | Path] = [_file("bin/ptxas"), *flags, work.write(_INPUT, text)]
     try:
-        work.run(command, parse=functools.partial(_parse, work.target.name, text))
+        work.run(command, parse=functools.partial(_parse, work, name, text))
     except BuildError as error:
         if any(_BEYOND_TARGET.search(found.message) for found in error.diagnostics):
             raise Unsupported(*error.diagnostics) from None
         raise
 
 
-def _parse(target: str, text: bytes, log: str) -> list[Diagnostic]:
+def _parse(work: Work, name: str, text: bytes, log: str) -> list[Diagnostic]:
+    work.write(_LOG, log.encode())
     found = []
     for message in _MESSAGE.finditer(log):
         if not message["text"].startswith(_SUMMARY):
@@ -109,8 +114,9 @@ def _parse(target: str, text: bytes, log: str) -> list[Diagnostic]:
             excerpt = text.split(b"\n", line)[line - 1].decode(errors="replace") if line else ""
             severity = "warning" if message["severity"] == "warning" else "error"
             detail = f"  in PTX: {excerpt.strip()[:200]}" if excerpt else ""
-            found.append(Diagnostic(severity, message["text"], "job.ptx", line, detail=detail))
-    return found + _resources(target, log)
+            found.append(Diagnostic(severity, message["text"], name, line, detail=detail))
+    verbose = work.options.value(_VERBOSE) is not None
+    return found + _resources(work.target.name, log) if verbose else found
 
 
 def _resources(target: str, log: str) -> list[Diagnostic]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from clkiln.backends.nvidia import codegen, lowering, ptx, ptxas
+from clkiln.backends.nvidia import linking, lowering, ptx, ptxas, sass, stripping
 from clkiln.backends.nvidia.library import SOURCES, library
 from clkiln.backends.nvidia.targets import CONSTANT_MEMORY, DEBUG_PTX, NEWEST_PTX, generation
 from clkiln.compiler import checks, frontend
@@ -18,9 +18,12 @@ from clkiln.compiler.work import Work
 IR = "ll"  # optimised, with the builtins linked in
 PTX = "ptx"
 CUBIN = "cubin"
+SASS = "sass"
+USAGE = "usage"  # the registers, stack and spills that ptxas reports
 
 _PRELUDE = (SOURCES / "prelude.h").read_bytes()
 _TAKES_HALF = re.compile(r"^_Z(\d+convert_half|.*Dh)")  # in a mangled name
+_NEEDS_VERSION = re.compile(r"requires PTX ISA \.version (\d+)\.(\d)")
 _FINITE_ONLY = ("-cl-fast-relaxed-math", "-cl-finite-math-only")
 
 
@@ -40,14 +43,17 @@ def _to_bitcode(work: Work, source: bytes) -> bytes:
         for link in work.job.links
         if link.stage in (SOURCE, IR, BITCODE)
     ]
-    return frontend.prepared(work, compiled(source), linked)
+    modules = [compiled(source), *linked]
+    if replaced := linking.names(work):
+        modules = [work.with_llvm(linking.without_defaults, one, replaced) for one in modules]
+    return frontend.prepared(work, modules[0], modules[1:])
 
 
 def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> bytes:
     row, options, builtins = generation(work.target), work.options, library(work)
     version = max(row.ptx, DEBUG_PTX if options.debug or options.line_tables else 0)
     request = lowering.Request(
-        row.capability, version, options, codegen.llvm_options(options), builtins, finished, to_ptx
+        row.capability, version, options, builtins, linking.names(work), finished, to_ptx
     )
     result = work.with_llvm(lowering.translate, module, request, libraries=[builtins])
     if halves := [name for name in result.undefined if _TAKES_HALF.search(name)]:
@@ -79,12 +85,31 @@ def _finish_ptx(work: Work, text: bytes) -> bytes:
     text = ptx.with_extern_printf(text)
     if not (work.options.debug and work.options.optimisation == 0):
         text = ptx.without_debug_target(text)
-    if ptx.has_inline_assembly(text):  # it may need a newer version than the oldest that would do
-        try:
-            ptxas.check(work, text)
-        except BuildError:
-            text = ptx.with_version(text, NEWEST_PTX)
+    if ptx.has_inline_assembly(text) or linking.names(work):
+        return _with_needed_version(work, adopt_ptx(work, text))
     return ptx.without_comments(text) if work.options.strip else text
+
+
+def adopt_ptx(work: Work, text: bytes) -> bytes:
+    """Links and strips PTX that is not all LLVM's own."""
+    text = linking.link(work, text)
+    return stripping.strip(text) if work.options.strip else text
+
+
+def _with_needed_version(work: Work, text: bytes) -> bytes:
+    """The oldest version that has every instruction used, so that older drivers take it."""
+    try:
+        ptxas.check(work, text)
+    except BuildError as error:
+        asked = _NEEDS_VERSION.findall(" ".join(found.message for found in error.diagnostics))
+        versions = [int(major) * 10 + int(minor) for major, minor in asked]
+        return ptx.with_version(text, max(versions, default=NEWEST_PTX))
+    return text
+
+
+def _usage(work: Work, text: bytes) -> bytes:
+    work.stage(CUBIN)
+    return ptxas.last_log(work)
 
 
 def _ptx_kernels(work: Work, text: bytes) -> bytes:
@@ -100,4 +125,9 @@ PTX_STEPS = (
     Step(IR, PTX, _ir_to_ptx),
     Step(PTX, KERNELS, _ptx_kernels),
 )
-MACHINE_STEPS = (Step(PTX, CUBIN, ptxas.assemble), Step(PTX, KERNELS, _ptx_kernels))
+MACHINE_STEPS = (
+    Step(PTX, CUBIN, ptxas.assemble),
+    Step(PTX, KERNELS, _ptx_kernels),
+    Step(PTX, USAGE, _usage),
+    Step(CUBIN, SASS, sass.disassemble),
+)

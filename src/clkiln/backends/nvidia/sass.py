@@ -1,0 +1,10 @@
+"""Machine code as text, from NVIDIA's disassembler."""
+
+from clkiln.compiler.work import Work
+from clkiln.toolchain.components import COMPONENTS
+
+
+def disassemble(work: Work, cubin: bytes) -> bytes:
+    """The code sections. Source lines show as `//## File` comments where the cubin has them."""
+    tool = COMPONENTS["nvdisasm"].path("bin/nvdisasm")
+    return work.run([tool, "--print-code", "--print-line-info", work.write("job.cubin", cubin)])
