@@ -91,11 +91,11 @@ def build(
     if not names:
         raise UsageError("no file to build")
     request = Request(
-        files=tuple(map(os.fspath, names)),
+        files=tuple(os.fspath(name) for name in names),
         output=_optional_path(output),
         targets=(targets,) if isinstance(targets, str) else tuple(targets),
         options=tuple(shlex.split(options) if isinstance(options, str) else options),
-        links=tuple(map(os.fspath, link)),
+        links=tuple(os.fspath(name) for name in link),
         join=join,
         strip=strip,
         no_il=no_il,

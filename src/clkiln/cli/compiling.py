@@ -66,7 +66,7 @@ def backend_option(name: str, description: str, metavar: str = "") -> Callable[[
         ctx.meta.setdefault("backend_options", []).extend(words)
 
     shape = {"metavar": metavar, "multiple": True} if metavar else {"is_flag": True}
-    return click.option(name, help=description, expose_value=False, callback=forward, **shape)  # type: ignore[arg-type]
+    return click.option(name, help=description, expose_value=False, callback=forward, **shape)
 
 
 class _Size(click.ParamType):  # type: ignore[type-arg]

@@ -117,7 +117,7 @@ class Reader:
             except LimitExceeded as exceeded:
                 raise self.limits.fold_error(exceeded, files[-1]) from None
         if outcome.status:
-            crash = f"clang crashed on the includes of {files[-1]}"
+            crash = Diagnostic("error", "clang crashed on its includes", files[-1])
             raise BuildError(*(diagnostics.parse(outcome.log) or [crash]))
         return outcome.stdout
 

@@ -113,7 +113,8 @@ class Work:
         if outcome.status < 0:
             raise self._crash(f"LLVM, in {function.__name__},", outcome, [])
         self._judge("LLVM", outcome, diagnostics.parse)
-        return reply()
+        answer: T = reply()
+        return answer
 
     def _judge(self, tool: str, outcome: Outcome, parse: Parser) -> None:
         found = [self._in_users_file(diagnostic) for diagnostic in parse(outcome.log)]

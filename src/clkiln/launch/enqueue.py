@@ -90,7 +90,7 @@ def _upload(context: cl.Context, given: Given, parameter: Argument) -> Any:
             return _image(context, flags, data, parameter)
 
 
-def _image(context: cl.Context, flags: int, data: Array, parameter: Argument) -> cl.Image:
+def _image(context: cl.Context, flags: Any, data: Array, parameter: Argument) -> cl.Image:
     type_name = parameter.type_name or "image2d_t"
     if type_name not in _IMAGE_TYPES:
         raise LaunchError(f"the command line cannot make an {type_name}")
@@ -110,7 +110,7 @@ def _image(context: cl.Context, flags: int, data: Array, parameter: Argument) ->
     descriptor.shape = data.shape[layered:axes][::-1]
     descriptor.array_size = data.shape[0] if layered else 0
     descriptor.pitches = (0, 0)
-    return cl.Image(context, flags, layout, desc=descriptor, hostbuf=data)  # type: ignore[call-overload]
+    return cl.Image(context, flags, layout, desc=descriptor, hostbuf=data)
 
 
 def _download(queue: cl.CommandQueue, memory: Any, like: Array) -> Array:

@@ -73,7 +73,7 @@ def _install(request: dict[str, Any]) -> None:
             execute_link_scripts=False,
             show_progress=False,
             client=rattler.Client([AuthenticationMiddleware(), RetryMiddleware()]),
-            reporter=_Reporter(show),
+            reporter=_Reporter(show),  # type: ignore[abstract]
         )
         asyncio.run(installing)
         bar.update(task, completed=total)

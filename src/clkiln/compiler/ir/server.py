@@ -22,8 +22,11 @@ from clkiln.toolchain.process import die_with_parent, read_log
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when this process ends
     llvm.open_library(sys.argv[1])
-    while sys.stdin.buffer.peek(1):
-        function, arguments, libraries, memory = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            function, arguments, libraries, memory = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         for path in libraries:
             llvm.library(path)
         with tempfile.TemporaryFile() as reply, tempfile.TemporaryFile() as log:

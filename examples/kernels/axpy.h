@@ -1,0 +1,4 @@
+static float axpy(float a, float x, float y)
+{
+    return a * x + y;
+}
