@@ -2,6 +2,7 @@
 
 from clkiln.backends.amd.backend import AmdBackend
 from clkiln.backends.cpu.backend import CpuBackend
+from clkiln.backends.intel.backend import IntelBackend
 from clkiln.backends.nvidia.backend import NvidiaBackend, PtxBackend
 from clkiln.backends.spirv.backend import SpirvBackend
 from clkiln.compiler.catalogue import Catalogue
@@ -12,6 +13,7 @@ CATALOGUE = Catalogue(
         NvidiaBackend(),
         PtxBackend(),
         SpirvBackend(),
+        IntelBackend(),
         CpuBackend(),
     ]
 )

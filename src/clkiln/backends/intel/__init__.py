@@ -1,0 +1,1 @@
+"""Intel GPUs: zebins from the installed ocloc."""

@@ -1,0 +1,86 @@
+"""The Intel back end: its checks on a zebin, and how a loader is to choose one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from clkiln.backends import queries
+from clkiln.backends.intel import ocloc, steps, targets, zebin
+from clkiln.backends.intel.assembler import assemble, stated_target
+from clkiln.backends.intel.disassembler import ASSEMBLY, disassemble
+from clkiln.backends.intel.steps import OCLOC_VERSION, ZEBIN
+from clkiln.backends.spirv import steps as spirv
+from clkiln.backends.spirv.backend import FromSpirv
+from clkiln.backends.spirv.targets import SPIRV
+from clkiln.bundle.model import Image, Method, Rank
+from clkiln.compiler import checks
+from clkiln.compiler.backend import KERNELS, Step
+from clkiln.compiler.kernels import encode_kernels
+from clkiln.compiler.options import Options
+from clkiln.compiler.target import Target
+from clkiln.compiler.work import Work
+
+_INTEL_VENDOR_ID = 0x8086
+_DEVICE_IP_VERSION = 0x4250
+
+
+class IntelBackend(FromSpirv):
+    name = targets.BACKEND
+    image_stage = ZEBIN
+    assembly_stage = ASSEMBLY
+    input_stages = (*FromSpirv.input_stages, ASSEMBLY)
+    steps = (
+        *spirv.STEPS,  # for the source that hand-written assembly is checked against
+        Step(spirv.SPV, ZEBIN, steps.compile_spirv),
+        Step(ZEBIN, ASSEMBLY, disassemble),
+        Step(ASSEMBLY, ZEBIN, assemble),
+        Step(ZEBIN, KERNELS, lambda work, image: encode_kernels(zebin.kernels(image))),
+    )
+    components = (spirv.LLVM,)
+
+    def targets(self) -> Sequence[Target]:
+        return targets.all_targets()
+
+    def resolve(self, name: str, options: Options) -> Sequence[Target]:
+        if name.startswith(targets.PREFIX):
+            name = targets.target_name(targets.gpu_of(name))
+        elif name not in (self.name, "all"):
+            return ()  # other builds never start ocloc
+        return super().resolve(name, options)
+
+    def configure(self, target: Target, options: Options) -> Target:
+        tool = ocloc.installed()
+        if tool.problem:
+            return target
+        return replace(target, traits=((OCLOC_VERSION, ocloc.version(tool.path)),))
+
+    def trunk(self, target: Target, stage: str, data: bytes) -> Target | None:
+        if ocloc.installed().problem:
+            steps.tool_for(target)  # raises before anything is compiled
+        return None if stage == ASSEMBLY else replace(SPIRV, profile=target.profile)
+
+    def written_for(self, stage: str, data: bytes) -> str | None:
+        return stated_target(data) if stage == ASSEMBLY else super().written_for(stage, data)
+
+    def takes(self, target: Target, stated: str) -> bool:
+        return stated == target.name or super().takes(target, stated)
+
+    def identity(self) -> str:
+        tool = ocloc.installed()
+        return f"{super().identity()} {tool.problem or ocloc.identity(tool.path)}"
+
+    def finish(self, work: Work, image: bytes) -> Image:
+        steps.validate(work, image)
+        used = zebin.resources(image)
+        checks.every_kernel_present(work, used)
+        checks.local_memory_fits(work, {name: row.local_memory for name, row in used.items()})
+        gpu = targets.gpu_of(work.target.name)
+        versions = [
+            *ocloc.ip_versions(*steps.tool_for(work.target)),
+            *gpu.other_ip_versions,
+            gpu.generation.old_ip_version,
+        ]
+        conditions = (
+            queries.number_is(queries.DEVICE_VENDOR_ID, _INTEL_VENDOR_ID),
+            queries.number_is(_DEVICE_IP_VERSION, *filter(None, dict.fromkeys(versions))),
+        )
+        return Image(work.target.name, "zebin", Rank.EXACT, Method.BINARY, conditions)

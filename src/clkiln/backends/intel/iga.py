@@ -1,0 +1,72 @@
+"""Runs iga64, Intel's assembler and disassembler, on the code of one section."""
+
+import re
+from dataclasses import dataclass
+
+from clkiln.backends.intel import ocloc, targets
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError
+from clkiln.compiler.work import Work
+
+_PLACED = re.compile(r"/\* \[([0-9A-F]+)\] +\*/ (.*)")
+_MESSAGE = re.compile(r"(?m)^line (\d+)\.(\d+): (error|warning): (.*)((?:\n(?!line \d).*){0,2})")
+_REGISTERS = re.compile(r"\br(\d+)(?::(\d+))?")
+_ACCESSES = re.compile(r"// (d|s\d?)(-\w+)?:\{")
+
+
+@dataclass(frozen=True)
+class Instruction:
+    offset: int
+    text: str
+    labels: tuple[str, ...]
+    last_register: int  # the highest that it reads or writes; -1 unless asked for
+
+
+def _command(work: Work) -> list[str]:
+    path = ocloc.locate("iga64")
+    platform = targets.gpu_of(work.target.name).generation.assembler_platform
+    if path is None:
+        raise BuildError(ocloc.missing("iga64"))
+    if not platform:
+        raise BuildError(f"clkiln does not know the assembly language of {work.target.name}")
+    return [path, "-p", platform]
+
+
+def decode(work: Work, code: bytes, *, with_registers: bool = False) -> list[Instruction]:
+    command = [*_command(work), "-d", "-Xprint-pc", "-Xprint-hex-floats"]
+    command += ["-Xprint-deps"] * with_registers
+    outcome = work.attempt([*command, work.write("code.krn", code)], ocloc.environment())
+    if outcome.status:
+        raise BuildError(f"iga64 cannot disassemble for {work.target.name}: {outcome.log.strip()}")
+    labels: list[str] = []
+    instructions, last = [], -1
+    for line in outcome.stdout.decode(errors="replace").splitlines():
+        if placed := _PLACED.match(line):
+            text = placed[2].rstrip()
+            instructions.append(Instruction(int(placed[1], 16), text, tuple(labels), last))
+            labels, last = [], -1
+        elif _ACCESSES.match(line):
+            ends = [int(first) + int(count or 1) - 1 for first, count in _REGISTERS.findall(line)]
+            last = max([last, *ends])
+        elif line.endswith(":"):
+            labels.append(line)
+    # The entry that ends the list marks the end of the code, which can have a label too.
+    return [*instructions, Instruction(len(code), "", tuple(labels), -1)]
+
+
+def encode(work: Work, lines: list[str], first_line: int) -> bytes:
+    """Assembles lines that start at `first_line` of the user's file."""
+    source = work.write("code.asm", "".join(f"{line}\n" for line in lines).encode())
+    (work.folder / "code.krn").unlink(missing_ok=True)
+    outcome = work.attempt([*_command(work), "-a", source, "-o", "code.krn"], ocloc.environment())
+    found = [
+        Diagnostic(kind, text, work.job.name, first_line + int(line) - 1, int(column), detail[1:])
+        for line, column, kind, text, detail in _MESSAGE.findall(outcome.log.rstrip())
+    ]
+    if outcome.status:
+        complaint = f"iga64 failed: {outcome.log.strip()}"
+        errors = [diagnostic for diagnostic in found if diagnostic.severity == "error"]
+        raise BuildError(*errors or [Diagnostic("error", complaint, work.job.name, first_line)])
+    if "-w" not in work.options.warnings:
+        work.diagnostics += found
+    return work.read("code.krn")

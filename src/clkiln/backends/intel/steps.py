@@ -1,0 +1,88 @@
+"""From SPIR-V to a zebin, with ocloc."""
+
+import re
+
+from clkiln.backends.intel import elf, names, ocloc, targets
+from clkiln.backends.spirv import module
+from clkiln.backends.spirv.backend import driver_options
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError, Unsupported
+from clkiln.compiler.target import Target
+from clkiln.compiler.work import Work
+
+ZEBIN = "zebin"
+OCLOC_VERSION = "ocloc"  # a trait
+
+# IR, options, and what only Intel's profilers read.
+_LEFT_OUT = (".spv", ".visaasm", ".misc.", ".gtpin_info", ".note.intelgt.metrics")
+_WIDE_REGISTERS = re.compile(r"type local_id .* expected : 32 or 64 or 96\. Got : (128|192)")
+_CHATTER = re.compile(r"Compilation from IR|Build (succeeded|failed)|Command was:|\s*$")
+
+
+def tool_for(target: Target) -> tuple[str, str]:
+    """ocloc's path, and its name for the target."""
+    tool = ocloc.installed()
+    if tool.problem:
+        raise Unsupported(tool.problem)
+    acronym = targets.acronym_for(targets.gpu_of(target.name), tool)
+    version = ocloc.version(tool.path)
+    if acronym is None:
+        raise Unsupported(f"{tool.path}, version {version}, does not know {target.name}")
+    if (planned := target.trait(OCLOC_VERSION)) not in ("", version):
+        raise BuildError(f"the build began with ocloc {planned}, and this machine has {version}")
+    return tool.path, acronym
+
+
+def _refuse_missing_features(work: Work, spirv: bytes) -> None:
+    generation = targets.gpu_of(work.target.name).generation
+    used = module.summarise(spirv).capabilities
+    takes_image = any(a.kind == "image" for kernel in work.kernels for a in kernel.arguments)
+    lacks = {
+        "double precision (cl_khr_fp64)": module.FLOAT64 in used and not generation.doubles,
+        "image support": takes_image and not generation.images,
+    }
+    for feature, lacking in lacks.items():
+        if lacking:
+            raise Unsupported(Diagnostic("error", f"this GPU has no {feature}", work.job.name))
+
+
+def compile_spirv(work: Work, spirv: bytes) -> bytes:
+    path, acronym = tool_for(work.target)
+    _refuse_missing_features(work, spirv)
+    named = names.name_variables(spirv)
+    command = [path, "compile", "-spirv_input", "-file", work.write("job.spv", named)]
+    command += ["-device", acronym, "--format", "zebin", "-exclude_ir"]
+    command += ["-output", "job.bin", "-output_no_suffix"]
+    if options := driver_options(work.options):
+        command += ["-options", options]
+    outcome = work.attempt(command, ocloc.environment())
+    printed = (outcome.stdout.decode(errors="replace") + outcome.log).splitlines()
+    said = "\n".join(line for line in printed if not _CHATTER.match(line))
+    # Some versions add a suffix all the same, and a failure can still exit 0.
+    written = sorted(work.folder.glob("job*.bin"))
+    if outcome.status or not written:
+        cause, _, detail = said.removeprefix("error: ").partition("\n")
+        message = f"Intel's compiler refused it: {cause or 'ocloc wrote nothing'}"
+        raise BuildError(Diagnostic("error", message, work.job.name, detail=detail))
+    if "-w" not in work.options.warnings:
+        warnings = re.findall(r"(?m)^warning: (.*)", said)
+        work.diagnostics += [Diagnostic("warning", text, work.job.name) for text in warnings]
+    binary = elf.read(written[0].read_bytes())
+    binary.sections = [kept for kept in binary.sections if not kept.name.startswith(_LEFT_OUT)]
+    for section in binary.sections:
+        if section.flags and not all(row.symbol.name for row in section.relocations):
+            message = f"Intel's compiler left an address in {section.name} unresolved"
+            raise BuildError(Diagnostic("error", message, work.job.name))
+    return elf.write(binary)
+
+
+def validate(work: Work, image: bytes) -> None:
+    """Has the decoder of Intel's runtime read the image."""
+    command = [tool_for(work.target)[0], "validate", "-file", work.write("job.zebin", image)]
+    outcome = work.attempt(command, ocloc.environment())
+    printed = outcome.stdout.decode(errors="replace").rpartition("detected errors :")[2]
+    cause = printed.strip().partition("\n")[0].partition(" : ")[2].strip()
+    # `validate` takes no device, and so misjudges the GPUs whose registers are twice as wide.
+    if outcome.status and not _WIDE_REGISTERS.search(printed):
+        message = f"Intel's runtime would refuse this binary: {cause}"
+        raise BuildError(Diagnostic("error", message, work.job.name))
