@@ -67,22 +67,30 @@ def debug_flags(options: Options) -> list[str]:
     return [f"-debug-info-kind={kind}", "-dwarf-version=5", "-debugger-tuning=gdb"]
 
 
-def to_bitcode(work: Work, source: bytes) -> bytes:
+def to_bitcode(work: Work, source: bytes, replaced: Sequence[str] = ()) -> bytes:
     linked = [
         compile_source(work, link.data) if link.stage == SOURCE else link.data
         for link in work.job.links
         if link.stage in (SOURCE, "ll", BITCODE)
     ]
-    return prepared(work, compile_source(work, source), linked)
+    return prepared(work, compile_source(work, source), linked, replaced)
 
 
-def prepared(work: Work, module: bytes, linked: Sequence[bytes] = ()) -> bytes:
-    """Joins the modules, drops what no kernel uses, and refuses what no target can run."""
+def may_have_assembly(work: Work) -> bool:
     texts = [*work.job.inputs.values(), *(link.data for link in work.job.links)]
-    has_assembly = any(b"asm" in text for text in texts) or "asm" in "".join(work.options.macros)
-    limit = work.job.limits.image_size
+    return any(b"asm" in text for text in texts) or "asm" in "".join(work.options.macros)
+
+
+def prepared(
+    work: Work, module: bytes, linked: Sequence[bytes] = (), replaced: Sequence[str] = ()
+) -> bytes:
+    """Joins the modules, drops what no kernel uses, and refuses what no target can run.
+
+    The functions in `replaced` lose their bodies: the back end links others, written in assembly.
+    """
+    limit, has_assembly = work.job.limits.image_size, may_have_assembly(work)
     bitcode, faults = work.with_llvm(
-        prepare.prepare, module, linked, work.options.strip, limit, has_assembly
+        prepare.prepare, module, linked, replaced, work.options.strip, limit, has_assembly
     )
     if faults.oversized_data:
         raise work.job.limits.image_too_large(f"the constant data of {work.job.name}")

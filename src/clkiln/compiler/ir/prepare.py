@@ -12,6 +12,7 @@ from clkiln.compiler.ir.llvm import Module, Value
 KERNEL_TWIN = "__clang_ocl_kern_imp_"
 FILE_DIRECTIVE = re.compile(rb"\.(incbin|include)\b", re.IGNORECASE)
 
+_AVAILABLE_EXTERNALLY_LINKAGE = 1
 _WEAK_LINKAGE = 5
 _APPENDING_LINKAGE = 7
 _BUILTIN_TYPE = re.compile(
@@ -28,11 +29,18 @@ class Faults:
 
 
 def prepare(
-    data: bytes, linked: Sequence[bytes], strip: bool, data_limit: int, has_assembly: bool
+    data: bytes,
+    linked: Sequence[bytes],
+    replaced: Sequence[str],
+    strip: bool,
+    data_limit: int,
+    has_assembly: bool,
 ) -> tuple[bytes, Faults]:
     module = Module.parse(data)
     for other in linked:
         _link_over(module, Module.parse(other))
+    if replaced:
+        _drop_bodies(module, replaced)
     # Optimising what no kernel calls can take twenty times as long as the rest.
     internalise(module)
     _inline_kernel_twins(module)
@@ -52,6 +60,14 @@ def _link_over(module: Module, other: Module) -> None:
         if default and is_public and not (default.is_declaration or function.is_declaration):
             llvm.call("SetLinkage", default, _WEAK_LINKAGE)
     module.link(other)
+
+
+def _drop_bodies(module: Module, names: Sequence[str]) -> None:
+    for function in filter(None, map(module.function, names)):
+        if not (function.is_declaration or function.is_kernel):
+            llvm.call("SetLinkage", function, _AVAILABLE_EXTERNALLY_LINKAGE)
+            function.remove_attribute("alwaysinline")
+    module.run_passes("elim-avail-extern")
 
 
 def internalise(module: Module) -> None:
