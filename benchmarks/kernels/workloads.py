@@ -114,6 +114,46 @@ def _fir(shrink: int) -> Launch:
     return Launch("fir", (count,), (_GROUP,), arguments)
 
 
+def _matmul(shrink: int) -> Launch:
+    n = _size(1280, math.cbrt(shrink), 16)
+    a = _random(n * n)
+    arguments = [Buffer(a), Buffer(a[::-1].copy()), _output(n * n), np.int32(n)]
+    return Launch("matmul", (n, n), (16, 16), arguments)
+
+
+def _transpose(shrink: int) -> Launch:
+    n = _size(8192, math.sqrt(shrink), 32)
+    arguments = [Buffer(_random(n * n)), _output(n * n), np.int32(n)]
+    return Launch("transpose", (n, n // 4), (32, 8), arguments)
+
+
+def _convolution(shrink: int) -> Launch:
+    width, height = _image_size(shrink)
+    weights = (np.arange(49, dtype=np.float32) % 5) / 128  # every sum is exact
+    arguments = [Buffer(_random(width * height, np.uint32)), Buffer(weights)]
+    arguments += [_output(width * height, np.uint32), *np.int32([width, height, 3])]
+    return Launch("convolution", (width, height), (16, 16), arguments)
+
+
+def _kmeans(shrink: int) -> Launch:
+    count, clusters, features = _size(2**20, shrink), 32, 34
+    inputs = Buffer(_random(count * features)), Buffer(_random(clusters * features) * 0.9)
+    arguments = [*inputs, _output(count), *np.int32([count, clusters, features])]
+    return Launch("kmeans", (count,), (_GROUP,), arguments)
+
+
+def _fft(shrink: int) -> Launch:
+    count = _size(2**25, shrink, 2 * _GROUP)
+    arguments = [Buffer(_random(2 * count)), _output(2 * count)]
+    return Launch("fft", (count // 2,), (_GROUP,), arguments)
+
+
+def _edit_distance(shrink: int) -> Launch:
+    count, length = _size(2**19, shrink), 40
+    arguments = [Buffer(_random(count, np.uint32)), _output(count, np.uint32), np.int32(length)]
+    return Launch("edit_distance", (count,), (_GROUP,), arguments)
+
+
 def _darktable(program: str, kernel: str) -> Workload:
     def launch(shrink: int) -> Launch:
         launches = darktable.launches(*_image_size(shrink))[program]
@@ -144,6 +184,15 @@ _OWN = {
     "sparse": _sparse,
     "bitonic": _bitonic,
     "fir": _fir,
+    "matmul": _matmul,
+    "transpose": _transpose,
+    "convolution": _convolution,
+    "collatz": partial(_map, "collatz", 2**22, np.uint32, [1000]),
+    "kmeans": _kmeans,
+    "fft": _fft,
+    "median": partial(_map, "median", 2**24, np.float32, [4096]),
+    "raymarch": partial(_map, "raymarch", 2**22, np.float32, [64]),
+    "edit_distance": _edit_distance,
 }
 WORKLOADS = {
     **{name: Workload(name, launch) for name, launch in _OWN.items()},

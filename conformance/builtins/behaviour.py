@@ -82,16 +82,21 @@ _PRINTED = {
     '"plain 100%%"': "plain 100%",
     '"%d %i %u %x %X %o %c", -one, 2, 3u, 255, 255, 8, 65': "-1 2 3 ff FF 10 A",
     '"%hhd %hhu %hd %hu", 255 * one, -one, 65535, -1': "-1 255 -1 65535",
-    '"%ld %d %lu %lx", -5000000000L * one, 7, ULONG_MAX, 1L << 40': f"-5000000000 7 {2**64 - 1} 10000000000",
-    '"%f %.2e %g %G %lf", 1.5f * one, 1234.5, 1e-5f, 1e20, 2.0': "1.500000 1.23e+03 1e-05 1E+20 2.000000",
+    '"%ld %d %lu %lx", -5000000000L * one, 7, ULONG_MAX, 1L << 40':
+        f"-5000000000 7 {2**64 - 1} 10000000000",
+    '"%f %.2e %g %G %lf", 1.5f * one, 1234.5, 1e-5f, 1e20, 2.0':
+        "1.500000 1.23e+03 1e-05 1E+20 2.000000",
     '"%.1a %F %f", 1.5f * one, INFINITY, -INFINITY': "0x1.8p+0 INF -inf",
     '"[%5d][%-5d][%05d][%+d][% d][%#x]", one, 2, 3, 4, 5, 6': "[    1][2    ][00003][+4][ 5][0x6]",
     '"%s [%6s] [%.2s] %s", "text", "pad", "cut", "whole" + 2': "text [   pad] [cu] ole",
     '"%s %s %s", one ? "yes" : "no", names[one], names[0] + one': "yes second irst",
     'one ? "picked %d" : "other %d", 5': "picked 5",
-    '"%v4hld|%v2hhd|%v3hu", (int4)(one, 2, 3, -4), (char2)(-1, 2), (ushort3)(65535)': "1,2,3,-4|-1,2|65535,65535,65535",
-    '"%.1v3hlf %4.1v2lf %#v2lx", (float3)(one), (double2)(2, 3), (ulong2)(1, 255)': "1.0,1.0,1.0  2.0, 3.0 0x1,0xff",
-    f'"%v16hld;%v16hhu;%v16ld", (int16)({_SIXTEEN}), (uchar16)({_SIXTEEN}), (long16)({_SIXTEEN})': ";".join([_LISTED] * 3),
+    '"%v4hld|%v2hhd|%v3hu", (int4)(one, 2, 3, -4), (char2)(-1, 2), (ushort3)(65535)':
+        "1,2,3,-4|-1,2|65535,65535,65535",
+    '"%.1v3hlf %4.1v2lf %#v2lx", (float3)(one), (double2)(2, 3), (ulong2)(1, 255)':
+        "1.0,1.0,1.0  2.0, 3.0 0x1,0xff",
+    f'"%v16hld;%v16hhu;%v16ld", (int16)({_SIXTEEN}), (uchar16)({_SIXTEEN}), (long16)({_SIXTEEN})':
+        ";".join([_LISTED] * 3),
     '"%d", one, 2, 3.0': "1",
 }  # fmt: skip
 

@@ -46,8 +46,11 @@ class _Common(Backend):
         return "sm_50" if re.search(rb'(?m)^target triple = "nvptx64', data) else None
 
     def takes(self, target: Target, stated: str) -> bool:
-        oldest = re.fullmatch(r"sm_(\d+)[af]?", stated)
-        return oldest is not None and generation(target).capability >= int(oldest[1])
+        if not (found := re.fullmatch(r"sm_(\d+)([af]?)", stated)):
+            return False
+        capability, oldest = generation(target).capability, int(found[1])
+        newest = {"a": oldest, "f": oldest // 10 * 10 + 9, "": capability}[found[2]]
+        return oldest <= capability <= newest
 
     def identity(self) -> str:
         return f"{super().identity()} {ptxas.identity()}"
@@ -113,7 +116,8 @@ class NvidiaBackend(_Common):
         row = generation(work.target)
         major, minor = divmod(row.capability, 10)
         # Machine code also runs on the later GPUs of its major version.
-        minors = Comparison.EQUAL if row.tegra else Comparison.AT_LEAST
+        alone = row.tegra or ptx.variant_of(work.stage(PTX)) == "a"
+        minors = Comparison.EQUAL if alone else Comparison.AT_LEAST
         conditions = (
             _NVIDIA_DEVICE,
             _capability(_CAPABILITY_MAJOR, Comparison.EQUAL, major),

@@ -39,7 +39,7 @@ def _functions(text: bytes) -> Iterator[_Function]:
         yield _Function(found["name"], found["head"], defined, found.start(), end)
 
 
-def _files(work: Work) -> list[Link]:
+def files(work: Work) -> list[Link]:
     return [link for link in work.job.links if link.stage == "ptx"]
 
 
@@ -47,7 +47,7 @@ def names(work: Work) -> frozenset[str]:
     """The functions that the linked PTX files define."""
     return frozenset(
         function.name.decode()
-        for link in _files(work)
+        for link in files(work)
         for function in _functions(ptx.without_comments(link.data))
         if function.defined
     )
@@ -66,9 +66,7 @@ def without_defaults(data: bytes, replaced: Collection[str]) -> bytes:
 
 def link(work: Work, text: bytes) -> bytes:
     """The program with the linked functions at its end, and its own lines where they were."""
-    bodies = [_checked_body(work, link) for link in _files(work)]
-    if not bodies:
-        return text
+    bodies = [_checked_body(work, link) for link in files(work)]
     heads = {f.name: f.head for body in bodies for f in _functions(body) if f.defined}
     text, parts, position = ptx.without_comments(text), [], 0
     for function in _functions(text):

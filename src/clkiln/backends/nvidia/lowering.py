@@ -67,8 +67,7 @@ def _lower(module: Module, library: Module, machine: llvm.Ref, options: Options)
     optimiser.optimise(module, machine, options.optimisation)
     printf.lower(module)
     module.run_passes("globaldce,strip" if options.strip else "globaldce")
-    if options.strip:
-        _name_by_number(module)
+    _name_by_number(module)
 
 
 def _apply_options(module: Module, options: Options) -> None:
@@ -90,7 +89,7 @@ def _apply_options(module: Module, options: Options) -> None:
 def _name_by_number(module: Module) -> None:
     """PTX needs a name for everything, and LLVM's own for nameless symbols are not all valid."""
     for number, symbol in enumerate((*module.functions, *module.variables)):
-        if not symbol.name:
+        if symbol.name in ("", "WARP_SZ"):  # the one word that PTX reserves
             symbol.rename(f"_${number}")
 
 

@@ -7,8 +7,8 @@ from clkiln.bundle.model import Argument, Kernel
 
 METADATA = b".metadata_section"
 
-_VERSION = re.compile(rb"(?m)^\.version \d+\.\d+")
-_TARGET = re.compile(rb"(?m)^[ \t]*\.target\s+(sm_\w+)")
+_VERSION = re.compile(rb"(?m)^[ \t]*\.version\s+(\d+)\.(\d+)")
+_TARGET = re.compile(rb"//[^\n]*|/\*.*?\*/|\.target\s+(sm_\w+)", re.DOTALL)
 _DEBUG = re.compile(rb"(?m)^(\.target .*), debug$")
 _PRINTF = re.compile(rb"(?m)^(?=\.func .* vprintf$)")
 _COMMENT = re.compile(rb'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -20,12 +20,23 @@ _SPACES = {".global": "global", ".const": "constant", ".shared": "local"}
 
 
 def target_of(text: bytes) -> str | None:
-    stated = _TARGET.search(without_comments(text))
-    return stated[1].decode() if stated else None
+    stated = next((found[1] for found in _TARGET.finditer(text) if found[1]), None)
+    return stated.decode() if stated else None
 
 
-def with_version(text: bytes, version: int) -> bytes:
-    return _VERSION.sub(b".version %d.%d" % divmod(version, 10), text, count=1)
+def variant_of(text: bytes) -> str:
+    return (target_of(text) or "").lstrip("sm_0123456789")
+
+
+def with_version(text: bytes, least: int) -> bytes:
+    def raised(found: re.Match[bytes]) -> bytes:
+        return b".version %d.%d" % max(divmod(least, 10), (int(found[1]), int(found[2])))
+
+    return _VERSION.sub(raised, text, count=1)
+
+
+def with_target(text: bytes, capability: int) -> bytes:
+    return re.sub(rb"(?<=\.target)\s+sm_\d+\b", b" sm_%d" % capability, text, count=1)
 
 
 def with_extern_printf(text: bytes) -> bytes:

@@ -63,10 +63,15 @@ def driver_options(options: Options) -> str:
     return " ".join(f"{name}={value}" for name, value in values.items() if value)
 
 
+def _architecture(work: Work, text: bytes) -> str:
+    """PTX for `sm_90a` or `sm_100f` uses instructions that later generations lack."""
+    return work.target.name + ptx.variant_of(text)
+
+
 def assemble(work: Work, text: bytes) -> bytes:
     options = work.options
     # Like the driver, keep local and constant variables away from address 0, which is NULL.
-    flags = ["-arch", work.target.name, "--reserve-null-pointer", "-o", "job.cubin"]
+    flags = ["-arch", _architecture(work, text), "--reserve-null-pointer", "-o", "job.cubin"]
     if ptx.has_debug_target(text):
         flags += ["-g", "-O0"]
     else:
@@ -92,7 +97,7 @@ def kernel_names(cubin: bytes) -> set[str]:
 
 def check(work: Work, text: bytes, name: str = _INPUT) -> None:
     """For a `compute_` target ptxas reads and checks the text, and generates nothing."""
-    _run(work, text, ["-arch", work.target.name.replace("sm_", "compute_")], name)
+    _run(work, text, ["-arch", _architecture(work, text).replace("sm_", "compute_")], name)
 
 
 def _run(work: Work, text: bytes, flags: Sequence[str], name: str = _INPUT) -> None:

@@ -55,7 +55,12 @@ def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> by
     request = lowering.Request(
         row.capability, version, options, builtins, linking.names(work), finished, to_ptx
     )
-    result = work.with_llvm(lowering.translate, module, request, libraries=[builtins])
+    _refuse_missing_objects(work)
+    try:
+        result = work.with_llvm(lowering.translate, module, request, libraries=[builtins])
+    except Unsupported as refusal:
+        placed = (replace(found, file=work.job.name) for found in refusal.diagnostics)
+        raise Unsupported(*placed) from None
     if halves := [name for name in result.undefined if _TAKES_HALF.search(name)]:
         name = frontend.readable_name(halves[0])
         message = f"{name!r} for half needs cl_khr_fp16, which NVIDIA's driver does not have"
@@ -67,6 +72,13 @@ def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> by
         message = f"the constants need {size} bytes of memory; the limit is {CONSTANT_MEMORY}"
         raise Unsupported(Diagnostic("error", message, work.job.name))
     return result.text
+
+
+def _refuse_missing_objects(work: Work) -> None:
+    for kernel in work.kernels:
+        for kind in {"pipe", "queue"} & {argument.kind for argument in kernel.arguments}:
+            message = f"the kernel {kernel.name} takes a {kind}, which NVIDIA's driver lacks"
+            raise Unsupported(Diagnostic("error", message, work.job.name))
 
 
 def _to_ir(work: Work, bitcode: bytes) -> bytes:
@@ -85,14 +97,18 @@ def _finish_ptx(work: Work, text: bytes) -> bytes:
     text = ptx.with_extern_printf(text)
     if not (work.options.debug and work.options.optimisation == 0):
         text = ptx.without_debug_target(text)
-    if ptx.has_inline_assembly(text) or linking.names(work):
-        return _with_needed_version(work, adopt_ptx(work, text))
+    if ptx.has_inline_assembly(text) or linking.files(work):
+        return adopt_ptx(work, text, generated=True)
     return ptx.without_comments(text) if work.options.strip else text
 
 
-def adopt_ptx(work: Work, text: bytes) -> bytes:
+def adopt_ptx(work: Work, text: bytes, *, generated: bool = False) -> bytes:
     """Links and strips PTX that is not all LLVM's own."""
-    text = linking.link(work, text)
+    if linking.files(work):
+        row = generation(work.target)
+        text = ptx.with_version(ptx.with_target(linking.link(work, text), row.capability), row.ptx)
+    if generated or linking.files(work):
+        text = _with_needed_version(work, text)
     return stripping.strip(text) if work.options.strip else text
 
 
