@@ -36,7 +36,7 @@ def compile_source(work: Work, source: bytes, options: Options | None = None) ->
         *confinement_flags(work, clang.header_folder(profile.llvm)),
         *("-emit-llvm-bc", "-disable-llvm-passes", "-disable-free", "-discard-value-names"),
         *("-main-file-name", "kernel.cl", "-fdebug-compilation-dir=.", "-cl-kernel-arg-info"),
-        *debug_flags(options),
+        *("-source-date-epoch", work.job.epoch, *debug_flags(options)),
         *(f"-fmacro-prefix-map={prefix}" for prefix in work.job.path_prefixes),
         *(f"-fdebug-prefix-map={prefix}" for prefix in work.job.path_prefixes),
         f"-fdebug-prefix-map={clang.header_folder(profile.llvm)}=clang",

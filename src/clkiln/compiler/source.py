@@ -84,10 +84,11 @@ class Reader:
         text = [self.read_text(name) for name in files][-1]
         read = tuple(files)
         if len(files) > 1 or options.forced_includes or may_read_files(text):
-            with tempfile.NamedTemporaryFile(prefix="clkiln-") as rule:
-                action = ["-frewrite-includes", "-MT", "-", "-dependency-file", rule.name]
+            with tempfile.TemporaryDirectory(prefix="clkiln-") as scratch:
+                rule = Path(scratch, "rule")
+                action = ["-frewrite-includes", "-MT", "-", "-dependency-file", str(rule)]
                 text = self._preprocess(files, profile, options, action)
-                read = _prerequisites(Path(rule.name).read_bytes())
+                read = _prerequisites(rule.read_bytes())
             # The job includes that header itself, from wherever its toolchain lies.
             text = b'# 1 "<built-in>"\n' + _END_OF_DEFAULT_HEADER.split(text, 1)[1]
         else:
