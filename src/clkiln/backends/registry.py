@@ -4,6 +4,7 @@ from clkiln.backends.amd.backend import AmdBackend
 from clkiln.backends.cpu.backend import CpuBackend
 from clkiln.backends.intel.backend import IntelBackend
 from clkiln.backends.nvidia.backend import NvidiaBackend, PtxBackend
+from clkiln.backends.spir.backend import SpirBackend
 from clkiln.backends.spirv.backend import SpirvBackend
 from clkiln.compiler.catalogue import Catalogue
 
@@ -13,6 +14,7 @@ CATALOGUE = Catalogue(
         NvidiaBackend(),
         PtxBackend(),
         SpirvBackend(),
+        SpirBackend(),
         IntelBackend(),
         CpuBackend(),
     ]

@@ -11,9 +11,11 @@ def main() -> None:
     from clkiln.bundle.model import Method
     from clkiln.runtime import driver
 
-    source, options, output = sys.argv[1:]
+    source, output, options, *extensions = sys.argv[1:]
     context = pyopencl.Context(pyopencl.get_platforms()[0].get_devices()[:1])
     (found,) = context.devices
+    if missing := [name for name in extensions if name not in found.extensions.split()]:
+        sys.exit(f"it lacks {', '.join(missing)}")
     device = driver.Device(found.int_ptr)
     try:
         program = driver.create(context.int_ptr, [device], Method.IL, Path(source).read_bytes())
@@ -21,6 +23,4 @@ def main() -> None:
         Path(output).write_bytes(driver.binary(program, device))
     except driver.DriverError as error:
         sys.exit(f"{error}\n{error.log}")
-    names = pyopencl.Program.from_int_ptr(program).get_info(pyopencl.program_info.KERNEL_NAMES)
-    report = {"version": found.version, "platform": found.platform.version}
-    json.dump({**report, "kernels": names.split(";")}, sys.stdout)
+    json.dump({"platform": found.platform.version, "device": found.version}, sys.stdout)

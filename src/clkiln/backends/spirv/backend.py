@@ -4,25 +4,19 @@ import re
 from collections.abc import Sequence
 
 from clkiln.backends import queries
-from clkiln.backends.spirv import lowering, module
-from clkiln.backends.spirv.steps import ASSEMBLY, IR, LLVM, SPV, STEPS, to_bitcode, validate
-from clkiln.backends.spirv.targets import SPIRV
+from clkiln.backends.spirv import module, tools
+from clkiln.backends.spirv.needs import device_needs
+from clkiln.backends.spirv.steps import ARGUMENT_INFO, ASSEMBLY, IR, LLVM, SPV, STEPS, admit
+from clkiln.backends.spirv.targets import ADDRESS_BITS, SPIRV, VERSION, with_address_bits
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks, frontend
 from clkiln.compiler.backend import Backend
-from clkiln.compiler.frontend import BITCODE
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 
-_GUARANTEED_LOCAL_MEMORY = 32 * 1024
-_NEEDS = {
-    module.FLOAT16: queries.has_extension("cl_khr_fp16"),
-    module.FLOAT64: queries.has_extension("cl_khr_fp64"),
-    module.INT64_ATOMICS: queries.has_extension("cl_khr_int64_base_atomics"),
-    module.IMAGE_BASIC: queries.number_is(queries.DEVICE_IMAGE_SUPPORT, 1),
-    module.IMAGE_MIPMAP: queries.has_extension("cl_khr_mipmap_image"),
-}
 # These still matter to the driver's code generator; the rest have done their work.
 _DRIVER_SWITCHES = (
     "-cl-denorms-are-zero",
@@ -49,41 +43,48 @@ class SpirvBackend(FromSpirv):
     image_stage = SPV
     assembly_stage = ASSEMBLY
     steps = STEPS
+    options = (VERSION, ADDRESS_BITS)
     components = (LLVM,)
     yields_il = True
 
     def targets(self) -> Sequence[Target]:
         return [SPIRV]
 
+    def configure(self, target: Target, options: Options) -> Target:
+        return with_address_bits(target, options)
+
+    def admit(self, work: Work, stage: str, data: bytes) -> bytes:
+        return admit(work, stage, data)
+
     def finish(self, work: Work, image: bytes) -> Image:
-        validate(work, image)
+        tools.validate(work, image, work.job.name)
         summary = module.summarise(image)
         if summary.imports:
             raise frontend.undefined_functions(work, summary.imports)
         checks.every_kernel_present(work, summary.kernels)
-        bitcode = work.stage(BITCODE) if work.reaches(BITCODE) else to_bitcode(work, image)
-        usage = work.with_llvm(lowering.local_memory, bitcode)
-        checks.local_memory_fits(work, usage)
-        version = f"SPIR-V_{summary.version}"
-        conditions = [
-            Condition(
-                queries.DEVICE_IL_VERSION, ValueType.STRING, Comparison.VERSION_AT_LEAST, (version,)
-            ),
-            *device_needs(summary),
-        ]
-        if (most := max(usage.values())) > _GUARANTEED_LOCAL_MEMORY:
-            size = queries.DEVICE_LOCAL_MEM_SIZE
-            conditions.append(Condition(size, ValueType.UINT64, Comparison.AT_LEAST, (most,)))
+        _check_as_asked(work, summary)
+        version = (f"SPIR-V_{summary.version}",)
+        is_taken = Condition(
+            queries.DEVICE_IL_VERSION, ValueType.STRING, Comparison.VERSION_AT_LEAST, version
+        )
+        conditions = (is_taken, *device_needs(work, image))
         options = driver_options(work.options)
-        return Image(work.target.name, "spirv", Rank.SPIRV, Method.IL, tuple(conditions), options)
+        return Image(work.target.name, "spirv", Rank.SPIRV, Method.IL, conditions, options)
 
 
-def device_needs(summary: module.Summary) -> list[Condition]:
-    needs = [need for capability, need in _NEEDS.items() if capability in summary.capabilities]
-    return [queries.number_is(queries.DEVICE_ADDRESS_BITS, summary.address_bits), *needs]
+def _check_as_asked(work: Work, summary: module.Summary) -> None:
+    """No option can change these in a file that was handed in."""
+    newest = work.options.value(VERSION.name)
+    if newest and summary.version > newest:
+        message = f"the module is SPIR-V {summary.version}, newer than {VERSION.name}={newest}"
+        raise BuildError(Diagnostic("error", message, work.job.name))
+    if summary.address_bits == 64 and not work.target.profile.triple.startswith("spir64"):
+        message = f"the module has 64-bit addresses, against {ADDRESS_BITS.name}=32"
+        raise BuildError(Diagnostic("error", message, work.job.name))
 
 
 def driver_options(options: Options) -> str:
     words = [switch for switch in _DRIVER_SWITCHES if switch in options.switches]
+    words += [ARGUMENT_INFO] * (ARGUMENT_INFO in options.switches and not options.strip)
     words += ["-g"] * options.debug + ["-cl-opt-disable"] * (options.optimisation == 0)
     return " ".join(words)

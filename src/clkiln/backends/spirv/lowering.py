@@ -1,27 +1,39 @@
 """Optimises IR as far as the SPIR-V translator reliably follows."""
 
 from clkiln.backends.spirv import debug, repairs
-from clkiln.compiler.ir import survey
+from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.llvm import Module
 
 # Full -O2 forms integers and vectors of odd sizes, which SPIR-V lacks. The driver optimises anyway.
-_PIPELINE = "function(sroa,early-cse),cgscc(inline),function(sroa,early-cse,adce),globaldce"
+_PIPELINE = "function({0},early-cse),cgscc(inline),function({0},early-cse,adce),globaldce"
 
 
 def optimise(data: bytes, level: int, for_debugger: bool) -> bytes:
     module = Module.parse(data)
-    module.run_passes(_PIPELINE if level else "always-inline,globaldce")
+    module.run_passes(_PIPELINE.format("sroa") if level else "always-inline,globaldce")
+    if level and repairs.has_odd_types(module):  # even splitting a union can form them
+        module = Module.parse(data, llvm.get("ContextCreate"))
+        module.run_passes(_PIPELINE.format("mem2reg"))
     if for_debugger:
         debug.keep_variables(module)
     return module.bitcode()
 
 
-def for_translator(data: bytes) -> bytes:
-    """Takes bitcode, or text that may have been edited."""
-    module = Module.parse(data)
+def verified(text: bytes) -> bytes:
+    module = Module.parse(text)
     module.verify()
-    repairs.repair(module)
     return module.bitcode()
+
+
+def for_translator(data: bytes, without_names: bool) -> tuple[bytes, str | None]:
+    """The repaired module, and the name of a variable that is beyond repair."""
+    module = Module.parse(data)
+    if circular := repairs.circular_variable(module):
+        return b"", circular.name
+    repairs.repair(module)
+    if without_names:
+        module.run_passes("strip")
+    return module.bitcode(), None
 
 
 def as_text(data: bytes) -> bytes:

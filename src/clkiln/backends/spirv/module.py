@@ -1,30 +1,64 @@
-"""Reads what a loader and the checks need from a SPIR-V module."""
+"""Reads and rewrites the words of a SPIR-V module."""
 
 import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
-FLOAT16, FLOAT64, INT64_ATOMICS, IMAGE_BASIC, IMAGE_MIPMAP = 9, 10, 12, 13, 15  # capabilities
-
+MAGIC = b"\x03\x02\x23\x07"
 HEADER_WORDS = 5
+
+Instruction = tuple[int, Sequence[int]]  # opcode and operands
+
+_OP_EXT_INST_IMPORT, _OP_EXT_INST = 11, 12
 _OP_MEMORY_MODEL, _OP_ENTRY_POINT, _OP_CAPABILITY = 14, 15, 17
-_OP_FUNCTION, _OP_DECORATE = 54, 71
+_OP_FUNCTION, _OP_VARIABLE, _OP_DECORATE = 54, 59, 71
 _LINKAGE_ATTRIBUTES, _IMPORT = 41, 1
-_PHYSICAL_32 = 1
+_PHYSICAL_32, _OPENCL_MEMORY_MODEL = 1, 2
+_WORKGROUP, _CROSS_WORKGROUP = 4, 5
 _BUILTIN_VARIABLE = "__spirv_BuiltIn"
 
 
-@dataclass(frozen=True)
+class Capability(IntEnum):
+    FLOAT16 = 9
+    FLOAT64 = 10
+    INT64_ATOMICS = 12
+    IMAGE_BASIC = 13
+    IMAGE_READ_WRITE = 14
+    IMAGE_MIPMAP = 15
+    PIPES = 17
+    GROUPS = 18
+    DEVICE_ENQUEUE = 19
+    GENERIC_POINTER = 38
+    NON_UNIFORM_VOTE = 62
+    NON_UNIFORM_ARITHMETIC = 63
+    NON_UNIFORM_BALLOT = 64
+    NON_UNIFORM_SHUFFLE = 65
+    NON_UNIFORM_SHUFFLE_RELATIVE = 66
+    NON_UNIFORM_CLUSTERED = 67
+    INTEL_SHUFFLE = 5568
+    INTEL_BUFFER_BLOCKS = 5569
+    INTEL_IMAGE_BLOCKS = 5570
+    INTEL_MEDIA_BLOCKS = 5579
+    DOT_PRODUCT = 6019
+    BIT_INSTRUCTIONS = 6025
+    NON_UNIFORM_ROTATE = 6026
+
+
+@dataclass
 class Summary:
     version: str
-    address_bits: int
-    capabilities: frozenset[int]
-    kernels: tuple[str, ...]
-    imports: tuple[str, ...]  # symbols that the module uses and does not define
+    capabilities: set[int]
+    kernels: list[str]
+    imports: list[str]  # symbols that the module uses and does not define
+    address_bits: int = 64
+    for_opencl: bool = False
+    has_local_variables: bool = False
+    has_global_variables: bool = False
 
 
-def instructions(module: bytes) -> Iterator[tuple[int, Sequence[int]]]:
-    """Each instruction's opcode and operands. The module must have been validated."""
+def instructions(module: bytes) -> Iterator[Instruction]:
+    """The module must have been validated, or come from the translator."""
     words = array.array("I", module)
     position = HEADER_WORDS
     while position < len(words):
@@ -33,24 +67,47 @@ def instructions(module: bytes) -> Iterator[tuple[int, Sequence[int]]]:
         position += length
 
 
+def encode(module: bytes, body: Iterable[Instruction]) -> bytes:
+    """The header of `module` with other instructions."""
+    words = array.array("I", module[: 4 * HEADER_WORDS])
+    for opcode, operands in body:
+        words.append((len(operands) + 1) << 16 | opcode)
+        words.extend(operands)
+    return words.tobytes()
+
+
 def string(words: Sequence[int]) -> str:
     return array.array("I", words).tobytes().partition(b"\0")[0].decode(errors="replace")
 
 
 def summarise(module: bytes) -> Summary:
-    capabilities, kernels, imports, address_bits = set(), [], [], 64
+    summary = Summary(f"{module[6]}.{module[5]}", set(), [], [])
     for opcode, operands in instructions(module):
         if opcode == _OP_CAPABILITY:
-            capabilities.add(operands[0])
-        elif opcode == _OP_MEMORY_MODEL and operands[0] == _PHYSICAL_32:
-            address_bits = 32
+            summary.capabilities.add(operands[0])
+        elif opcode == _OP_MEMORY_MODEL:
+            summary.address_bits = 32 if operands[0] == _PHYSICAL_32 else 64
+            summary.for_opencl = operands[1] == _OPENCL_MEMORY_MODEL
         elif opcode == _OP_ENTRY_POINT:
-            kernels.append(string(operands[2:]))
+            summary.kernels.append(string(operands[2:]))
         elif opcode == _OP_DECORATE and operands[1] == _LINKAGE_ATTRIBUTES:
             name = string(operands[2:])
             if operands[-1] == _IMPORT and not name.startswith(_BUILTIN_VARIABLE):
-                imports.append(name)
+                summary.imports.append(name)
+        elif opcode == _OP_VARIABLE:
+            summary.has_local_variables |= operands[2] == _WORKGROUP
+            summary.has_global_variables |= operands[2] == _CROSS_WORKGROUP
         elif opcode == _OP_FUNCTION:
             break
-    version = f"{module[6]}.{module[5]}"
-    return Summary(version, address_bits, frozenset(capabilities), tuple(kernels), tuple(imports))
+    return summary
+
+
+def with_lines_only(module: bytes) -> bytes:
+    """Drops the debug instructions for scopes, types and variables. OpLine stays."""
+    debug_sets, kept = set(), []
+    for opcode, operands in instructions(module):
+        if opcode == _OP_EXT_INST_IMPORT and "DebugInfo" in string(operands[1:]):
+            debug_sets.add(operands[0])
+        elif opcode != _OP_EXT_INST or operands[2] not in debug_sets:
+            kept.append((opcode, operands))
+    return encode(module, kept)

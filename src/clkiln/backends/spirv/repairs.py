@@ -1,10 +1,14 @@
 """Rewrites valid IR that the translator would turn into invalid SPIR-V."""
 
+import graphlib
+
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.llvm import Module, Value
 
-_ARRAY_TYPE_KIND, _POINTER_TYPE_KIND, _VECTOR_TYPE_KIND = 11, 12, 13
+_INTEGER_TYPE_KIND, _ARRAY_TYPE_KIND, _POINTER_TYPE_KIND, _VECTOR_TYPE_KIND = 8, 11, 12, 13
+_INTEGER_WIDTHS = (1, 8, 16, 32, 64)
+_VECTOR_SIZES = (2, 3, 4, 8, 16)
 
 
 def repair(module: Module) -> None:
@@ -18,6 +22,51 @@ def repair(module: Module) -> None:
     for variable in module.variables:
         if initialiser := llvm.get("GetInitializer", variable):
             llvm.call("SetInitializer", variable, _with_computed_addresses(module, initialiser))
+
+
+def has_odd_types(module: Module) -> bool:
+    """Whether any value is an integer or a vector of a size that SPIR-V lacks."""
+    types = set()
+    for function in module.functions:
+        for instruction in function.instructions:
+            types.add(instruction.type)
+            if instruction.is_a("StoreInst"):
+                types.add(instruction.operands[0].type)
+            elif instruction.is_a("AllocaInst"):
+                types.add(llvm.get("GetAllocatedType", instruction))
+    return any(map(_is_odd, types))
+
+
+def _is_odd(type_: Value) -> bool:
+    if _kind(type_) == _VECTOR_TYPE_KIND:
+        lane = llvm.get("GetElementType", type_)
+        is_pointer = _kind(lane) == _POINTER_TYPE_KIND
+        return (
+            llvm.number("GetVectorSize", type_) not in _VECTOR_SIZES or is_pointer or _is_odd(lane)
+        )
+    is_integer = _kind(type_) == _INTEGER_TYPE_KIND
+    return is_integer and llvm.number("GetIntTypeWidth", type_) not in _INTEGER_WIDTHS
+
+
+def circular_variable(module: Module) -> Value | None:
+    """One whose initialiser leads back to it. SPIR-V defines each constant before its use."""
+    holders = {variable: _holders(variable) for variable in module.variables}
+    try:
+        graphlib.TopologicalSorter(holders).prepare()
+    except graphlib.CycleError as error:
+        found: Value = error.args[1][0]
+        return found
+    return None
+
+
+def _holders(constant: Value) -> list[Value]:
+    """The variables whose initialisers hold this constant."""
+    users = [user for user in constant.users if user.is_a("Constant")]
+    return [
+        holder
+        for user in users
+        for holder in ([user] if user.is_a("GlobalValue") else _holders(user))
+    ]
 
 
 def _kind(type_: Value) -> int:

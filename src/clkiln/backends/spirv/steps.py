@@ -1,23 +1,50 @@
-"""From bitcode to SPIR-V, and between SPIR-V and its text."""
+"""From source and bitcode to SPIR-V, and back."""
 
 import re
 
-from clkiln.backends.spirv import addresses, lowering
+from clkiln.backends.spirv import addresses, lowering, module, tools
+from clkiln.backends.spirv.targets import VERSION
 from clkiln.compiler import clang, frontend
-from clkiln.compiler.backend import KERNELS, Step
+from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.errors import BuildError
+from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.frontend import BITCODE
+from clkiln.compiler.job import Link
 from clkiln.compiler.work import Work
-from clkiln.toolchain.components import COMPONENTS
 
 IR = "ll"
 SPV = "spv"
 ASSEMBLY = "spvasm"
-LLVM = COMPONENTS["llvm19"]
-DEFAULT_VERSION = "1.2"
+LLVM = tools.LLVM
+ARGUMENT_INFO = "-cl-kernel-arg-info"
 
-_TOOL_ERROR = re.compile(r"error: (?:line )?(\d+): (?:(\d+): )?(.*)")
+# The translator states the oldest version that a module fits. Given 1.4, it always takes that.
+_NEWEST_BY_DEFAULT = "1.3"
+# Only the builtins of the matching OpenCL extensions make the translator use these.
+_EXTENSIONS = (
+    "SPV_INTEL_subgroups",
+    "SPV_INTEL_media_block_io",
+    "SPV_KHR_integer_dot_product",
+    "SPV_KHR_subgroup_rotate",
+    "SPV_KHR_bit_instructions",
+)
+_NEEDS_VERSION = re.compile(r"SPIR-V version|version of SPIR-V|RequiresVersion")
+
+
+def _compile(work: Work, source: bytes) -> bytes:
+    return _with_links(work, frontend.compile_source(work, source))
+
+
+def _with_links(work: Work, ir: bytes) -> bytes:
+    return frontend.prepared(work, ir, [_linked(work, link) for link in work.job.links])
+
+
+def _linked(work: Work, link: Link) -> bytes:
+    if link.stage == SOURCE:
+        return frontend.compile_source(work, link.data)
+    if link.stage == ASSEMBLY:
+        return to_bitcode(work, tools.assemble(work, link.data, link.name), link.name, link.data)
+    return to_bitcode(work, link.data, link.name) if link.stage == SPV else link.data
 
 
 def _optimise(work: Work, bitcode: bytes) -> bytes:
@@ -25,59 +52,80 @@ def _optimise(work: Work, bitcode: bytes) -> bytes:
     return work.with_llvm(lowering.optimise, bitcode, level, work.options.debug and level == 0)
 
 
-def _translate(work: Work, ir: bytes) -> bytes:
-    bitcode = work.with_llvm(lowering.for_translator, ir)
-    flags = [f"--spirv-max-version={DEFAULT_VERSION}"]
-    work.run(
-        [clang.llvm_tool(19, "llvm-spirv"), *flags, work.write("job.bc", bitcode), "-o", "job.spv"]
+def _translate(work: Work, bitcode: bytes) -> bytes:
+    options = work.options
+    with_lines = options.debug or options.line_tables
+    with_arguments = ARGUMENT_INFO in options.switches and not options.strip
+    bitcode, circular = work.with_llvm(lowering.for_translator, bitcode, not with_lines)
+    if circular is not None:
+        variable = repr(circular) if circular else "a variable"
+        message = f"SPIR-V cannot express {variable}, whose initialiser leads back to its address"
+        raise Unsupported(Diagnostic("error", message, work.job.name))
+    newest = options.value(VERSION.name) or _NEWEST_BY_DEFAULT
+    outcome = work.attempt(
+        [
+            clang.llvm_tool(19, "llvm-spirv"),
+            f"--spirv-max-version={newest}",
+            f"--spirv-ext=-all,+{',+'.join(_EXTENSIONS)}",
+            *["--preserve-ocl-kernel-arg-type-metadata-through-string"] * with_arguments,
+            *(work.write("job.bc", bitcode), "-o", "job.spv"),
+        ]
     )
-    if not (work.options.debug or work.options.line_tables):
-        strip = ["--skip-validation", "--strip-debug"]
-        work.run([LLVM.path("bin/spirv-opt"), *strip, "job.spv", "-o", "job.spv"])
-    return addresses.mend(work.read("job.spv"))
-
-
-def to_bitcode(work: Work, module: bytes) -> bytes:
-    validate(work, module)
-    work.run([clang.llvm_tool(19, "llvm-spirv"), "-r", work.write("job.spv", module), "-o", "r.bc"])
-    return work.read("r.bc")
-
-
-def validate(work: Work, module: bytes) -> None:
-    outcome = work.attempt([LLVM.path("bin/spirv-val"), work.write("job.spv", module)])
     if outcome.status:
-        message, _, detail = _TOOL_ERROR.sub(r"\3", outcome.log, count=1).strip().partition("\n")
-        raise BuildError(
-            Diagnostic("error", f"invalid SPIR-V: {message}", work.job.name, detail=detail)
-        )
+        reason = " ".join(outcome.log.split())
+        if _NEEDS_VERSION.search(reason):
+            reason = f"it needs a newer version; raise {VERSION.name}"
+        message = f"cannot express this program in SPIR-V {newest}: {reason}"
+        raise Unsupported(Diagnostic("error", message, work.job.name))
+    spirv = addresses.mend(work.read("job.spv"))
+    if options.debug:
+        return spirv
+    if options.line_tables:
+        return module.with_lines_only(spirv)
+    return spirv if with_arguments else tools.strip(work, spirv)
 
 
-def _disassemble(work: Work, module: bytes) -> bytes:
-    return work.run([LLVM.path("bin/spirv-dis"), work.write("job.spv", module)])
+def to_bitcode(work: Work, spirv: bytes, name: str = "", text: bytes = b"") -> bytes:
+    """`name` is the file for errors, if it is not the job's own."""
+    name = name or work.job.name
+    tools.validate(work, spirv, name, text)
+    arguments = ["-r", "--spirv-target-env=CL2.0", work.write("job.spv", spirv), "-o", "read.bc"]
+    outcome = work.attempt([clang.llvm_tool(19, "llvm-spirv"), *arguments])
+    if outcome.status:
+        message = f"cannot read this SPIR-V: {' '.join(outcome.log.split())}"
+        raise BuildError(Diagnostic("error", message, name))
+    return work.read("read.bc")
 
 
-def _assemble(work: Work, text: bytes) -> bytes:
-    stated = re.search(rb"; Version: (\d\.\d)", text)
-    version = stated[1].decode() if stated else DEFAULT_VERSION
-    command = [LLVM.path("bin/spirv-as"), "--target-env", f"spv{version}"]
-    work.run([*command, work.write("job.spvasm", text), "-o", "job.spv"], parse=_assembly_errors)
-    return work.read("job.spv")
+def _kernels_of(work: Work, spirv: bytes) -> bytes:
+    """A module that was handed in must pass the checks that source does."""
+    return frontend.kernel_table(work, frontend.prepared(work, to_bitcode(work, spirv)))
 
 
-def _assembly_errors(log: str) -> list[Diagnostic]:
-    return [
-        Diagnostic("error", message, "job.spvasm", int(line), int(column or 0))
-        for line, column, message in _TOOL_ERROR.findall(log)
-    ]
+def admit(work: Work, stage: str, data: bytes) -> bytes:
+    """A file that was handed in, checked, and linked and stripped as source would be."""
+    if stage == IR:
+        linked = _with_links(work, work.with_llvm(lowering.verified, data))
+        return work.with_llvm(lowering.as_text, linked)
+    if stage in (SPV, ASSEMBLY) and work.job.links:
+        message = f"{work.job.links[0].name} can be linked into OpenCL C or LLVM IR, not SPIR-V"
+        raise BuildError(Diagnostic("error", message, work.job.name))
+    return _handed_in(work, data) if stage == SPV else data
+
+
+def _handed_in(work: Work, spirv: bytes, text: bytes = b"") -> bytes:
+    tools.validate(work, spirv, work.job.name, text)
+    return tools.strip(work, spirv) if work.options.strip else spirv
 
 
 STEPS = (
-    *frontend.STEPS,
+    Step(SOURCE, BITCODE, _compile),
+    Step(BITCODE, KERNELS, frontend.kernel_table),
     Step(BITCODE, SPV, lambda work, bc: _translate(work, _optimise(work, bc))),
     Step(BITCODE, IR, lambda work, bc: work.with_llvm(lowering.as_text, _optimise(work, bc))),
     Step(IR, KERNELS, frontend.kernel_table),
     Step(IR, SPV, _translate),
-    Step(SPV, ASSEMBLY, _disassemble),
-    Step(ASSEMBLY, SPV, _assemble),
-    Step(SPV, KERNELS, lambda work, spv: frontend.kernel_table(work, to_bitcode(work, spv))),
+    Step(SPV, ASSEMBLY, tools.disassemble),
+    Step(ASSEMBLY, SPV, lambda work, text: _handed_in(work, tools.assemble(work, text), text)),
+    Step(SPV, KERNELS, _kernels_of),
 )

@@ -1,6 +1,12 @@
 """The language that portable code may assume."""
 
+from dataclasses import replace
+
+from clkiln.compiler.options import BackendOption, Options
 from clkiln.compiler.target import Profile, Target
+
+VERSION = BackendOption("--spirv-version", r"1\.[0-4]", "a version from 1.0 to 1.4")
+ADDRESS_BITS = BackendOption("--address-bits", "32|64", "32 or 64")
 
 # Nothing here is one vendor's, so that portable code takes no vendor's #ifdef branch.
 _EXTENSIONS = (
@@ -16,7 +22,11 @@ _EXTENSIONS = (
 )
 _ON_REQUEST = (
     "cl_khr_fp16 cl_khr_subgroups cl_khr_depth_images cl_khr_gl_msaa_sharing "
-    "cl_khr_mipmap_image cl_khr_mipmap_image_writes"
+    "cl_khr_mipmap_image cl_khr_mipmap_image_writes cl_khr_subgroup_extended_types "
+    "cl_khr_subgroup_ballot cl_khr_subgroup_shuffle cl_khr_subgroup_shuffle_relative "
+    "cl_khr_subgroup_non_uniform_vote cl_khr_subgroup_non_uniform_arithmetic "
+    "cl_khr_subgroup_clustered_reduce cl_khr_subgroup_rotate cl_khr_extended_bit_ops "
+    "cl_intel_subgroups cl_intel_subgroups_short cl_intel_subgroups_char cl_intel_subgroups_long"
 )
 # More than any device offers. What a device really has is a load condition.
 LOCAL_MEMORY = 2 << 20
@@ -33,3 +43,9 @@ PROFILE = Profile(
 SPIRV = Target(
     "spirv", "spirv", PROFILE, "SPIR-V, for any driver that takes it", LOCAL_MEMORY, ("all",)
 )
+
+
+def with_address_bits(target: Target, options: Options) -> Target:
+    if options.value(ADDRESS_BITS.name) != "32":
+        return target
+    return replace(target, profile=replace(target.profile, triple="spir-unknown-unknown"))

@@ -1,0 +1,28 @@
+"""The instruction-set levels that PoCL compiles for."""
+
+from pathlib import Path
+
+from clkiln.backends.spirv.targets import PROFILE
+from clkiln.compiler.target import Target
+
+# The flags in /proc/cpuinfo that each level needs. On a machine, PoCL takes the last that fits.
+LEVELS = {
+    "sse2": "sse2",
+    "ssse3": "ssse3 cx16",
+    "sse41": "sse4_1 cx16",
+    "avx": "avx cx16 popcnt",
+    "avx_f16c": "avx cx16 popcnt f16c",
+    "avx_fma4": "avx cx16 popcnt xop fma4",
+    "avx2": "avx avx2 cx16 popcnt abm f16c fma bmi1 bmi2",
+    "avx512": "avx512f",
+}
+
+
+def level_target(level: str) -> Target:
+    description = f"x86-64 with {level.upper().replace('_', ' and ')}, on the embedded PoCL"
+    return Target(f"cpu-{level}", "cpu", PROFILE, description, traits=(("level", level),))
+
+
+def host_level() -> str:
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    return [level for level, needs in LEVELS.items() if flags >= set(needs.split())][-1]

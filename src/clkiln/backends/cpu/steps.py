@@ -1,0 +1,128 @@
+"""From SPIR-V to a PoCL binary, and from that to a listing."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+
+from clkiln.backends.cpu.binary import Binary
+from clkiln.backends.spirv import module
+from clkiln.backends.spirv.backend import driver_options
+from clkiln.backends.spirv.needs import extensions_used
+from clkiln.backends.spirv.steps import SPV
+from clkiln.compiler import clang, frontend
+from clkiln.compiler.backend import Step
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import Unsupported
+from clkiln.compiler.options import BackendOption
+from clkiln.compiler.work import Work
+from clkiln.toolchain.opencl import runtime_environment
+from clkiln.toolchain.process import python_command, python_environment
+
+BINARY = "pocl"
+LISTING = "s"
+LOCAL_SIZE = BackendOption(
+    "--local-size", r"[1-9]\d{0,8}([,x][1-9]\d{0,8}){0,2}", "a size such as 16,16"
+)
+
+_REPORT = "report.json"
+_LARGEST_GROUP = 4096
+_ANY_SIZE = "0-0-0"
+# PoCL has separate code for launches with no offset and for small grids. It does not compile one
+# that an earlier one could stand in for, and yet looks for the exact one at a launch.
+_VARIANTS = {
+    "-goffs0-smallgrid": ", no global offset, small grid",
+    "-goffs0": ", no global offset",
+    "-smallgrid": ", small grid",
+    "": "",
+}
+_MISSING_BUILTIN = re.compile(r"Cannot find symbol (\S+) in kernel library")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What the PoCL that compiled an image calls itself."""
+
+    platform: str
+    device: str
+
+
+def runtime(work: Work) -> Runtime:
+    return Runtime(**json.loads(work.read(_REPORT)))
+
+
+def _shapes(work: Work) -> dict[str, list[str]]:
+    """Each kernel's local sizes to compile ahead. PoCL compiles any other at its first launch."""
+    values = [value for name, value in work.options.backend if name == LOCAL_SIZE.name]
+    named = [(*map(int, re.split("[,x]", value)), 1, 1)[:3] for value in values]
+    shapes = {}
+    for kernel in work.kernels:
+        sizes = [kernel.required_work_group_size] if kernel.required_work_group_size else named
+        if (largest := max(map(math.prod, sizes), default=0)) > _LARGEST_GROUP:
+            message = (
+                f"{kernel.name} has {largest} work-items a group; the limit is {_LARGEST_GROUP}"
+            )
+            raise Unsupported(Diagnostic("error", message, work.job.name))
+        shapes[kernel.name] = ["-".join(map(str, size)) for size in sizes]
+    return shapes
+
+
+def _compile(work: Work, spirv: bytes) -> bytes:
+    summary = module.summarise(spirv)
+    if summary.address_bits != 64:
+        raise Unsupported(
+            Diagnostic("error", "the CPU runtime has 64-bit addresses", work.job.name)
+        )
+    shapes = _shapes(work)
+    every_shape = sorted({shape for own in shapes.values() for shape in own})
+    environment = {
+        **python_environment(),
+        **runtime_environment(alone=True),
+        "POCL_KERNELLIB_NAME": work.target.trait("level"),
+        "POCL_BINARY_SPECIALIZE_WG": ",".join(s + end for s in every_shape for end in _VARIANTS),
+        "POCL_CACHE_DIR": str(work.folder / "cache"),
+        "POCL_CPU_MAX_CU_COUNT": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    arguments = [work.write("job.spv", spirv), "job.pocl", driver_options(work.options)]
+    command = python_command("clkiln.backends.cpu.pocl", *arguments, *extensions_used(summary))
+    outcome = work.attempt(command, environment)
+    if outcome.status:
+        reason = outcome.log.strip()
+        if missing := _MISSING_BUILTIN.findall(reason):
+            reason = f"it lacks {', '.join(sorted(set(map(frontend.readable_name, missing))))}"
+        message = f"the CPU runtime cannot build this program: {reason}"
+        raise Unsupported(Diagnostic("error", message, work.job.name))
+    work.write(_REPORT, outcome.stdout)
+
+    def applies(path: str) -> bool:
+        """PoCL has compiled every size for every kernel."""
+        _, kernel, variant, *_ = path.split("/")
+        return _shape_of(variant) in (_ANY_SIZE, *shapes.get(kernel, every_shape))
+
+    return Binary.parse(work.read("job.pocl")).encode(applies)
+
+
+def _shape_of(variant: str) -> str:
+    return "-".join(variant.split("-")[:3])
+
+
+def _list(work: Work, image: bytes) -> bytes:
+    parts = [b"# x86-64 code from a PoCL binary. This listing cannot be assembled.\n"]
+    flags = [
+        "-d",
+        "--section=.text",
+        "--no-show-raw-insn",
+        "--no-addresses",
+        "--symbolize-operands",
+    ]
+    for kernel, variant, code in Binary.parse(image).code():
+        shape = _shape_of(variant)
+        size = "any local size" if shape == _ANY_SIZE else f"local size {shape.replace('-', ',')}"
+        launch = _VARIANTS.get(variant.removeprefix(shape), "")
+        text = work.run([clang.llvm_tool(19, "llvm-objdump"), *flags, work.write("k.so", code)])
+        parts += [f"\n# kernel {kernel}: {size}{launch}".encode(), text.partition(b".text:")[2]]
+    return b"".join(parts)
+
+
+STEPS = (Step(SPV, BINARY, _compile), Step(BINARY, LISTING, _list))

@@ -1,0 +1,1 @@
+"""SPIR, the LLVM bitcode that drivers with `cl_khr_spir` take."""

@@ -1,0 +1,52 @@
+"""What a SPIR-V module needs of a device, as load conditions."""
+
+from clkiln.backends import queries
+from clkiln.backends.spirv import lowering, module
+from clkiln.backends.spirv.module import Capability
+from clkiln.backends.spirv.steps import to_bitcode
+from clkiln.bundle.model import Comparison, Condition, ValueType
+from clkiln.compiler import checks
+from clkiln.compiler.frontend import BITCODE
+from clkiln.compiler.work import Work
+
+_GUARANTEED_LOCAL_MEMORY = 32 * 1024
+EXTENSIONS = {
+    Capability.FLOAT16: "cl_khr_fp16",
+    Capability.FLOAT64: "cl_khr_fp64",
+    Capability.INT64_ATOMICS: "cl_khr_int64_base_atomics",
+    Capability.IMAGE_MIPMAP: "cl_khr_mipmap_image",
+    Capability.NON_UNIFORM_VOTE: "cl_khr_subgroup_non_uniform_vote",
+    Capability.NON_UNIFORM_ARITHMETIC: "cl_khr_subgroup_non_uniform_arithmetic",
+    Capability.NON_UNIFORM_BALLOT: "cl_khr_subgroup_ballot",
+    Capability.NON_UNIFORM_SHUFFLE: "cl_khr_subgroup_shuffle",
+    Capability.NON_UNIFORM_SHUFFLE_RELATIVE: "cl_khr_subgroup_shuffle_relative",
+    Capability.NON_UNIFORM_CLUSTERED: "cl_khr_subgroup_clustered_reduce",
+    Capability.NON_UNIFORM_ROTATE: "cl_khr_subgroup_rotate",
+    Capability.INTEL_SHUFFLE: "cl_intel_subgroups",
+    Capability.INTEL_BUFFER_BLOCKS: "cl_intel_subgroups",
+    Capability.INTEL_IMAGE_BLOCKS: "cl_intel_subgroups",
+    Capability.INTEL_MEDIA_BLOCKS: "cl_intel_media_block_io",
+    Capability.DOT_PRODUCT: "cl_khr_integer_dot_product",
+    Capability.BIT_INSTRUCTIONS: "cl_khr_extended_bit_ops",
+}
+
+
+def extensions_used(summary: module.Summary) -> list[str]:
+    return sorted({name for key, name in EXTENSIONS.items() if key in summary.capabilities})
+
+
+def device_needs(work: Work, spirv: bytes) -> list[Condition]:
+    """These hold for whatever is made from the module, too."""
+    summary = module.summarise(spirv)
+    needs = [queries.number_is(queries.DEVICE_ADDRESS_BITS, summary.address_bits)]
+    needs += map(queries.has_extension, extensions_used(summary))
+    if Capability.IMAGE_BASIC in summary.capabilities:
+        needs.append(queries.number_is(queries.DEVICE_IMAGE_SUPPORT, 1))
+    if summary.has_local_variables:
+        bitcode = work.stage(BITCODE) if work.reaches(BITCODE) else to_bitcode(work, spirv)
+        usage = work.with_llvm(lowering.local_memory, bitcode)
+        checks.local_memory_fits(work, usage)
+        if (most := max(usage.values())) > _GUARANTEED_LOCAL_MEMORY:
+            size = queries.DEVICE_LOCAL_MEM_SIZE
+            needs.append(Condition(size, ValueType.UINT64, Comparison.AT_LEAST, (most,)))
+    return needs

@@ -1,0 +1,74 @@
+"""Khronos's validator, assembler and disassembler, with their errors placed in the user's file."""
+
+import itertools
+import re
+
+from clkiln.backends.spirv import module
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError
+from clkiln.compiler.work import Work
+from clkiln.toolchain.components import COMPONENTS
+
+LLVM = COMPONENTS["llvm19"]
+
+_UNSTATED_VERSION = "1.2"
+_ERROR = re.compile(r"error: (?:line )?(\d+): (?:(\d+): )?(.*)")
+_STATED_VERSION = re.compile(rb"(?m)^; Version: (1\.[0-6])\b")
+_TOKEN = re.compile(rb'"(?:\\.|[^"\\])*"|;[^\n]*|[^\s;"]+', re.DOTALL)
+
+
+def validate(work: Work, spirv: bytes, name: str, text: bytes = b"") -> None:
+    """`name` is the user's file, and `text` its content if the module was assembled from it."""
+    if not spirv.startswith(module.MAGIC):
+        swapped = spirv.startswith(module.MAGIC[::-1])
+        cause = "it is big-endian" if swapped else "it does not start with SPIR-V's magic number"
+        raise _invalid(name, cause)
+    if len(spirv) % 4 or len(spirv) <= 4 * module.HEADER_WORDS:
+        raise _invalid(name, "it is cut short")
+    outcome = work.attempt([LLVM.path("bin/spirv-val"), work.write("job.spv", spirv)])
+    if outcome.status:
+        place = _ERROR.search(outcome.log)
+        message, _, detail = _ERROR.sub(r"\3", outcome.log, count=1).strip().partition("\n")
+        raise _invalid(name, message, _line_of(text, int(place[1])) if place else 0, detail)
+    if not module.summarise(spirv).for_opencl:
+        message = "this SPIR-V is a shader for Vulkan or OpenGL, not an OpenCL kernel"
+        raise BuildError(Diagnostic("error", message, name))
+
+
+def _invalid(name: str, cause: str, line: int = 0, detail: str = "") -> BuildError:
+    message = f"invalid SPIR-V: {cause}"
+    return BuildError(Diagnostic("error", message, name, line, detail=detail))
+
+
+def _line_of(text: bytes, number: int) -> int:
+    """What the validator calls a line is a count of instructions, from 1."""
+    opcodes = (token for token in _TOKEN.finditer(text) if token[0].startswith(b"Op"))
+    opcodes = (token for token in opcodes if token[0][2:3].isupper())
+    found = next(itertools.islice(opcodes, number - 1, None), None) if number else None
+    return text.count(b"\n", 0, found.start()) + 1 if found else 0
+
+
+def disassemble(work: Work, spirv: bytes) -> bytes:
+    return work.run([LLVM.path("bin/spirv-dis"), work.write("job.spv", spirv)])
+
+
+def assemble(work: Work, text: bytes, name: str = "job.spvasm") -> bytes:
+    """`name` is the file that errors are placed in."""
+
+    def errors(log: str) -> list[Diagnostic]:
+        return [
+            Diagnostic("error", message, name, int(line), int(column or 0))
+            for line, column, message in _ERROR.findall(log)
+        ]
+
+    stated = _STATED_VERSION.search(text)
+    version = stated[1].decode() if stated else _UNSTATED_VERSION
+    arguments = ["--target-env", f"spv{version}", work.write("job.spvasm", text), "-o", "job.spv"]
+    work.run([LLVM.path("bin/spirv-as"), *arguments], parse=errors)
+    return work.read("job.spv")
+
+
+def strip(work: Work, spirv: bytes) -> bytes:
+    flags = ["--skip-validation", "--strip-debug"]
+    work.run([LLVM.path("bin/spirv-opt"), *flags, work.write("job.spv", spirv), "-o", "job.spv"])
+    return work.read("job.spv")
