@@ -106,6 +106,7 @@ def compile_options(function: F) -> F:
         backend_option("--spirv-version", "The newest that SPIR-V may use. [1.2]", "1.0..1.4"),
         backend_option("--address-bits", "For spirv and spir. [64]", "32|64"),
         backend_option("--offline-devices", "device:N counts AMD's virtual devices too."),
+        backend_option("--driver-option", "For device:N: hand this to the driver.", "OPTION"),
         click.option("--max-source-size", type=SIZE, help="Source with its includes. [32M]"),
         click.option("--max-include-time", type=_SECONDS, metavar="SECONDS", help="[30]"),
         click.option("--max-job-time", type=_SECONDS, metavar="SECONDS", help="[600]"),

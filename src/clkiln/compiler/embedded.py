@@ -7,7 +7,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,8 +15,9 @@ from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler.backend import SOURCE
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.options import Options
 from clkiln.compiler.plan import Planned
-from clkiln.compiler.source import Reader, line_marker
+from clkiln.compiler.source import Folded, Reader, line_marker
 
 TARGET = "source"
 
@@ -94,6 +95,15 @@ class _Inliner:
         self.files: list[str] = []
         self.text = bytearray()
 
+    def add_program(self, files: Sequence[str]) -> None:
+        options = self._planned.options
+        self.text += b"".join(map(_definition, _last_words(options).values()))
+        for name in options.forced_includes:
+            places = (Path(folder, name) for folder in (".", *options.include_folders))
+            self.inline(str(next(filter(self._reader.may_include, places), name)))
+        for name in files:
+            self.inline(name)
+
     def inline(self, name: str) -> None:
         path = (self._reader.folder / name).resolve()
         _, places = self._once.get(path, (b"", []))
@@ -142,15 +152,16 @@ class _Inliner:
             self._once = {
                 path: seen for path, seen in self._once.items() if seen[0] != directive.rest
             }
-        self.text += _HAS_INCLUDE.sub(
-            lambda found: b"%d" % bool(self._find(name, found[1])), written
-        )
+        self.text += _HAS_INCLUDE.sub(lambda found: self._has_include(name, found), written)
         ends_branch = directive.name.startswith((b"el", b"endif"))
         if ends_branch:
             del self._branches[-1:]
         if directive.name.startswith((b"if", b"el")):
             self._branches.append(next(self._branch_ids))
         return ends_branch
+
+    def _has_include(self, includer: str, found: re.Match[bytes]) -> bytes:
+        return b"%d" % bool(self._find(includer, found[1]))
 
     def _mark_line(self, name: str, line: int) -> None:
         shown = line_marker(Path(name).name).removeprefix(b"# 1")  # no folder of the build machine
@@ -204,6 +215,27 @@ class _Inliner:
         }
 
 
+class _DriverInliner(_Inliner):
+    """Keeps the user's paths for messages, and leaves to the driver what only it can resolve."""
+
+    def _mark_line(self, name: str, line: int) -> None:
+        self.text += b"#line %d%s" % (line, line_marker(name).removeprefix(b"# 1"))
+
+    def _include(self, includer: str, line: int, directive: _Directive) -> None:
+        spelled = directive.name == b"include" and re.match(_SPELLED_NAME, directive.rest)
+        if spelled and (found := self._find(includer, directive.rest)):
+            self.inline(found)
+        else:
+            self.text += b"#%s %s\n" % (directive.name, directive.rest)
+
+    def _has_include(self, includer: str, found: re.Match[bytes]) -> bytes:
+        return b"1" if self._find(includer, found[1]) else found[0]
+
+
+def _last_words(options: Options) -> dict[str, str]:
+    return {re.split("[=(]", option[2:])[0]: option for option in options.macros}
+
+
 def _marked_path(escaped: bytes) -> str:
     return os.path.normpath(os.fsdecode(escaped.decode("unicode_escape").encode("latin-1")))
 
@@ -225,16 +257,24 @@ def embedded_source(planned: Planned, reader: Reader) -> tuple[Image, bytes, lis
     if any(link.stage == SOURCE for item in planned.items for link in item.links):
         raise BuildError("--embed-source cannot hold a linked .cl file; use --join or #include")
     inliner = _Inliner(planned, reader)
-    last_word = {re.split("[=(]", option[2:])[0]: option for option in options.macros}
-    inliner.text += b"".join(map(_definition, last_word.values()))
-    for name in options.forced_includes:
-        folders = (".", *options.include_folders)
-        inliner.inline(
-            next(str(Path(f, name)) for f in folders if reader.may_include(Path(f, name)))
-        )
-    for name in planned.source.files:
-        inliner.inline(name)
+    inliner.add_program(planned.source.files)
+    image = Image(TARGET, "source", Rank.SOURCE, Method.SOURCE, (), build_options(options))
+    return image, bytes(inliner.text), inliner.files
+
+
+def source_for_driver(
+    planned: Planned, files: Sequence[str], options: Options, reader: Reader
+) -> Folded:
+    """The text for a driver on this machine to compile now."""
+    inliner = _DriverInliner(replace(planned, options=options), reader)
+    # As with clBuildProgram, a -D beats the driver's own definition.
+    inliner.text += b"".join(_definition(f"-U{name}") for name in _last_words(options))
+    inliner.add_program(files)
+    return Folded(bytes(inliner.text), tuple(inliner.files))
+
+
+def build_options(options: Options) -> str:
+    """What clBuildProgram still has to be told, once macros and includes are in the text."""
     words = [f"-cl-std={options.standard}"] * bool(options.standard) + list(options.switches)
     words += ["-g"] * options.debug + ["-cl-opt-disable"] * (options.optimisation == 0)
-    image = Image(TARGET, "source", Rank.SOURCE, Method.SOURCE, (), " ".join(words))
-    return image, bytes(inliner.text), inliner.files
+    return " ".join(words)

@@ -15,6 +15,7 @@ from clkiln.compiler.backend import KERNELS, SOURCE
 from clkiln.compiler.cache import CachedJob
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.embedded import source_for_driver
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.job import Job, Link, Result
 from clkiln.compiler.manifest import RememberingReader
@@ -157,7 +158,9 @@ class Scheduler:
     def _read(
         self, progress: Progress, origin: Origin, profile: Profile, options: Options
     ) -> Folded:
-        if origin.stage == SOURCE:
+        if origin.stage == SOURCE and profile.read_by_driver:
+            folded = source_for_driver(progress.planned, origin.files, options, self.reader)
+        elif origin.stage == SOURCE:
             folded = self._folder.fold(origin.files, profile, options)
         else:
             folded = Folded(read_stage(self.reader, origin.files[0], origin.stage), origin.files)
@@ -218,7 +221,11 @@ class Scheduler:
         wanted: tuple[str, ...],
     ) -> Job:
         backend = self.catalogue.backend(target)
-        options = replace(item.options.only_for(backend.options), include_folders=())
+        searched: tuple[str, ...] = ()
+        if target.profile.read_by_driver:  # for computed includes, which only it can resolve
+            named = (Path(item.origin.files[-1]).parent, *item.options.include_folders, ".")
+            searched = tuple(str(self.reader.folder / name) for name in named)
+        options = replace(item.options.only_for(backend.options), include_folders=searched)
         folder = f"{self.reader.folder}/"
         # Only these put a path into an image. Leaving it out otherwise lets folders share a cache.
         shows_paths = any(os.fsencode(folder) in data for data in inputs.values())

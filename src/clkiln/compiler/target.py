@@ -16,6 +16,8 @@ class Profile:
     # some of the devices behind a portable target have them.
     on_request: tuple[str, ...] = ()
     standard: str = "CL1.2"
+    # An installed driver reads the source, with its own macros, and clang never sees it.
+    read_by_driver: bool = False
 
 
 @dataclass(frozen=True)

@@ -77,12 +77,14 @@ class Work:
         except FileNotFoundError:
             raise BuildError(f"a tool reported success but wrote no {name}") from None
 
+    def supervise(self, command: Command, environment: Mapping[str, str] | None = None) -> Outcome:
+        """Runs a tool within the job's limits. Only a limit raises."""
+        added = {"SOURCE_DATE_EPOCH": self.job.epoch, "TMPDIR": ".", **(environment or {})}
+        return self._supervisor.run(command, self._budget, folder=self.folder, environment=added)
+
     def attempt(self, command: Command, environment: Mapping[str, str] | None = None) -> Outcome:
         """Runs a tool and leaves its verdict to the caller. Only a crash or a limit raises."""
-        variables = {"SOURCE_DATE_EPOCH": self.job.epoch, "TMPDIR": ".", **(environment or {})}
-        outcome = self._supervisor.run(
-            command, self._budget, folder=self.folder, environment=variables
-        )
+        outcome = self.supervise(command, environment)
         if outcome.status < 0 or "PLEASE submit a bug report" in outcome.log:
             settings = [f"{name}={value}" for name, value in (environment or {}).items()]
             raise self._crash(Path(command[0]).name, outcome, [*settings, *map(str, command)])

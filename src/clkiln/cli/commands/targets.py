@@ -5,8 +5,9 @@ from clkiln.cli.display import json_option, print_json, print_table
 
 @click.command("targets")
 @click.argument("names", nargs=-1)
+@click.option("--offline-devices", is_flag=True, help="device:all includes AMD's virtual devices.")
 @json_option
-def command(names: tuple[str, ...], as_json: bool) -> None:
+def command(names: tuple[str, ...], offline_devices: bool, as_json: bool) -> None:
     """List what clkiln compiles for.
 
     With NAMES, show what those targets, groups or products stand for.
@@ -14,7 +15,9 @@ def command(names: tuple[str, ...], as_json: bool) -> None:
     from clkiln.backends.registry import CATALOGUE
     from clkiln.compiler.options import Options
 
-    chosen = [choice.target for choice in CATALOGUE.choose(names, Options())]
+    names = names or ("device:all",) * offline_devices
+    options = Options(backend=(("--offline-devices", ""),) * offline_devices)
+    chosen = [choice.target for choice in CATALOGUE.choose(names, options)]
     targets = chosen if names else CATALOGUE.targets()
     if as_json:
         fields = ("name", "backend", "description", "groups", "products")
@@ -24,3 +27,4 @@ def command(names: tuple[str, ...], as_json: bool) -> None:
     print_table(("target", "groups", "description", "products"), rows)
     if not names:
         click.echo("\ncpu stands for this machine's level. The default is amd,nvidia,spirv.")
+        click.echo("device:N is an installed driver's device; `targets device:all` lists them.")
