@@ -2,6 +2,7 @@
 
 from clkiln.backends.amd.backend import AmdBackend
 from clkiln.backends.cpu.backend import CpuBackend
+from clkiln.backends.driver.backend import DriverBackend
 from clkiln.backends.intel.backend import IntelBackend
 from clkiln.backends.nvidia.backend import NvidiaBackend, PtxBackend
 from clkiln.backends.spir.backend import SpirBackend
@@ -17,5 +18,6 @@ CATALOGUE = Catalogue(
         SpirBackend(),
         IntelBackend(),
         CpuBackend(),
+        DriverBackend(),
     ]
 )

@@ -1,0 +1,1 @@
+"""Any device: whatever the installed driver compiles."""

@@ -1,0 +1,174 @@
+"""The back end for `device:N`: the installed driver compiles the source, and its binary is kept."""
+
+import json
+import re
+from collections.abc import Sequence
+from textwrap import indent
+from typing import Any
+
+from clkiln.backends import queries
+from clkiln.backends.driver import contents, exchange, logs
+from clkiln.backends.driver.exchange import Identity
+from clkiln.bundle.model import Condition, Image, Method, Rank, Scope
+from clkiln.compiler.backend import KERNELS, SOURCE, Backend, Step
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.embedded import build_options
+from clkiln.compiler.errors import BuildError, Unsupported, UsageError
+from clkiln.compiler.options import BackendOption, Options
+from clkiln.compiler.target import Profile, Target
+from clkiln.compiler.work import Work
+from clkiln.toolchain.errors import LimitExceeded
+
+BINARY = "bin"
+OFFLINE_DEVICES, DRIVER_OPTION = "--offline-devices", "--driver-option"
+PREFIX = "device:"
+
+_GROUP = "device:all"
+_PROFILE = Profile(llvm=0, triple="", read_by_driver=True)
+_KERNELS_FILE = "kernels.json"
+# Behind our own machine code, which carries no IR and does not depend on a driver's version.
+_BEHIND = 500
+
+
+def _target(number: int, device: Identity) -> Target:
+    note = "offline device, " * device.offline
+    return Target(
+        f"{PREFIX}{number}",
+        DriverBackend.name,
+        _PROFILE,
+        f"{device.name.strip()} ({note}{device.platform} {device.driver})",
+        groups=(_GROUP,),
+        traits=(("device", json.dumps(vars(device))),),
+    )
+
+
+def _device(target: Target) -> Identity:
+    return Identity(**json.loads(target.trait("device")))
+
+
+def _message(work: Work, severity: str, text: str, detail: str = "") -> Diagnostic:
+    driver = f"the driver of {work.target.name} ({_device(work.target).name.strip()})"
+    return Diagnostic(severity, f"{driver} {text}", work.job.name, detail=detail)
+
+
+def _compile_options(work: Work, sources: Sequence[bytes]) -> str:
+    options = work.options
+    words = [build_options(options), *(w for w in options.warnings if w in ("-w", "-Werror"))]
+    if any(re.search(rb"(?m)^#(include|import)", source) for source in sources):
+        # Links, because drivers disagree on how to quote a folder with a space in its name.
+        for number, folder in enumerate(options.include_folders):
+            (link := work.folder / f"include{number}").symlink_to(folder)
+            words.append(f"-I {link}")
+    words += [value for name, value in options.backend if name == DRIVER_OPTION]
+    return " ".join(filter(None, words))
+
+
+def _ask_driver(work: Work, sources: Sequence[bytes]) -> dict[str, Any]:
+    request = {
+        "number": int(work.target.name.removeprefix(PREFIX)),
+        "device": vars(_device(work.target)),
+        "offline": _device(work.target).offline,
+        "sources": [work.write(f"{number}.cl", text) for number, text in enumerate(sources)],
+        "options": _compile_options(work, sources),
+        "load_options": build_options(work.options),
+    }
+    try:
+        return exchange.ask(work.folder, request, work.supervise)
+    except exchange.Died as death:
+        how, _, printed = str(death).partition("\n")
+        raise BuildError(_message(work, "error", how, printed)) from None
+    except LimitExceeded as exceeded:
+        if exceeded.resource != "time":
+            raise
+        limit = f"{work.job.limits.job_time:g} s (--max-job-time)"
+        text = f"did not finish within {limit}, and was stopped"
+        raise BuildError(_message(work, "error", text)) from None
+
+
+def _compile(work: Work, source: bytes) -> bytes:
+    if not _device(work.target).has_compiler:
+        raise Unsupported(_message(work, "error", "has no compiler"))
+    if work.options.strip:
+        text = "decides what its binary holds, so --strip cannot apply"
+        raise Unsupported(_message(work, "error", text))
+    reply = _ask_driver(work, [source, *(link.data for link in work.job.links)])
+    found = logs.parse(reply["log"])
+    if "error" in reply:
+        if not any(diagnostic.severity == "error" and diagnostic.line for diagnostic in found):
+            log = indent(reply["log"].strip(), "  ")
+            found = [_message(work, "error", f"failed: {reply['error']}", log)]
+        raise (Unsupported if any(map(logs.lacks_feature, found)) else BuildError)(*found)
+    if "-w" not in work.options.warnings:
+        work.diagnostics += [one for one in found if one.severity == "warning" and one.line]
+    if work.options.extension_changes:
+        work.diagnostics.append(_message(work, "warning", "picks its extensions, not -cl-ext"))
+    work.write(_KERNELS_FILE, reply["kernels"].encode())
+    return work.read(exchange.BINARY_FILE)
+
+
+def _conditions(device: Identity) -> tuple[Condition, ...]:
+    same_model = (
+        queries.number_is(queries.DEVICE_VENDOR_ID, device.vendor_id),
+        queries.text_is(queries.DEVICE_NAME, device.name),
+        queries.number_is(queries.DEVICE_ADDRESS_BITS, device.address_bits),
+    )
+    if device.offline:  # meant for other machines, whose driver checks the binary itself
+        return same_model
+    return (
+        *same_model,
+        queries.text_is(queries.DEVICE_VERSION, device.version),
+        queries.text_is(queries.DRIVER_VERSION, device.driver),
+        queries.text_is(queries.PLATFORM_VERSION, device.platform_version, scope=Scope.PLATFORM),
+    )
+
+
+class DriverBackend(Backend):
+    name = "driver"
+    image_stage = BINARY
+    assembly_stage = "s"  # which no step gives: the format is the driver's own
+    steps = (
+        Step(SOURCE, BINARY, _compile),
+        Step(BINARY, KERNELS, lambda work, binary: work.read(_KERNELS_FILE)),
+    )
+    options = (BackendOption(OFFLINE_DEVICES), BackendOption(DRIVER_OPTION, ".+", "an option"))
+    machine_bound = True
+
+    def targets(self) -> Sequence[Target]:
+        return ()  # finding them starts the drivers
+
+    def resolve(self, name: str, options: Options) -> Sequence[Target]:
+        if not name.startswith(PREFIX):
+            return ()
+        if not re.fullmatch(r"all|0|[1-9][0-9]*", name.removeprefix(PREFIX)):
+            raise UsageError(f"unknown target {name!r}; write device:all, or a number: device:0")
+        offline = options.value(OFFLINE_DEVICES) is not None
+        devices = exchange.installed_devices(offline=offline)
+        if not devices:
+            raise BuildError(
+                f"{name} needs an OpenCL driver with a device, and none is installed; "
+                "`clkiln toolchain exec -- clkiln ...` gives it the embedded CPU runtime"
+            )
+        if offline and not any(device.offline for device in devices):
+            raise BuildError(f"{OFFLINE_DEVICES}: no installed driver has cl_amd_offline_devices")
+        every = [_target(number, device) for number, device in enumerate(devices)]
+        if found := [target for target in every if name in (target.name, _GROUP)]:
+            return found
+        listed = "".join(f"\n  {target.name}  {target.description}" for target in every)
+        raise UsageError(f"there is no {name}. The devices are:{listed}")
+
+    def finish(self, work: Work, image: bytes) -> Image:
+        held = contents.survey(image, work.stage(SOURCE))
+        readable = ["the source"] * held.source + list(held.ir)
+        compiles_at_load = bool(readable) and not held.machine_code
+        if readable:
+            text = f"put {' and '.join(readable)} in its binary"
+            text += ", and no machine code that clkiln can find" * compiles_at_load
+            work.diagnostics.append(_message(work, "warning", text))
+        return Image(
+            work.target.name,
+            "driver-binary",
+            (Rank.VENDOR_IL if compiles_at_load else Rank.EXACT) + _BEHIND,
+            Method.BINARY,
+            _conditions(_device(work.target)),
+            build_options(work.options),
+        )

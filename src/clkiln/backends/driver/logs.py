@@ -1,0 +1,23 @@
+"""Reads a driver's build log."""
+
+import re
+
+from clkiln.compiler import diagnostics
+from clkiln.compiler.diagnostics import Diagnostic
+
+# Each layout, and how to put it in clang's.
+_LAYOUTS = (
+    (r"(?m)^(error|warning): (.+?:\d+:\d+)(?: <Spelling=[^>]*>)?: ", r"\2: \1: "),  # PoCL
+    (r'(?m)^"(.+?)", line (\d+): (?:catastrophic )?(error|warning)[^:]*: ', r"\1:\2: \3: "),  # AMD
+)
+_LACKS_FEATURE = re.compile(r"requires .*(cl_\w+|__opencl_c_\w+)|is not supported on")
+
+
+def parse(log: str) -> list[Diagnostic]:
+    for layout, replacement in _LAYOUTS:
+        log = re.sub(layout, replacement, log)
+    return diagnostics.parse(log.strip())
+
+
+def lacks_feature(found: Diagnostic) -> bool:
+    return found.severity == "error" and bool(_LACKS_FEATURE.search(found.message))
