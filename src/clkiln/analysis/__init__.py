@@ -1,0 +1,1 @@
+"""What compiled kernels cost, and what they give away."""

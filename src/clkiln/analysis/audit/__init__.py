@@ -1,0 +1,1 @@
+"""What a customer could recover from a bundle."""

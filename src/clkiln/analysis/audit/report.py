@@ -1,0 +1,147 @@
+"""Audits a bundle, and judges what it finds against a level of protection."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from clkiln.analysis.audit.elf import private_options
+from clkiln.analysis.audit.evidence import Evidence, Kind
+from clkiln.analysis.audit.text import read_source
+from clkiln.analysis.audit.unpack import Unpacker
+from clkiln.analysis.audit.words import Wordlist
+from clkiln.bundle import keys, records
+from clkiln.bundle.model import Method
+from clkiln.bundle.reader import Bundle, Program, StoredImage
+from clkiln.compiler.driver import Settings
+from clkiln.compiler.source import Reader
+
+_ALWAYS = {Kind.INTERFACE, Kind.ENCRYPTED}
+LEVELS = {
+    "obfuscated": {*_ALWAYS, Kind.CODE, Kind.IR, Kind.OBFUSCATED_SOURCE},
+    "stripped": {*_ALWAYS, Kind.CODE, Kind.IR},
+    "machine-code": {*_ALWAYS, Kind.CODE},
+    "encrypted": _ALWAYS,
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    what: str
+    where: str  # the containers around it, outermost first
+    items: tuple[str, ...]
+    leak: bool  # whether the level forbids it
+
+
+@dataclass(frozen=True)
+class Part:
+    """One image or, with no target, what the bundle says about a program in the clear."""
+
+    program: str
+    variant: str
+    target: str
+    kind: str
+    encrypted: bool
+    findings: tuple[Finding, ...]
+
+    @property
+    def leaks(self) -> bool:
+        return any(finding.leak for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class Report:
+    level: str
+    parts: tuple[Part, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not any(part.leaks for part in self.parts)
+
+    @property
+    def summary(self) -> str:
+        findings = [finding for part in self.parts for finding in part.findings]
+        leaked = [kind for kind in Kind if any(f.leak and f.kind == kind for f in findings)]
+        verdict = f"leaks {', '.join(leaked)}" if leaked else "no leak"
+        closed = sum(finding.kind == Kind.ENCRYPTED for finding in findings)
+        if closed and self.level != "encrypted":
+            return f"{verdict} at the level {self.level}; {closed} encrypted, not examined (--key)"
+        return f"{verdict} at the level {self.level}"
+
+    def as_json(self) -> dict[str, Any]:
+        parts = [asdict(part) for part in self.parts]
+        return {"level": self.level, "passed": self.passed, "summary": self.summary, "parts": parts}
+
+
+def audit(
+    bundle: Bundle,
+    *,
+    level: str = "stripped",
+    sources: Sequence[str] = (),
+    words: Sequence[str] = (),
+    key: keys.Key | None = None,
+    reader: Reader | None = None,
+) -> Report:
+    """`reader` gives the limits, the supervisor of tools, and the folder of `sources`."""
+    reader = reader or Settings().reader
+    auditor = _Auditor(level, Wordlist.read(sources, words, reader), key, reader)
+    return Report(level, tuple(part for each in bundle.programs for part in auditor.parts(each)))
+
+
+@dataclass(frozen=True)
+class _Auditor:
+    level: str
+    wordlist: Wordlist
+    key: keys.Key | None
+    reader: Reader
+
+    def parts(self, program: Program) -> Iterator[Part]:
+        kernels = frozenset(kernel.name for kernel in program.kernels)
+        findings = self._judge(program, _tables(program, Evidence(kernels)), hidden=False)
+        yield Part(program.name, program.variant, "", "tables", False, findings)
+        for stored in program.images:
+            evidence = self._image(stored, Evidence(kernels, self.wordlist.of_source))
+            hidden = stored.encrypted and self.level == "encrypted"
+            findings = self._judge(program, evidence, hidden=hidden)
+            target, kind = stored.image.target, stored.image.kind
+            yield Part(program.name, program.variant, target, kind, stored.encrypted, findings)
+
+    def _image(self, stored: StoredImage, evidence: Evidence) -> Evidence:
+        bundle = stored.program.bundle
+        if stored.encrypted and self.key is None:
+            bundle.blob(stored.extent, stored)  # damage is an error here too
+            evidence.note(Kind.ENCRYPTED, "nothing, without its key", "")
+            return evidence
+        data = bundle.read(stored, self.key)
+        evidence.layers.append(("", data))
+        if stored.image.method == Method.SOURCE:
+            read_source(evidence, "", data)
+        else:
+            Unpacker(evidence, self.reader, str(stored)).examine("", data)
+        if not any(map(evidence.has, (Kind.SOURCE, Kind.OBFUSCATED_SOURCE, Kind.IR, Kind.CODE))):
+            evidence.note(Kind.CODE, "code in a format that could only be searched as text", "")
+        return evidence
+
+    def _judge(self, program: Program, evidence: Evidence, *, hidden: bool) -> tuple[Finding, ...]:
+        self.wordlist.search(evidence, [program.name, program.variant, *evidence.kernels])
+        allowed, order = LEVELS[self.level], list(Kind)
+        return tuple(
+            Finding(kind, what, where, self.wordlist.first(items), not (hidden or kind in allowed))
+            for (kind, what, where), items in sorted(
+                evidence.found.items(), key=lambda pair: order.index(pair[0][0])
+            )
+        )
+
+
+def _tables(program: Program, evidence: Evidence) -> Evidence:
+    names = filter(None, [program.name, program.variant, *sorted(evidence.kernels)])
+    evidence.note(Kind.INTERFACE, "program and kernel names", "", names)
+    arguments = [argument for kernel in program.kernels for argument in kernel.arguments]
+    named = (argument.name for argument in arguments if argument.name)
+    evidence.note_any(Kind.NAMES, "argument names", "", named)
+    evidence.note_names("argument types", "", (argument.type_name for argument in arguments))
+    options = records.encode(" ".join(stored.image.build_options for stored in program.images))
+    evidence.note_any(Kind.OPTIONS, "build options", "", private_options(options))
+    labels = records.strings(program.name, program.variant) + program.kernel_table
+    evidence.layers.append(("", labels + b"".join(each.description for each in program.images)))
+    return evidence

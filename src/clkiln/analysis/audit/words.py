@@ -1,0 +1,57 @@
+"""Searches an image for the words of its source, and for words that the user names."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from clkiln.analysis.audit.evidence import WORD, Evidence, Kind
+from clkiln.analysis.audit.text import split_source
+from clkiln.compiler.source import Reader
+from clkiln.obfuscation.vocabulary import is_reserved
+
+_SHORTEST = 6  # machine code spells shorter words by chance
+_RUN = re.compile(rb"[\w\x80-\xff]{%d,}" % _SHORTEST)
+# What compilers and drivers write into any image, outside the structures that the audit reads.
+_FORMAT_WORDS = re.compile(
+    r"(?i)program|functions?|generated|compiler|version|release|demoted|variables?|begin|inline"
+    r"|header|parent|branch|block|parallel|callseq|implicit|kernels?|opencl|nvidia|unknown"
+)
+
+
+@dataclass(frozen=True)
+class Wordlist:
+    of_source: frozenset[str]
+    named: tuple[str, ...]
+
+    @classmethod
+    def read(cls, sources: Sequence[str], named: Sequence[str], reader: Reader) -> "Wordlist":
+        words: set[str] = set()
+        shipped: set[str] = set()  # string literals are constant data, which always remains
+        for name in sources:
+            code, comments, literals = split_source(reader.read_text(name).decode(errors="replace"))
+            words.update(WORD.findall(" ".join([code, *comments, os.fspath(name)])))
+            shipped.update(WORD.findall(" ".join(literals)) if "printf" in code else ())
+        return cls(frozenset(word for word in words - shipped if not is_reserved(word)), (*named,))
+
+    def search(self, evidence: Evidence, interface: Iterable[str]) -> None:
+        """`interface` is what a host needs in order to ask for a kernel."""
+        needed = " ".join(interface)
+        telling = {
+            word
+            for word in self.of_source
+            if len(word) >= _SHORTEST and word not in needed and not _FORMAT_WORDS.fullmatch(word)
+        }
+        for where, data in evidence.unexplained if telling else ():
+            runs = (run.decode(errors="ignore") for run in set(_RUN.findall(data)))
+            hits = {word for run in runs for word in (run, run[1:]) if word in telling}
+            evidence.note_any(Kind.WORDS, "words of the source", where, sorted(hits))
+        remaining = list(self.named)
+        for where, data in (*evidence.layers, *evidence.unexplained):
+            hits_here = [word for word in remaining if os.fsencode(word) in data]
+            evidence.note_any(Kind.WORDS, "words asked for", where, hits_here)
+            remaining = [word for word in remaining if word not in hits_here]
+
+    def first(self, items: Iterable[str]) -> tuple[str, ...]:
+        """What is known to be the user's own comes first."""
+        return tuple(sorted(items, key=lambda item: item not in self.of_source))

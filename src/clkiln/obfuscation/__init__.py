@@ -1,0 +1,1 @@
+"""Makes embedded source unreadable, without changing what it means to any driver."""
