@@ -1,0 +1,49 @@
+"""Listens on loopback until it is interrupted."""
+
+import contextlib
+import os
+import socket
+import threading
+import webbrowser
+from collections.abc import Callable
+
+import uvicorn
+
+from clkiln.bundle.errors import Error
+from clkiln.studio.app import create_app
+from clkiln.studio.launch import Launch
+
+_LOOPBACK = "127.0.0.1"
+# A browser keeps the page's work by port, so the same one is used whenever it is free.
+_USUAL_PORT = 8754
+
+
+def serve(
+    launch: Launch, port: int | None, announce: Callable[[str], None], *, browser: bool
+) -> None:
+    app = create_app(launch)
+    with _listen(port) as listener:
+        origin = f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
+        announce(f"{origin}/{app.token}/")
+        if browser:
+            address = f"{origin}/{app.ticket}"
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            log_level="warning",
+            timeout_graceful_shutdown=1,
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port is None:
+        with contextlib.suppress(OSError):
+            return socket.create_server((_LOOPBACK, _USUAL_PORT))
+    try:
+        return socket.create_server((_LOOPBACK, port or 0))
+    except OSError as error:
+        raise Error(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None

@@ -1,0 +1,129 @@
+"""Builds the page's source for each target, and sends the listings and figures as they come."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from typing import Any
+
+from pydantic import Field
+
+from clkiln import api
+from clkiln.analysis.flow import graph_of
+from clkiln.analysis.listing import Listing
+from clkiln.analysis.subject import EMIT, Subject, subjects_of
+from clkiln.backends.registry import CATALOGUE
+from clkiln.bundle.errors import Error
+from clkiln.compiler.errors import UsageError
+from clkiln.compiler.options import parse_options
+from clkiln.compiler.schedule import core_count
+from clkiln.compiler.work import routes
+from clkiln.studio.launch import Launch
+from clkiln.studio.stream import Session, diagnostics_of
+from clkiln.studio.targets import editable_stage, offered
+from clkiln.studio.workspace import Project, Strict, Workspace, open_workspace
+
+
+class View(Strict):
+    target: str
+    stage: str
+    graphs: bool = False
+
+
+class Analysis(Strict):
+    project: Project
+    views: list[View] = Field(default=[], max_length=2)
+
+
+def analyse(asked: Analysis, launch: Launch, session: Session) -> None:
+    """The targets on show come first, and have the machine to themselves until they are sent."""
+    views: dict[str, list[View]] = {target: [] for target in asked.project.targets}
+    for view in asked.views:
+        views.get(view.target, []).append(view)
+    with (
+        open_workspace(asked.project, launch) as workspace,
+        ThreadPoolExecutor(launch.settings.jobs or core_count()) as pool,
+    ):
+        parse_options(workspace.options, CATALOGUE.options)
+        for on_show in (True, False):
+            targets = [target for target in views if bool(views[target]) == on_show]
+            list(pool.map(lambda name: _build(workspace, name, views[name], session), targets))
+
+
+def _build(workspace: Workspace, target: str, views: Sequence[View], session: Session) -> None:
+    build = api.resolve(workspace.request([target]), session.supervised(workspace.settings))
+    backend = CATALOGUE.backend(offered()[target])
+    from_image = routes(backend.steps, [backend.image_stage])
+    earlier = [view.stage for view in views if view.stage not in from_image]
+    settings = replace(build.settings, emit=(*EMIT, *earlier))
+    report = {"type": "report", "target": target}
+    try:
+        with api.compile_programs(build.programs, settings) as compilation:
+            (subject,) = subjects_of(compilation, settings)
+            for view in views:
+                _send_listing(subject, view, session, lines=False)
+            diagnostics = [asdict(diagnostic) for diagnostic in compilation.diagnostics]
+            session.send({**report, "kernels": _kernels(subject), "diagnostics": diagnostics})
+            for view in views:
+                _send_listing(subject, view, session, lines=True)
+    except Error as error:
+        session.send({**report, "kernels": None, "diagnostics": diagnostics_of(error)})
+
+
+def _kernels(subject: Subject) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "resources": asdict(resources),
+            "occupancy": (occupancy := subject.occupancy(name)) and asdict(occupancy),
+            "curve": [asdict(point) for point in subject.occupancy_curve(name)],
+        }
+        for name, resources in subject.resources.items()
+    ]
+
+
+def _send_listing(subject: Subject, view: View, session: Session, *, lines: bool) -> None:
+    """Source lines take a second compilation, so the text goes ahead without them."""
+    event = {"target": view.target, "stage": view.stage}
+    try:
+        listing = subject.listing(view.stage, lines=lines)
+    except Error as error:
+        if not lines:
+            session.send({**event, "type": "no listing", "reason": str(error)})
+        return
+    kernels = [kernel.name for kernel in subject.kernels if kernel.name in listing.functions]
+    places = [line.source and asdict(line.source) for line in listing.lines] if lines else None
+    shown = {
+        "text": listing.text,
+        "starts": {kernel: listing.functions[kernel][0] for kernel in kernels},
+        "places": places,
+        "graphs": {kernel: _blocks(listing, kernel) for kernel in kernels if view.graphs},
+    }
+    session.send({**event, "type": "listing", "listing": shown})
+
+
+def _blocks(listing: Listing, kernel: str) -> list[dict[str, Any]]:
+    return [
+        {
+            **asdict(block),
+            "instructions": sum(
+                bool(line.opcode) for line in listing.lines[block.first : block.last + 1]
+            ),
+        }
+        for block in graph_of(listing, kernel).blocks
+    ]
+
+
+def assembly(project: Project, launch: Launch, session: Session) -> None:
+    """Sends the file that `--emit asm` would write for the project's first target."""
+    with open_workspace(project, launch) as workspace:
+        target = project.targets[0]
+        stage = editable_stage(offered()[target])
+        if stage is None:
+            raise UsageError(f"{target} has no assembly that can be edited")
+        settings = replace(session.supervised(workspace.settings), emit=(stage,))
+        build = api.resolve(workspace.request([target]), settings)
+        with api.compile_programs(build.programs, build.settings) as compilation:
+            (result,) = (one for one in compilation.programs[0].results if one.requested)
+            text = result.read(stage).decode(errors="replace")
+        name = f"{build.programs[0].name}.{target}.{stage}"
+        session.send({"type": "assembly", "name": name, "text": text})

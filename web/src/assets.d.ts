@@ -1,0 +1,8 @@
+declare module "*.cl" {
+  const text: string;
+  export default text;
+}
+declare module "*.h" {
+  const text: string;
+  export default text;
+}

@@ -1,0 +1,158 @@
+// Rebuilds as the work changes, and holds what came back.
+import { batch, computed, effect, signal } from "@preact/signals";
+import { ask } from "./server";
+import type { Diagnostic, Download, KernelReport, Listing, Project, ServerEvent } from "./server";
+import { lowerTab, panes, pinned, source, stageOf, targets } from "./work";
+
+const TYPING_PAUSE_MS = 150;
+
+type Source = Omit<Project, "targets">;
+
+interface Wanted {
+  source: Source;
+  targets: string[];
+  views: { target: string; stage: string; graphs: boolean }[];
+}
+
+/** A result stays on show, dimmed, until a newer source gives another. */
+type From<T> = T & { source: Source };
+type Report = { kernels: KernelReport[]; failed: boolean; diagnostics: Diagnostic[] };
+
+export const downloads = signal<Download[]>([]);
+
+export class Build {
+  reports = signal<Record<string, From<Report>>>({});
+  listings = signal<Record<string, From<{ listing?: Listing; reason?: string }>>>({});
+  failure = signal<Diagnostic[]>([]);
+  running = signal(false);
+  seconds = signal(0);
+  source = signal<Source | null>(null);
+  #request = new AbortController();
+  #finished: Promise<void> = Promise.resolve();
+  #timer = 0;
+
+  want(wanted: Wanted | null) {
+    const typed = this.source.peek() !== null && this.source.peek() !== wanted?.source;
+    clearTimeout(this.#timer);
+    // Hanging up would restart a download of the toolchain, so the next build waits for that.
+    if (!downloads.peek().length) this.#request.abort();
+    this.source.value = wanted?.source ?? null;
+    this.running.value = wanted !== null;
+    if (!wanted) return this.#forget();
+    const timer = setTimeout(
+      async () => {
+        await this.#finished;
+        if (timer === this.#timer && this.running.peek()) this.#finished = this.#run(wanted, timer);
+      },
+      typed ? TYPING_PAUSE_MS : 0,
+    );
+    this.#timer = timer;
+  }
+
+  #forget() {
+    this.reports.value = {};
+    this.listings.value = {};
+    this.failure.value = [];
+  }
+
+  async #run({ source, targets, views }: Wanted, timer: number) {
+    const began = performance.now();
+    this.#request = new AbortController();
+    const body = { project: { ...source, targets }, views };
+    for await (const event of ask("analyse", body, this.#request.signal)) {
+      const active = event.type === "waiting" ? event.downloads : [];
+      if (active.length || downloads.value.length) downloads.value = active;
+      if (timer === this.#timer) batch(() => this.#take(event, source));
+      else if (event.type !== "waiting") this.#request.abort();
+    }
+    if (timer !== this.#timer) return;
+    this.seconds.value = (performance.now() - began) / 1000;
+    this.running.value = false;
+  }
+
+  #take(event: ServerEvent, source: Source) {
+    if (event.type === "failed") this.failure.value = event.diagnostics;
+    else if (event.type !== "waiting" && this.failure.value.length) this.failure.value = [];
+    if (event.type === "report") {
+      const { target, diagnostics } = event;
+      const kernels = event.kernels ?? this.reports.value[target]?.kernels ?? [];
+      const report = { source, kernels, diagnostics, failed: !event.kernels };
+      this.reports.value = { ...this.reports.value, [target]: report };
+    } else if (event.type === "listing" || event.type === "no listing") {
+      const key = `${event.target} ${event.stage}`;
+      const held = this.listings.value[key];
+      const bare = event.type === "listing" && !event.listing.places;
+      if (bare && held?.source === source && held.listing) return;
+      this.listings.value = { ...this.listings.value, [key]: { ...event, source } };
+    }
+  }
+
+  listing(target: string, stage: string) {
+    const found = this.listings.value[`${target} ${stage}`];
+    return { ...found, stale: found?.source !== this.source.value };
+  }
+}
+
+export const live = new Build();
+export const frozen = new Build();
+
+/** The pane whose listing the control-flow graph is of. */
+export const flowPane = computed(() => panes.value.find((pane) => !pane.pinned)!);
+const showsFlow = computed(() => lowerTab.value === "flow");
+export const isBlank = computed(() => !/\S/.test(source.value.files[source.value.main]));
+
+function viewsOf(isPinned: boolean) {
+  return panes.value
+    .filter((pane) => pane.pinned === isPinned && stageOf(pane))
+    .map((pane) => ({
+      target: pane.target,
+      stage: stageOf(pane),
+      graphs: pane === flowPane.value && showsFlow.value,
+    }));
+}
+
+export function keepBuilding() {
+  effect(() => {
+    const wanted = { source: source.value, targets: targets.value, views: viewsOf(false) };
+    live.want(isBlank.value ? null : wanted);
+  });
+  effect(() =>
+    frozen.want(
+      pinned.value && { source: pinned.value, targets: targets.value, views: viewsOf(true) },
+    ),
+  );
+}
+
+/** One copy of each message. It names its targets unless all that have answered gave it. */
+export const problems = computed(() => {
+  if (live.failure.value.length) return live.failure.value;
+  const reports = Object.entries(live.reports.value).filter(([name]) =>
+    targets.value.includes(name),
+  );
+  // Until the newest source has an answer, the one before it stands.
+  const newest = reports.filter(([, report]) => report.source === live.source.peek());
+  const answered = newest.length ? newest : reports;
+  const merged = new Map<string, Diagnostic>();
+  for (const [target, { diagnostics }] of answered) {
+    for (const found of diagnostics) {
+      const key = JSON.stringify([found.file, found.line, found.column, found.message]);
+      merged.set(key, { ...found, targets: [...(merged.get(key)?.targets ?? []), target] });
+    }
+  }
+  return [...merged.values()].map((found) =>
+    found.targets.length < answered.length ? found : { ...found, targets: [] },
+  );
+});
+
+const preferredKernel = signal("");
+export const chooseKernel = (name: string) => (preferredKernel.value = name);
+export const kernelNames = computed(() => [
+  ...new Set(
+    targets.value
+      .flatMap((target) => live.reports.value[target]?.kernels ?? [])
+      .map(({ name }) => name),
+  ),
+]);
+export const kernel = computed(
+  () => kernelNames.value.find((name) => name === preferredKernel.value) ?? kernelNames.value[0],
+);

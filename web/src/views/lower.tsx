@@ -1,0 +1,120 @@
+// The lower panel: resources, the graph and the compiler's messages.
+import { CircleCheck, CircleX, LoaderCircle } from "lucide";
+import { chooseKernel, isBlank, kernel, kernelNames, live, problems } from "../builds";
+import { count } from "../format";
+import { goTo } from "../link";
+import type { Diagnostic } from "../server";
+import { hasFile, lowerTab, targets } from "../work";
+import { Empty, Icon, Tabs } from "./controls";
+import { FlowGraph } from "./flow";
+import { OccupancyChart } from "./occupancy";
+import { ResourceTable } from "./resources";
+
+const isError = ({ severity }: Diagnostic) => severity === "error";
+
+export function Messages({ of, linked }: { of: Diagnostic[]; linked?: boolean }) {
+  return (
+    <ul class="messages">
+      {of.map(({ severity, message, file, line, column, detail, targets }) => {
+        const place = [file, line, column].filter(Boolean).join(":");
+        return (
+          <li>
+            <b class={severity}>{severity}</b>
+            {linked && hasFile(file) ? (
+              <button onClick={() => goTo(file, line, column)}>{place}</button>
+            ) : (
+              place && <code>{place}</code>
+            )}
+            <span>{message}</span>
+            {targets.length > 0 && <small>{targets.join(", ")}</small>}
+            {detail && <pre>{detail}</pre>}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}
+
+function Status() {
+  const errors = problems.value.filter(isError).length;
+  const total = targets.value.length;
+  const done = targets.value.filter(
+    (name) => live.reports.value[name]?.source === live.source.value,
+  );
+  const [state, icon, text] = live.running.value
+    ? ["running", LoaderCircle, `Building, ${done.length} of ${total}`]
+    : errors
+      ? ["failed", CircleX, count(errors, "error")]
+      : [
+          "built",
+          CircleCheck,
+          `Built ${count(total, "target")} in ${live.seconds.value.toFixed(2)} s`,
+        ];
+  return (
+    <span class={`status ${state}`} role="status">
+      <Icon of={icon} />
+      {text}
+    </span>
+  );
+}
+
+function Content() {
+  if (isBlank.value) return <Empty>There is nothing to build yet.</Empty>;
+  if (lowerTab.value === "flow") return <FlowGraph />;
+  if (lowerTab.value === "resources") {
+    return (
+      <div class="figures">
+        <ResourceTable />
+        <OccupancyChart />
+      </div>
+    );
+  }
+  if (!problems.value.length) return <Empty>No errors and no warnings.</Empty>;
+  return (
+    <div class="scrolls">
+      <Messages of={problems.value} linked />
+    </div>
+  );
+}
+
+export function LowerPanel() {
+  const badge = problems.value.length > 0 && (
+    <span class={`badge ${problems.value.some(isError) ? "error" : "warning"}`}>
+      {problems.value.length}
+    </span>
+  );
+  const items = [
+    { name: "resources", label: "Resources" },
+    { name: "flow", label: "Control flow" },
+    { name: "problems", label: <>Problems {badge}</> },
+  ] as const;
+  return (
+    <section class="panel lower" aria-label="Analysis">
+      <div class="bar">
+        <Tabs
+          label="Analysis"
+          look="underlined"
+          items={[...items]}
+          chosen={lowerTab.value}
+          choose={(name) => (lowerTab.value = name)}
+        />
+        {kernel.value && (
+          <label class="kernel">
+            Kernel
+            <select
+              value={kernel.value}
+              onChange={(event) => chooseKernel(event.currentTarget.value)}
+            >
+              {kernelNames.value.map((name) => (
+                <option value={name}>{name}</option>
+              ))}
+            </select>
+          </label>
+        )}
+        <span class="gap" />
+        {!isBlank.value && <Status />}
+      </div>
+      <Content />
+    </section>
+  );
+}

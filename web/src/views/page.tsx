@@ -1,0 +1,172 @@
+// The frame of the page, its dialogs, and what it does with keys and dropped files.
+import { signal, useSignal } from "@preact/signals";
+import { BookOpen, FolderOpen, Moon, Package, Plus, Sun, X } from "lucide";
+import { examples } from "../examples";
+import { dismiss, notices } from "../notices";
+import { addFiles, inspected, openFiles, pickFiles, saveActive } from "../opening";
+import { start } from "../server";
+import { chooseTargets, editorShare, targets, theme, upperShare } from "../work";
+import { Dialog, Icon, IconButton, Menu, Splitter } from "./controls";
+import { InspectDialog } from "./inspect";
+import { Listings } from "./listings";
+import { LowerPanel } from "./lower";
+import { TargetPicker } from "./picker";
+import { PrecompileDialog } from "./precompile";
+import { SourceSide } from "./source";
+
+const MOST_CHIPS = 6;
+const dialog = signal<"targets" | "precompile" | "">("");
+const dragging = signal(false);
+const closeDialog = () => (dialog.value = "");
+
+function TargetsDialog() {
+  const chosen = useSignal(targets.value);
+  function apply() {
+    if (chosen.value.length) chooseTargets(chosen.value);
+    closeDialog();
+  }
+  return (
+    <Dialog title="Targets" close={apply}>
+      <TargetPicker chosen={chosen.value} choose={(names) => (chosen.value = names)} />
+      <footer>
+        <div class="state">
+          <span>{chosen.value.join(", ") || "Choose at least one target."}</span>
+        </div>
+        <button onClick={() => (chosen.value = [])}>Clear</button>
+        <button class="primary" disabled={!chosen.value.length} onClick={apply}>
+          Done
+        </button>
+      </footer>
+    </Dialog>
+  );
+}
+
+function Header() {
+  const isDark = theme.value
+    ? theme.value === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
+  const more = targets.value.length - MOST_CHIPS;
+  const remove = (name: string) => chooseTargets(targets.value.filter((other) => other !== name));
+  return (
+    <header class="top">
+      <h1 title={`clkiln ${start.version}`}>
+        <img src="icon.svg" alt="" />
+        clkiln <span>studio</span>
+      </h1>
+      <button
+        class="quiet"
+        title="OpenCL C files, or a .clbin to inspect (Ctrl+O)"
+        onClick={pickFiles}
+      >
+        <Icon of={FolderOpen} />
+        Open
+      </button>
+      <Menu
+        items={examples.map(({ title, files }) => ({
+          label: title,
+          hint: files[0].name,
+          run: () => addFiles(files),
+        }))}
+      >
+        <Icon of={BookOpen} />
+        Examples
+      </Menu>
+      <div class="chips">
+        {targets.value.slice(0, MOST_CHIPS).map((name) => (
+          <span class="chip">
+            {name}
+            {targets.value.length > 1 && (
+              <IconButton of={X} label={`Remove ${name}`} run={() => remove(name)} />
+            )}
+          </span>
+        ))}
+      </div>
+      {more > 0 && <small class="more">and {more} more</small>}
+      <button class="quiet" onClick={() => (dialog.value = "targets")}>
+        <Icon of={Plus} />
+        Targets
+      </button>
+      <span class="gap" />
+      <IconButton
+        of={isDark ? Sun : Moon}
+        label={isDark ? "Light theme" : "Dark theme"}
+        run={() => (theme.value = isDark ? "light" : "dark")}
+      />
+      <button class="primary" title="Ctrl+Enter" onClick={() => (dialog.value = "precompile")}>
+        <Icon of={Package} />
+        Precompile to file
+      </button>
+    </header>
+  );
+}
+
+function Notices() {
+  return (
+    <div class="notices" role="log">
+      {notices.value.map((notice) => (
+        <p>
+          <span>{notice.text}</span>
+          {notice.action && (
+            <button onClick={() => (dismiss(notice), notice.action!.run())}>
+              {notice.action.label}
+            </button>
+          )}
+          <IconButton of={X} label="Dismiss" run={() => dismiss(notice)} />
+        </p>
+      ))}
+    </div>
+  );
+}
+
+export function Page() {
+  const file = inspected.value;
+  return (
+    <>
+      <Header />
+      <main style={{ gridTemplateRows: `${upperShare.value}fr 8px ${100 - upperShare.value}fr` }}>
+        <div
+          class="upper"
+          style={{ gridTemplateColumns: `${editorShare.value}fr 8px ${100 - editorShare.value}fr` }}
+        >
+          <SourceSide />
+          <Splitter share={editorShare} upright label="Width of the editor" />
+          <Listings />
+        </div>
+        <Splitter share={upperShare} upright={false} label="Height of the editor" />
+        <LowerPanel />
+      </main>
+      {dialog.value === "targets" && <TargetsDialog />}
+      {dialog.value === "precompile" && <PrecompileDialog close={closeDialog} />}
+      {file && <InspectDialog key={file} file={file} close={() => (inspected.value = null)} />}
+      {dragging.value && (
+        <div class="drop">Drop OpenCL files to open them, or a .clbin to inspect it</div>
+      )}
+      <Notices />
+    </>
+  );
+}
+
+export function listenToWindow() {
+  const shortcuts: Record<string, () => void> = {
+    s: saveActive,
+    o: pickFiles,
+    Enter: () => (dialog.value ||= "precompile"),
+  };
+  addEventListener("keydown", (event) => {
+    if (!(event.ctrlKey || event.metaKey) || !shortcuts[event.key]) return;
+    event.preventDefault();
+    shortcuts[event.key]();
+  });
+
+  // Captured, or the editor would paste a dropped file's text at the cursor.
+  function onDrag(event: DragEvent) {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    dragging.value =
+      event.type === "dragover" || (event.type === "dragleave" && !!event.relatedTarget);
+    if (event.type === "drop") openFiles([...event.dataTransfer.files]);
+  }
+  for (const type of ["dragover", "dragleave", "drop"] as const)
+    addEventListener(type, onDrag, true);
+}

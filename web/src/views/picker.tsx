@@ -1,0 +1,126 @@
+// Chooses targets, by vendor or by product name.
+import { useSignal } from "@preact/signals";
+import { Search } from "lucide";
+import { start } from "../server";
+import type { Target } from "../server";
+import { inOrder } from "../work";
+import { Empty, Icon, Tabs } from "./controls";
+
+const BRANDS = /\b(geforce|radeon|instinct|tesla)\b/g;
+const plain = (text: string) => text.toLowerCase().replace(/[^a-z0-9]/g, "");
+const families = [...new Set(start.targets.map(({ family }) => family))];
+
+function matching(query: string) {
+  const words = (query.toLowerCase().replace(BRANDS, "").trim() || query).split(/\s+/).map(plain);
+  const fields = (target: Target) =>
+    [target.name, target.family, target.description, ...target.products].map(plain);
+  const having = (parts: string[]) =>
+    start.targets.filter((target) =>
+      parts.every((part) => fields(target).some((field) => field.includes(part))),
+    );
+  const asOnePhrase = having([words.join("")]);
+  return asOnePhrase.length ? asOnePhrase : having(words);
+}
+
+interface Props {
+  chosen: string[];
+  choose: (names: string[]) => void;
+}
+
+function Family({ name, shown, chosen, choose }: Props & { name: string; shown: Target[] }) {
+  const members = start.targets.filter(({ family }) => family === name).map(({ name }) => name);
+  const current = start.targets
+    .filter((target) => target.family === name && target.current)
+    .map(({ name }) => name);
+  const hasAll = current.every((member) => chosen.includes(member));
+  const change = (names: string[], on: boolean) =>
+    choose(inOrder(on ? [...chosen, ...names] : chosen.filter((one) => !names.includes(one))));
+  return (
+    <div role="group" aria-label={name}>
+      <h3>
+        {name}
+        {current.length > 1 && (
+          <label>
+            <input
+              type="checkbox"
+              aria-label={`All current ${name} devices`}
+              checked={hasAll}
+              indeterminate={!hasAll && members.some((member) => chosen.includes(member))}
+              onChange={() => change(hasAll ? members : current, !hasAll)}
+            />
+            all current devices
+          </label>
+        )}
+      </h3>
+      {shown.map((target) => (
+        <label class="choice" title={target.products.join(", ")}>
+          <input
+            type="checkbox"
+            value={target.name}
+            checked={chosen.includes(target.name)}
+            onChange={(event) => change([target.name], event.currentTarget.checked)}
+          />
+          <code>{target.name}</code>
+          <span>
+            {target.description} <small>{target.products.join(", ")}</small>
+          </span>
+        </label>
+      ))}
+    </div>
+  );
+}
+
+export function TargetPicker({ chosen, choose }: Props) {
+  const query = useSignal("");
+  const only = useSignal("");
+  const found = query.value
+    ? matching(query.value)
+    : start.targets.filter(({ family }) => family === (only.value || families[0]));
+  function takeFirst(event: KeyboardEvent) {
+    if (event.key !== "Enter" || !query.value || !found.length) return;
+    choose(inOrder([...chosen, found[0].name]));
+    query.value = "";
+    only.value = found[0].family;
+  }
+  const tally = (family: string) =>
+    start.targets.filter((target) => target.family === family && chosen.includes(target.name))
+      .length;
+  const tabs = families.map((name) => ({
+    name,
+    label: (
+      <>
+        {name} {tally(name) > 0 && <span class="badge">{tally(name)}</span>}
+      </>
+    ),
+  }));
+  return (
+    <div class="picker">
+      <label class="search">
+        <Icon of={Search} />
+        <input
+          autofocus
+          type="search"
+          aria-label="Search devices"
+          placeholder="Search: RTX 4090, RX 7900 XTX, MI300X, gfx1100…"
+          value={query}
+          onInput={(event) => (query.value = event.currentTarget.value)}
+          onKeyDown={takeFirst}
+        />
+      </label>
+      <Tabs
+        label="Vendor"
+        look="underlined"
+        items={tabs}
+        chosen={only.value || families[0]}
+        choose={(name) => ((only.value = name), (query.value = ""))}
+      />
+      <div class="scrolls" key={query.value ? "" : only.value}>
+        {families.map((name) => {
+          const shown = found.filter(({ family }) => family === name);
+          return shown.length > 0 && <Family key={name} {...{ name, shown, chosen, choose }} />;
+        })}
+        {!found.length && <Empty>No device matches.</Empty>}
+      </div>
+    </div>
+  );
+}
