@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from clkiln.backends import queries
 from clkiln.backends.amd import code_object, targets
-from clkiln.backends.amd.steps import ASSEMBLY, CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
+from clkiln.backends.amd.linking import ASSEMBLY
+from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks
 from clkiln.compiler.backend import Backend

@@ -1,22 +1,128 @@
-"""Reads the metadata note of an AMD code object."""
+"""Reads an AMD code object: its metadata note, symbols, descriptors and data."""
 
 import io
+import struct
+from dataclasses import dataclass
 from typing import Any
 
+from clkiln.backends.amd.targets import Processor
 from clkiln.bundle.model import Argument, Kernel
 
 _METADATA_NOTE = 32
 _KINDS = {"by_value": "value", "global_buffer": "pointer", "dynamic_shared_pointer": "pointer"}
+_DATA_SECTIONS = (".rodata", ".data.rel.ro", ".data", ".bss")
+_DESCRIPTOR = struct.Struct("<44xII4xH")  # RSRC3, RSRC1 and the code properties
+_WAVE32, _WORK_GROUP_PROCESSOR, _WRITABLE = 1 << 10, 1 << 29, 1
+_ALL_SCALARS = 106
+
+
+@dataclass(frozen=True)
+class Symbol:
+    name: str
+    address: int
+    size: int
+    section: str
+    is_function: bool
+    is_global: bool
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    address: int
+    size: int
+    alignment: int
+    writable: bool
+    data: bytes  # empty when the file holds none
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """What a kernel's descriptor has the GPU set aside for each wave."""
+
+    vectors: int
+    scalars: int
+    accumulator_offset: int  # 0 where the accumulators are not among the vectors
+    wave_size: int
+    spans_two_units: bool  # whether a work-group gets a whole work-group processor
+
+
+def _elf(code_object: bytes) -> Any:
+    from elftools.elf.elffile import ELFFile
+
+    return ELFFile(io.BytesIO(code_object))
+
+
+def symbols(code_object: bytes) -> list[Symbol]:
+    """Those that the object defines in a section."""
+    elf = _elf(code_object)
+    sections = [section.name for section in elf.iter_sections()]
+    return [
+        Symbol(
+            symbol.name,
+            symbol["st_value"],
+            symbol["st_size"],
+            sections[symbol["st_shndx"]],
+            symbol["st_info"]["type"] == "STT_FUNC",
+            symbol["st_info"]["bind"] != "STB_LOCAL",
+        )
+        for table in elf.iter_sections("SHT_SYMTAB")
+        for symbol in table.iter_symbols()
+        if isinstance(symbol["st_shndx"], int)
+    ]
+
+
+def data_sections(code_object: bytes) -> list[Section]:
+    return [
+        Section(
+            section.name,
+            section["sh_addr"],
+            section["sh_size"],
+            section["sh_addralign"],
+            bool(section["sh_flags"] & _WRITABLE),
+            b"" if section["sh_type"] == "SHT_NOBITS" else section.data(),
+        )
+        for section in _elf(code_object).iter_sections()
+        if section.name in _DATA_SECTIONS
+    ]
+
+
+def pointers(code_object: bytes) -> dict[int, int]:
+    """The addresses that the loader writes into data, by where it writes them."""
+    elf = _elf(code_object)
+    return {
+        row["r_offset"]: row["r_addend"]
+        + elf.get_section(table["sh_link"]).get_symbol(row["r_info_sym"])["st_value"]
+        for table in elf.iter_sections("SHT_RELA")
+        for row in table.iter_relocations()
+    }
+
+
+def allocations(code_object: bytes, processor: Processor) -> dict[str, Allocation]:
+    sections = {section.name: section for section in data_sections(code_object)}
+    found = {}
+    for symbol in symbols(code_object):
+        if symbol.name.endswith(".kd") and (section := sections.get(symbol.section)):
+            at = symbol.address - section.address
+            third, first, properties = _DESCRIPTOR.unpack_from(section.data, at)
+            is_rdna, wave_size = processor.wavefront_size == 32, 32 if properties & _WAVE32 else 64
+            unit = 8 if wave_size == 32 or processor.shares_register_file else 4
+            found[symbol.name.removesuffix(".kd")] = Allocation(
+                vectors=((first & 63) + 1) * unit,
+                scalars=_ALL_SCALARS if is_rdna else ((first >> 6 & 15) + 1) * 8,
+                accumulator_offset=((third & 63) + 1) * 4 * processor.shares_register_file,
+                wave_size=wave_size,
+                spans_two_units=is_rdna and bool(first & _WORK_GROUP_PROCESSOR),
+            )
+    return found
 
 
 def metadata(code_object: bytes) -> dict[str, Any]:
     import msgpack
-    from elftools.elf.elffile import ELFFile
-    from elftools.elf.sections import NoteSection
 
-    section = ELFFile(io.BytesIO(code_object)).get_section_by_name(".note")
-    for note in section.iter_notes() if isinstance(section, NoteSection) else ():
-        if note["n_name"] == "AMDGPU" and note["n_type"] == _METADATA_NOTE:
+    section = _elf(code_object).get_section_by_name(".note")
+    for note in section.iter_notes() if section else ():
+        if (note["n_name"], note["n_type"]) == ("AMDGPU", _METADATA_NOTE):
             return dict(msgpack.unpackb(note["n_descdata"]))
     return {}
 

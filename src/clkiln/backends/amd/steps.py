@@ -1,28 +1,30 @@
 """From bitcode to assembly and to a linked code object."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from clkiln.backends.amd import code_object, library
+from clkiln.backends.amd import code_object, disassembly, library, linking, registers
+from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.targets import PROCESSORS, TRIPLE, machine_flags
 from clkiln.compiler import clang, frontend
-from clkiln.compiler.backend import KERNELS, Step
+from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.frontend import BITCODE
-from clkiln.compiler.ir.prepare import FILE_DIRECTIVE
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
 
 IR = "ll"  # optimised, with the builtins linked in
-ASSEMBLY = "s"
 CODE_OBJECT = "co"
 
 LLVM = COMPONENTS["llvm22"]
 LIBRARIES = COMPONENTS["amd-libs"]
 
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (\S+)")
+_ARGUMENT_NAME = re.compile(rb"(?m)^( {6}[- ] )\.(?:name|type_name):.*")
 
 
 def _library_folder() -> Path:
@@ -91,17 +93,39 @@ def _refuse_missing_images(work: Work) -> None:
             raise Unsupported(Diagnostic("error", message, work.job.name))
 
 
-def _link(work: Work, relocatable: bytes) -> bytes:
+def _to_bitcode(work: Work, source: bytes) -> bytes:
+    replaced = [name for fragment in linking.fragments(work) for name in fragment.functions]
+    return frontend.to_bitcode(work, source, replaced)
+
+
+def _to_assembly(work: Work, module: bytes, *, optimised: bool = False) -> bytes:
+    text = _generate(work, module, "-S", optimised=optimised)
+    fragments = linking.fragments(work)
+    return linking.with_room_for(work, text, fragments) if fragments else text
+
+
+def _to_code_object(work: Work, module: bytes) -> bytes:
+    if linking.links(work):
+        return _assemble(work, work.stage(ASSEMBLY))
+    elf = _link(work, [_generate(work, module, "-emit-obj")])
+    if frontend.may_have_assembly(work):
+        registers.check(work, elf)
+    return elf
+
+
+def _link(work: Work, relocatables: Sequence[bytes]) -> bytes:
+    files = [work.write(f"job{index}.o", data) for index, data in enumerate(relocatables)]
     outcome = work.attempt(
         [
             LLVM.path("bin/ld.lld"),
             *("-shared", "--no-undefined", "--no-demangle", "--threads=1"),
-            *["--discard-all"] * work.options.strip,
-            *(work.write("job.o", relocatable), "-o", "job.co"),
+            *("--discard-all", "--strip-debug") * work.options.strip,
+            *(*files, "-o", "job.co"),
         ]
     )
     if undefined := _UNDEFINED.findall(outcome.log):
-        raise frontend.undefined_functions(work, undefined)
+        found = frontend.undefined_functions(work, undefined).diagnostics
+        raise BuildError(*map(_at_first_use, [work] * len(found), sorted(undefined), found))
     if outcome.status:
         raise BuildError(f"ld.lld failed on {work.job.name}: {outcome.log.strip()}")
     if work.options.strip:
@@ -110,23 +134,38 @@ def _link(work: Work, relocatable: bytes) -> bytes:
     return work.read("job.co")
 
 
+def _at_first_use(work: Work, symbol: str, found: Diagnostic) -> Diagnostic:
+    """Moves a message that has no line to where hand-written assembly names the symbol."""
+    texts = {work.job.name: work.job.inputs.get(ASSEMBLY, b"")}
+    texts |= {link.name: link.data for link in linking.links(work)}
+    operand = re.compile(rb"(?m)^[^;\n]*[ \t,]%s(?![\w.$])" % re.escape(symbol.encode()))
+    for file, text in texts.items():
+        if not found.line and (use := operand.search(text)):
+            return replace(found, file=file, line=text.count(b"\n", 0, use.start()) + 1)
+    return found
+
+
 def _assemble(work: Work, text: bytes) -> bytes:
-    if directive := FILE_DIRECTIVE.search(text):
-        line = text.count(b"\n", 0, directive.start()) + 1
-        raise frontend.reads_a_file(work, directive[0].decode(), line)
-    assembler = clang.llvm_tool(22, "llvm-mc")
-    machine = (f"--triple={TRIPLE}", f"--mcpu={work.target.name}")
-    work.run([assembler, *machine, "--filetype=obj", work.write("job.s", text), "-o", "job.o"])
-    return _link(work, work.read("job.o"))
+    fragments = linking.fragments(work)
+    if work.options.strip and SOURCE not in work.job.inputs:
+        text = _ARGUMENT_NAME.sub(rb"\1", text)
+    program = linking.assemble(work, text + linking.hidden(fragments))
+    linking.refuse_own_definitions(work, program, fragments)
+    elf = _link(work, [program, *(fragment.relocatable for fragment in fragments)])
+    if ASSEMBLY in work.job.inputs or fragments or frontend.may_have_assembly(work):
+        registers.check(work, elf, work.job.inputs.get(ASSEMBLY, b""))
+    return elf
 
 
 STEPS = (
-    *frontend.STEPS,
-    Step(BITCODE, CODE_OBJECT, lambda work, bc: _link(work, _generate(work, bc, "-emit-obj"))),
-    Step(BITCODE, ASSEMBLY, lambda work, bc: _generate(work, bc, "-S")),
+    Step(SOURCE, BITCODE, _to_bitcode),
+    Step(BITCODE, KERNELS, frontend.kernel_table),
+    Step(BITCODE, CODE_OBJECT, _to_code_object),
+    Step(BITCODE, ASSEMBLY, _to_assembly),
     Step(BITCODE, IR, lambda work, bc: _generate(work, bc, "-emit-llvm")),
     Step(IR, KERNELS, frontend.kernel_table),
-    Step(IR, ASSEMBLY, lambda work, ir: _generate(work, ir, "-S", optimised=True)),
+    Step(IR, ASSEMBLY, lambda work, ir: _to_assembly(work, ir, optimised=True)),
     Step(ASSEMBLY, CODE_OBJECT, _assemble),
+    Step(CODE_OBJECT, ASSEMBLY, disassembly.disassemble),
     Step(CODE_OBJECT, KERNELS, lambda work, co: encode_kernels(code_object.kernels(co))),
 )

@@ -46,6 +46,11 @@ class Processor:
         return 32 if self.name.startswith("gfx1") else 64
 
     @property
+    def shares_register_file(self) -> bool:
+        """Whether the accumulators are allocated from the vector registers."""
+        return self.name in ("gfx90a", "gfx942", "gfx950", "gfx9-4-generic")
+
+    @property
     def members(self) -> tuple[str, ...]:
         """The devices that run this processor's code."""
         return tuple(row.name for row in PROCESSORS.values() if row.generic == self.name) or (

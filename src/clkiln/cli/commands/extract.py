@@ -8,6 +8,7 @@ from clkiln.cli.compiling import SIZE
 @click.option("-t", "--target", required=True)
 @click.option("-p", "--program", help="Needed when the bundle holds several.")
 @click.option("--variant")
+@click.option("--emit", metavar="STAGE", help="Write it as text instead: asm disassembles it.")
 @click.option("-o", "--output", required=True, metavar="FILE", help="Use - for standard output.")
 @click.option("--key", metavar="KEYFILE", help="Opens an encrypted bundle. Also takes env:NAME.")
 @click.option("--max-image-size", type=SIZE, default="64M", show_default=True)
@@ -16,11 +17,12 @@ def command(
     target: str,
     program: str | None,
     variant: str | None,
+    emit: str | None,
     output: str,
     key: str | None,
     max_image_size: int,
 ) -> None:
-    """Write one raw image, as the driver takes it."""
+    """Write one raw image, as the driver takes it, or its disassembly."""
     from pathlib import Path
 
     from clkiln.bundle.files import write_whole
@@ -28,7 +30,14 @@ def command(
     from clkiln.launch.images import only_image
 
     with Bundle.open(bundle, max_image_size=max_image_size) as opened:
-        data = opened.read(only_image(opened.program(program, variant), target), key)
+        stored = only_image(opened.program(program, variant), target)
+        if emit:
+            from clkiln.analysis.subject import subject_of
+            from clkiln.compiler.driver import Settings
+
+            data = subject_of(stored, Settings(), key).stage(emit)
+        else:
+            data = opened.read(stored, key)
     if output == "-":
         click.get_binary_stream("stdout").write(data)
     elif Path(output).resolve() == Path(bundle).resolve():

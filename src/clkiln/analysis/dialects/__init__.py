@@ -1,0 +1,1 @@
+"""One reader for each kind of text stage. Each has `read(text) -> list[Line]`."""

@@ -1,0 +1,45 @@
+"""Intel's GPU assembly, in the sections that the back end wraps it in."""
+
+import re
+
+from clkiln.analysis.dialects.common import classifier
+from clkiln.analysis.listing import Line
+
+_SECTION = re.compile(r"\.section\s+(?:\.text\.(\S+))?")
+_LABEL = re.compile(r"(\w+):")
+_INSTRUCTION = re.compile(r"\s*(?:\(([^)]*)\)\s*)?([a-z][\w.]*)(.*)")
+_TARGET = re.compile(r"\bL\w+")
+_JUMPS = "if|else|while|break|cont|goto|jmpi|brc|brd|halt"
+_category = classifier(
+    "arithmetic",
+    sync=r"sync\.(bar|all)|wait|send.*(barrier|fence)",
+    control=rf"({_JUMPS}|endif|join|calla?|ret)\b|send.*EOT",
+    other=r"nop|sync|illegal",
+    local=r"send.*(\.slm|SLM|bti 254)",
+    image=r"send.*(\.smpl|sampler|\btyped|\.tgm)",
+    memory=r"send",
+)
+
+
+def read(text: str) -> list[Line]:
+    lines, function = [], ""
+    for raw in text.split("\n"):
+        if section := _SECTION.match(raw):
+            function = section[1] or ""
+        line = Line(raw, function)
+        lines.append(line)
+        if label := _LABEL.match(raw):
+            line.label = label[1]
+        elif function and (found := _INSTRUCTION.match(raw)):
+            _describe(line, *found.groups(""))
+    return lines
+
+
+def _describe(line: Line, predicate: str, opcode: str, rest: str) -> None:
+    # Only the comment says what a message does.
+    line.opcode, line.category = opcode, _category(opcode + rest * opcode.startswith("send"))
+    operands, name = rest.partition("//")[0], opcode.partition(".")[0]
+    if name in _JUMPS.split("|") or name.startswith("call"):
+        line.targets = tuple(_TARGET.findall(operands)[:1])
+    always = predicate in ("", "W") and name in ("jmpi", "else", "ret")
+    line.falls_through = not (always or "EOT" in operands)

@@ -1,0 +1,71 @@
+"""A text stage, line by line: what each line does, where it leads, and where it came from."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from clkiln.analysis.errors import AnalysisError
+
+CATEGORIES = ("arithmetic", "scalar", "memory", "local", "image", "control", "sync", "other")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    file: str
+    line: int
+
+
+@dataclass(slots=True)
+class Line:
+    text: str
+    function: str = ""  # empty outside any function
+    label: str = ""
+    opcode: str = ""  # empty unless the line is an instruction
+    category: str = ""
+    source: Place | None = None
+    # Labels and functions that the instruction may pass control to.
+    targets: tuple[str, ...] = ()
+    falls_through: bool = True
+    # Registers in use at this instruction, where that is known.
+    live: int | None = None
+    live_scalar: int | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    stage: str
+    lines: list[Line]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+    @cached_property
+    def functions(self) -> dict[str, list[int]]:
+        """The indices of each function's lines."""
+        found: dict[str, list[int]] = {}
+        for index, line in enumerate(self.lines):
+            if line.function:
+                found.setdefault(line.function, []).append(index)
+        return found
+
+    def functions_of(self, kernel: str) -> list[str]:
+        """The kernel, and then every function that it can reach."""
+        if kernel not in self.functions:
+            raise AnalysisError(f"the {self.stage} listing has no kernel {kernel!r}")
+        reached, seen = [kernel], {kernel}
+        for function in reached:
+            for index in self.functions[function]:
+                for target in self.lines[index].targets:
+                    if target in self.functions and target not in seen:
+                        reached.append(target)
+                        seen.add(target)
+        return reached
+
+    def lines_of(self, kernel: str) -> list[int]:
+        return [index for name in self.functions_of(kernel) for index in self.functions[name]]
+
+    def mix(self, kernel: str) -> dict[str, int]:
+        """Instructions by category, as written: a loop's body counts once."""
+        counts = Counter(self.lines[index].category for index in self.lines_of(kernel))
+        return {category: counts[category] for category in CATEGORIES}

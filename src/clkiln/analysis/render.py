@@ -1,0 +1,125 @@
+"""Analyses as text: CSV, a listing with its source lines, and Graphviz's DOT."""
+
+import csv
+import html
+import io
+from collections.abc import Callable, Iterator, Sequence
+
+from clkiln.analysis.flow import Block, Graph, graph_of
+from clkiln.analysis.listing import CATEGORIES, Line, Listing, Place
+from clkiln.analysis.report import Row
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_BLOCK_LINES = 400  # Graphviz is slow on larger nodes, and nobody reads them
+
+
+def as_csv(rows: Sequence[Row]) -> str:
+    """An unknown figure is an empty cell."""
+    flat = [
+        {name: value for name, value in row.items() if name not in ("mix", "details")}
+        | {f"mix_{name}": (row["mix"] or {}).get(name) for name in CATEGORIES}
+        for row in rows
+    ]
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerows([flat[0].keys(), *(map(_cell, row.values()) for row in flat)] if flat else [])
+    return output.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list):
+        return " and ".join(value)
+    # A spreadsheet would run a name that starts like a formula.
+    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula else value
+
+
+def interleaved(
+    listing: Listing, kernel: str, source_line: Callable[[Place], str]
+) -> Iterator[str]:
+    """The kernel's labels and instructions, each run of them under the line that it came from."""
+    lines = [listing.lines[index] for index in listing.lines_of(kernel)]
+    used = {target for line in lines for target in line.targets}
+    with_live = any(line.live is not None for line in lines)
+    if with_live:
+        yield "vector scalar  (registers in use)"
+    place, function = None, ""
+    for line in lines:
+        if line.function != function:
+            place, function = None, line.function
+            yield f"{function}:"
+        if line.source and line.source != place:
+            place = line.source
+            yield f"; {place.file}:{place.line}: {source_line(place)}".rstrip(": ")
+        if line.opcode:
+            yield f"{_pressure(line) if with_live else '  '}  {_tidy(line)}"
+        elif line.label in used and line.label != function:
+            yield f"{line.label}:"
+
+
+def _pressure(line: Line) -> str:
+    return " ".join(f"{'' if n is None else n:>6}" for n in (line.live, line.live_scalar))
+
+
+def _tidy(line: Line) -> str:
+    return " ".join(line.text.split())
+
+
+def dot(listing: Listing, kernel: str, title: str = "") -> str:
+    """Each loop is a box around its blocks. Edges back to a header are bold, and calls dashed."""
+    graph = graph_of(listing, kernel)
+    entries = {block.function: block.index for block in reversed(graph.blocks)}
+    back = {(index, loop.header) for loop in graph.loops for index in loop.blocks}
+    lines = [
+        f"digraph {_quoted(title or kernel)} {{",
+        f"  label={_quoted(title or kernel)}; labelloc=t;",
+        "  node [shape=box, fontname=monospace, fontsize=10];",
+        *(f"  b{block.index} [label=<{_label(listing, block)}>];" for block in graph.blocks),
+        *_clusters(graph),
+    ]
+    for block in graph.blocks:
+        for successor in block.successors:
+            style = " [style=bold, color=firebrick]" * ((block.index, successor) in back)
+            lines.append(f"  b{block.index} -> b{successor}{style};")
+        called = [entries[name] for name in block.calls if name in entries]
+        lines += [f"  b{block.index} -> b{entry} [style=dashed];" for entry in called]
+    return "\n".join([*lines, "}", ""])
+
+
+def _clusters(graph: Graph) -> Iterator[str]:
+    inner: dict[int | None, list[int]] = {}
+    for number, loop in enumerate(graph.loops):
+        inner.setdefault(loop.parent, []).append(number)
+    pending: list[int | None] = [*reversed(inner.get(None, []))]
+    while pending:
+        if (index := pending.pop()) is None:
+            yield "  }"
+            continue
+        loop, children = graph.loops[index], inner.get(index, [])
+        own = set(loop.blocks).difference(*(graph.loops[child].blocks for child in children))
+        yield f"  subgraph cluster_loop{index} {{"
+        yield f'    label="loop, depth {loop.depth}"; color=firebrick;'
+        yield f"    {' '.join(f'b{block};' for block in sorted(own))}"
+        pending += [None, *reversed(children)]
+
+
+def _label(listing: Listing, block: Block) -> str:
+    body = [line for line in listing.lines[block.first : block.last + 1] if line.opcode]
+    rows, place = [f"{block.name}:"], None
+    for line in body[:_BLOCK_LINES]:
+        if line.source and line.source != place:
+            place = line.source
+            rows.append(f"; {place.file}:{place.line}")
+        rows.append(f"  {_tidy(line)}")
+    if len(body) > _BLOCK_LINES:
+        rows.append(f"  and {len(body) - _BLOCK_LINES} more")
+    return "".join(f'{_escaped(row)}<br align="left"/>' for row in rows)
+
+
+def _escaped(text: str) -> str:
+    visible = "".join(character if character.isprintable() else "?" for character in text)
+    return html.escape(visible, quote=False).replace("\\", "\\\\")
+
+
+def _quoted(text: str) -> str:
+    return '"' + _escaped(text).replace('"', '\\"') + '"'

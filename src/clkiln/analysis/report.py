@@ -1,0 +1,81 @@
+"""The table of kernel by target, as rows of plain data. This is the layout of `analyze --json`."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from clkiln.analysis.subject import Subject
+
+FORMAT = 1
+Row = dict[str, Any]
+
+IDENTITY = ("program", "variant", "kernel", "target")
+# The figures that budgets and baselines compare.
+FIGURES = (
+    "registers",
+    "scalar_registers",
+    "spills",
+    "private_memory",
+    "local_memory",
+    "code_size",
+    "instructions",
+    "occupancy",
+)
+
+
+def rows_of(
+    subject: Subject,
+    work_group_size: int | None = None,
+    mix: bool = True,
+    local_memory: int = 0,
+    wanted: Callable[[str], bool] = lambda kernel: True,
+) -> list[Row]:
+    """`local_memory` is what the host adds through `local` pointer arguments."""
+    resources = {name: own for name, own in subject.resources.items() if wanted(name)}
+    listed = mix and resources and subject.has_listing()
+    listing = subject.listing(lines=False) if listed else None
+    takes_local = {
+        kernel.name
+        for kernel in subject.kernels
+        if any(argument.address_space == "local" for argument in kernel.arguments)
+    }
+    rows = []
+    for kernel, own in resources.items():
+        if listing and kernel not in listing.functions and own.code_size is None:
+            continue  # a bundle's kernel table also has those that only other targets define
+        counts = listing.mix(kernel) if listing and kernel in listing.functions else None
+        found = subject.occupancy(kernel, work_group_size, local_memory * (kernel in takes_local))
+        figures = asdict(own)
+        rows.append(
+            {
+                "program": subject.program,
+                "variant": subject.variant,
+                "kernel": kernel,
+                "target": subject.target,
+                "kind": subject.kind,
+                "machine_code": subject.is_machine_code,
+                **{name: value for name, value in figures.items() if name != "details"},
+                "instructions": sum(counts.values()) if counts else None,
+                "work_group_size": found and found.work_group_size,
+                "occupancy": found and found.fraction,
+                "resident_groups": found and found.groups,
+                "limited_by": found and list(found.limited_by),
+                "mix": counts,
+                "details": figures["details"],
+            }
+        )
+    return rows
+
+
+def identity(row: Row) -> tuple[str, ...]:
+    return tuple(row[name] for name in IDENTITY)
+
+
+def program_label(row: Row) -> str:
+    return ":".join(filter(None, (row["program"], row["variant"])))
+
+
+def figure_text(name: str, value: float | None) -> str:
+    if value is None:
+        return "?"
+    return f"{round(value * 100, 1):g}%" if name == "occupancy" else str(value)

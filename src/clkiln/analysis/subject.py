@@ -1,0 +1,274 @@
+"""What is analysed: one program's image for one target, from a build or from a bundle."""
+
+import contextlib
+import functools
+import struct
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from clkiln import api
+from clkiln.analysis import liveness
+from clkiln.analysis.alignment import borrow_places
+from clkiln.analysis.dialects import amd, intel, llvm, ptx, sass, spirv
+from clkiln.analysis.errors import AnalysisError
+from clkiln.analysis.listing import Line, Listing
+from clkiln.analysis.occupancy import Occupancy, occupancy
+from clkiln.analysis.resources import Measured, Outputs, Resources
+from clkiln.analysis.vendors import amd as amd_images
+from clkiln.analysis.vendors import intel as intel_images
+from clkiln.analysis.vendors import nvidia as nvidia_images
+from clkiln.backends.nvidia.steps import SASS, USAGE
+from clkiln.backends.registry import CATALOGUE
+from clkiln.bundle.model import Image, Kernel, Rank
+from clkiln.bundle.reader import Bundle, StoredImage
+from clkiln.compiler.backend import SOURCE
+from clkiln.compiler.driver import ASSEMBLY, Settings, stages_of
+from clkiln.compiler.errors import BuildError
+from clkiln.compiler.job import Job
+from clkiln.compiler.options import Options
+from clkiln.compiler.outcome import Compilation
+from clkiln.compiler.plan import Planned
+from clkiln.compiler.program import Program
+from clkiln.compiler.target import Target
+from clkiln.compiler.work import Work, routes
+from clkiln.toolchain.errors import LimitExceeded
+
+EMIT = (USAGE,)  # the stages to ask a build for, so that no figure is unknown for want of them
+DEFAULT_WORK_GROUP_SIZE = 256
+
+Reader = Callable[[str], list[Line]]
+_MEASURES = {
+    "amd": amd_images.measure,
+    "nvidia": nvidia_images.measure,
+    "intel": intel_images.measure,
+}
+# By stage, or by back end and stage where several use one extension.
+_READERS: dict[str, Reader] = {
+    "ll": llvm.read,
+    "ptx": ptx.read,
+    "sass": sass.read,
+    "spvasm": spirv.read,
+    "amd s": amd.read,
+    "intel asm": intel.read,
+}
+
+
+@dataclass
+class Subject:
+    program: str
+    variant: str
+    image: Image
+    kernels: Sequence[Kernel]
+    read: Callable[[], bytes]
+    settings: Settings
+    # None for embedded source, a driver's binary, or a target that this version does not know.
+    known: Target | None
+    outputs: Outputs = field(default_factory=dict)
+    recipe: Program | None = None  # builds this image again from its source
+    _converted: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def target(self) -> str:
+        return self.image.target
+
+    @property
+    def kind(self) -> str:
+        return self.image.kind
+
+    @property
+    def is_machine_code(self) -> bool:
+        return self.image.rank < Rank.VENDOR_IL
+
+    @property
+    def machine_stage(self) -> str:
+        """The text that is closest to the image itself."""
+        if not self.known:
+            return ""
+        reached = self._reached(self.known)
+        stages = (SASS, CATALOGUE.backend(self.known).assembly_stage)
+        return next((stage for stage in stages if stage in reached), "")
+
+    def __str__(self) -> str:
+        return f"the {self.target} image of {self.program}"
+
+    @functools.cached_property
+    def _measured(self) -> dict[str, Measured]:
+        if not (self.known and self.known.backend in _MEASURES):
+            names = [kernel.name for kernel in self.kernels]
+            return dict.fromkeys(names, Measured(Resources()))
+        from elftools.common.exceptions import ELFError
+
+        image = self.read()
+        with self._work(self.known, image) as work:
+            try:
+                found = _MEASURES[self.known.backend](work, image, self.outputs)
+            except (ELFError, struct.error, LookupError, TypeError, ValueError) as error:
+                raise AnalysisError(f"{self} is not a valid {self.kind}: {error}") from error
+        return {kernel.name: found[kernel.name] for kernel in self.kernels if kernel.name in found}
+
+    @property
+    def resources(self) -> dict[str, Resources]:
+        return {name: measured.resources for name, measured in self._measured.items()}
+
+    def required_size(self, kernel: str) -> int | None:
+        size = next((k.required_work_group_size for k in self.kernels if k.name == kernel), None)
+        return size[0] * size[1] * size[2] if size else None
+
+    def occupancy(
+        self, kernel: str, size: int | None = None, local_memory: int = 0
+    ) -> Occupancy | None:
+        """A kernel that requires a work-group size can have no other, so `size` yields to it."""
+        if kernel not in self._measured:
+            raise AnalysisError(f"{self} has no kernel {kernel!r}")
+        model = self._measured[kernel].model
+        if model is None:
+            return None
+        default = min(DEFAULT_WORK_GROUP_SIZE, model.max_work_group_size)
+        return occupancy(model, self.required_size(kernel) or size or default, local_memory)
+
+    def occupancy_curve(self, kernel: str, local_memory: int = 0) -> list[Occupancy]:
+        usual, model = self.occupancy(kernel, None, local_memory), self._measured[kernel].model
+        if not (usual and model) or self.required_size(kernel):
+            return [usual] if usual else []
+        sizes = range(model.wave_size, model.max_work_group_size + 1, model.wave_size)
+        points = [occupancy(model, size, local_memory) for size in sizes]
+        return [point for point in points if point.groups]
+
+    def stage(self, name: str = "") -> bytes:
+        """A stage that the build kept, or one that the image converts to."""
+        name = self._stage_name(name)
+        if name in self.outputs:
+            return self.outputs[name].read()
+        if not self.known or name not in self._reached(self.known):
+            raise self._no_stage(name)
+        if name not in self._converted:
+            with self._work(self.known, self.read()) as work:
+                self._converted[name] = work.stage(name)
+        return self._converted[name]
+
+    def has_listing(self, stage: str = "") -> bool:
+        """Whether the stage is at hand, in a language whose instructions we can read."""
+        stage = self._stage_name(stage)
+        at_hand = self.known and stage in (*self.outputs, *self._reached(self.known))
+        return bool(at_hand and self._reader(stage))
+
+    def listing(self, stage: str = "", lines: bool = True, live: bool = False) -> Listing:
+        stage = self._stage_name(stage)
+        text, reader = self.stage(stage).decode(errors="replace"), self._reader(stage)
+        listing = Listing(stage, reader(text) if reader else list(map(Line, text.split("\n"))))
+        if lines and reader and not any(line.source for line in listing.lines):
+            self._locate(listing)
+        if live and reader is amd.read:
+            liveness.annotate(listing)
+        elif live and reader is sass.read and self.known:
+            with self._work(self.known, self.read()) as work:
+                nvidia_images.annotate_live(work, self.read(), listing)
+        return listing
+
+    def _stage_name(self, name: str) -> str:
+        if name == ASSEMBLY and self.known:
+            (name,) = stages_of(CATALOGUE, self.known, [name])
+            return (
+                name if name in (*self.outputs, *self._reached(self.known)) else self.machine_stage
+            )
+        return name or self.machine_stage
+
+    def _reader(self, stage: str) -> Reader | None:
+        return _READERS.get(stage) or _READERS.get(f"{self.known and self.known.backend} {stage}")
+
+    def _no_stage(self, name: str) -> AnalysisError:
+        if not self.machine_stage:
+            return AnalysisError(f"{self} is of the kind {self.kind!r}, which has no listing")
+        return AnalysisError(f"{self} has no stage {name!r}; it reads as {self.machine_stage}")
+
+    def _locate(self, listing: Listing) -> None:
+        if self.recipe is None:
+            return
+        # With keep_going, a failure does not cancel the supervisor that the caller shares.
+        settings = replace(
+            self.settings,
+            emit=(listing.stage,) * (listing.stage in self.outputs),
+            keep_going=True,
+            with_il=True,
+            on_progress=Settings.on_progress,
+        )
+        with (
+            contextlib.suppress(BuildError),
+            api.compile_programs([self.recipe], settings) as built,
+        ):
+            for twin in subjects_of(built, settings):
+                borrow_places(listing, twin.listing(listing.stage, lines=False))
+
+    @staticmethod
+    def _reached(target: Target) -> list[str]:
+        backend = CATALOGUE.backend(target)
+        return list(routes(backend.steps, [backend.image_stage]))
+
+    @contextlib.contextmanager
+    def _work(self, target: Target, image: bytes) -> Iterator[Work]:
+        backend, limits = CATALOGUE.backend(target), self.settings.limits
+        job = Job(
+            backend, target, Options(), {backend.image_stage: image}, str(self), limits=limits
+        )
+        with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
+            try:
+                yield Work(job, Path(folder), self.settings.supervisor)
+            except LimitExceeded as exceeded:
+                raise limits.job_error(exceeded, job.name) from None
+
+
+def subjects_of(compilation: Compilation, settings: Settings) -> list[Subject]:
+    """For the requested targets. They can be used while the compilation is open."""
+    return [
+        Subject(
+            compiled.planned.program.name,
+            compiled.planned.program.variant,
+            result.image,
+            result.kernels,
+            result.read,
+            settings,
+            None if CATALOGUE.backend(result.target).machine_bound else result.target,
+            result.outputs,
+            _with_line_tables(compiled.planned, result.target),
+        )
+        for compiled in compilation.programs
+        for result in compiled.results
+        if result.requested
+    ]
+
+
+def _with_line_tables(planned: Planned, target: Target) -> Program | None:
+    item = next(item for item in planned.items if item.target.name == target.name)
+    if item.origin.stage != SOURCE or item.options.debug or item.options.line_tables:
+        return None
+    options = [option for option in planned.program.options if option != "--strip"]
+    return replace(
+        planned.program,
+        files=item.origin.files,
+        options=(*options, "-gline-tables-only"),
+        targets=(target.name,),
+        links=tuple(f"{target.name}={link.files[0]}" for link in item.links),
+    )
+
+
+def subject_of(stored: StoredImage, settings: Settings, key: str | bytes | None = None) -> Subject:
+    program, image = stored.program, stored.image
+    read = functools.partial(program.bundle.read, stored, key)
+    known = _targets_by_name().get(image.target)
+    return Subject(program.name, program.variant, image, program.kernels, read, settings, known)
+
+
+def subjects_in(
+    bundle: Bundle, settings: Settings, key: str | bytes | None = None
+) -> list[Subject]:
+    """They can be used while the bundle is open."""
+    images = [stored for program in bundle.programs for stored in program.images]
+    return [subject_of(stored, settings, key) for stored in images]
+
+
+@functools.cache
+def _targets_by_name() -> dict[str, Target]:
+    backends = [backend for backend in CATALOGUE.backends.values() if not backend.machine_bound]
+    return {target.name: target for backend in backends for target in backend.targets()}

@@ -1,0 +1,1 @@
+"""For each vendor, the figures in its images and the shape of its compute units."""

@@ -1,0 +1,26 @@
+"""Intel: figures from a zebin's description of its kernels."""
+
+from clkiln.analysis.resources import Measured, Outputs, Resources
+from clkiln.backends.intel import zebin
+from clkiln.compiler.work import Work
+
+
+def measure(work: Work, image: bytes, outputs: Outputs) -> dict[str, Measured]:
+    return {name: Measured(_resources(own)) for name, own in zebin.resources(image).items()}
+
+
+def _resources(own: zebin.Resources) -> Resources:
+    return Resources(
+        registers=own.registers,
+        spills=-(-own.spill_memory // (4 * own.simd_size)),
+        private_memory=own.private_memory,
+        local_memory=own.local_memory,
+        code_size=own.code_size,
+        wave_size=own.simd_size,
+        details={
+            "grf_count": own.registers,
+            "simd_size": own.simd_size,
+            "spill_size": own.spill_memory,
+            "slm_size": own.local_memory,
+        },
+    )

@@ -1,0 +1,178 @@
+"""A code object as assembly that builds again: labels, descriptors, data and metadata included."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from clkiln.backends.amd import code_object, machine_code, operands
+from clkiln.backends.amd.code_object import Section
+from clkiln.backends.amd.machine_code import PADDING, Function, Instruction
+from clkiln.backends.amd.targets import PROCESSORS, TRIPLE
+from clkiln.compiler import clang
+from clkiln.compiler.work import Work
+from clkiln.toolchain.process import Command
+
+_DESCRIPTOR = re.compile(r"^\.amdhsa_kernel (.*?)\n(.*?)^\.end_amdhsa_kernel", re.M | re.S)
+_DESCRIPTOR_SIZE = 64
+_BYTES_IN_A_ROW = 16
+_ADDRESSABLE_SCALARS = 102
+
+
+def disassemble(work: Work, elf: bytes) -> bytes:
+    processor = PROCESSORS[work.target.name]
+    writer = _Writer(work, elf)
+    lines = [
+        f'\t.amdgcn_target "{TRIPLE}--{processor.name}"',
+        f"\t.amdhsa_code_object_version {processor.code_object_version}",
+        *writer.code(),
+        *writer.data(),
+        *_metadata(work, elf),
+    ]
+    return "\n".join([*lines, ""]).encode()
+
+
+def _quoted(name: str) -> str:
+    plain = re.fullmatch(r"[A-Za-z_.][\w.$]*", name, re.ASCII)
+    return name if plain else json.dumps(name, ensure_ascii=False)
+
+
+def _metadata(work: Work, elf: bytes) -> list[str]:
+    command: Command = [
+        clang.llvm_tool(22, "llvm-readelf"),
+        "--notes",
+        work.write("listed.co", elf),
+    ]
+    note = work.run(command).decode(errors="replace").partition("---\n")[2].rstrip()
+    return ["", "\t.amdgpu_metadata", "---", note, "\t.end_amdgpu_metadata"]
+
+
+class _Writer:
+    def __init__(self, work: Work, elf: bytes) -> None:
+        self._work = work
+        self._functions = machine_code.functions(work, elf)
+        self._kernels = {note[".name"]: note for note in code_object.kernel_notes(elf)}
+        self._sections = code_object.data_sections(elf)
+        self._pointers = code_object.pointers(elf)
+        self._descriptors = {
+            symbol.address: symbol.name.removesuffix(".kd")
+            for symbol in code_object.symbols(elf)
+            if symbol.name.endswith(".kd")
+        }
+        self._fields = self._read_descriptors(elf)
+        self._files: dict[str, int] = {}
+        self._labels = {start: _quoted(f.name) for start, f in self._functions.items()}
+        every = [i for function in self._functions.values() for i in function.instructions]
+        targets = {instruction.target for instruction in every}
+        for instruction in every:
+            if instruction.address in targets:
+                self._labels.setdefault(instruction.address, f".LBB_{instruction.address:x}")
+
+    def code(self) -> Iterator[str]:
+        yield "\t.text"
+        functions = list(self._functions.values())
+        for function, following in zip(functions, [*functions[1:], None], strict=False):
+            body = list(function.instructions)
+            padding = []
+            if following is None or following.name in self._kernels:
+                while body and body[-1].text in PADDING and body[-1].address not in self._labels:
+                    padding.append(body.pop())
+            yield from self._function(function, body)
+            if following is None and padding:  # the GPU fetches beyond the last instruction
+                yield f"\t.fill {len(padding)}, 4, {padding[0].words[0]:#x}"
+
+    def _function(self, function: Function, body: list[Instruction]) -> Iterator[str]:
+        name, place = _quoted(function.name), None
+        yield ""
+        if function.name in self._kernels:
+            yield from (f"\t.protected {name}", f"\t.globl {name}", "\t.p2align 8")
+        yield f"\t.type {name},@function"
+        for instruction in body:
+            if instruction.address in self._labels:
+                yield f"{self._labels[instruction.address]}:"
+            if instruction.place and instruction.place != place:
+                file, line = place = instruction.place
+                if file not in self._files:
+                    self._files[file] = len(self._files) + 1
+                    yield f"\t.file {len(self._files)} {json.dumps(file, ensure_ascii=False)}"
+                yield f"\t.loc {self._files[file]} {line}"
+            yield from self._instruction(instruction)
+        yield f"\t.size {name}, .-{name}"
+
+    def _instruction(self, instruction: Instruction) -> Iterator[str]:
+        if instruction.target is None:
+            yield f"\t{instruction.text}"
+        elif found := self._symbol(instruction.target):
+            label, offset = found
+            operand = label + instruction.relocation + f"{offset:+}" * bool(offset)
+            yield f"\t{instruction.text.rpartition(' ')[0]} {operand}"
+        else:
+            yield f"\t{instruction.text}"
+            yield '\t.error "this address has no label, so a new build would move it"'
+
+    def _symbol(self, address: int) -> tuple[str, int] | None:
+        if address in self._labels:
+            return self._labels[address], 0
+        for section in self._sections:
+            if 0 <= address - section.address <= section.size:
+                return f".L{section.name}", address - section.address
+        return None
+
+    def data(self) -> Iterator[str]:
+        for section in self._sections:
+            kind = "@progbits" if section.data else "@nobits"
+            yield f'\n\t.section {section.name},"a{"w" * section.writable}",{kind}'
+            yield f"\t.balign {section.alignment}"
+            yield f".L{section.name}:"
+            yield from self._contents(section) if section.data else [f"\t.zero {section.size}"]
+
+    def _contents(self, section: Section) -> Iterator[str]:
+        end, at = section.address + section.size, section.address
+        marks = sorted(mark for mark in (*self._descriptors, *self._pointers) if at <= mark < end)
+        for mark in (*marks, end):
+            plain = section.data[at - section.address : mark - section.address]
+            for start in range(0, len(plain), _BYTES_IN_A_ROW):
+                yield f"\t.byte {','.join(map(str, plain[start : start + _BYTES_IN_A_ROW]))}"
+            if mark in self._descriptors:
+                yield from self._descriptor(self._descriptors[mark])
+                at = mark + _DESCRIPTOR_SIZE
+            elif mark != end:
+                found = self._symbol(self._pointers[mark])
+                yield f"\t.quad {found[0]}+{found[1]}" if found else '\t.error "unknown pointer"'
+                at = mark + 8
+
+    def _read_descriptors(self, elf: bytes) -> dict[str, dict[str, int]]:
+        symbols = "\n".join(f"--disassemble-symbols={name}.kd" for name in self._kernels)
+        flags = f"@{self._work.write('symbols.txt', symbols.encode())}"
+        objdump = clang.llvm_tool(22, "llvm-objdump")
+        command: Command = [objdump, "-j", ".rodata", flags, self._work.write("listed.co", elf)]
+        text = self._work.run(command, parse=lambda log: []).decode(errors="replace")
+        return {
+            name: {field: int(n) for field, n in re.findall(r"\.amdhsa_(\w+) (\d+)", body)}
+            for name, body in _DESCRIPTOR.findall(text)
+        }
+
+    def _descriptor(self, name: str) -> Iterator[str]:
+        if name not in self._fields:
+            yield '\t.error "a kernel descriptor cannot be read"'
+            return
+        fields = self._fields[name]
+        fields.pop("reserve_xnack_mask", None)  # the target decides
+        fields |= self._scalar_fields(name, fields, self._kernels[name])
+        yield f"\t.amdhsa_kernel {_quoted(name)}"
+        yield from (f"\t\t.amdhsa_{field} {value}" for field, value in fields.items())
+        yield "\t.end_amdhsa_kernel"
+
+    def _scalar_fields(
+        self, name: str, fields: Mapping[str, int], note: Mapping[str, Any]
+    ) -> dict[str, int]:
+        """A descriptor keeps only a total, which the assembler forms from these three."""
+        kernel = next(function for function in self._functions.values() if function.name == name)
+        reached = machine_code.with_callees(kernel, self._functions)
+        used = operands.counts(i.text for function in reached for i in function.instructions)["s"]
+        if PROCESSORS[self._work.target.name].wavefront_size == 32:
+            return {"reserve_vcc": 1, "next_free_sgpr": max(used, note[".sgpr_count"] - 2)}
+        flat = fields.get("user_sgpr_flat_scratch_init", 1)
+        numbered = min(fields["next_free_sgpr"] - (6 if flat else 4), _ADDRESSABLE_SCALARS)
+        reserved = {"reserve_flat_scratch": flat} if "reserve_flat_scratch" in fields else {}
+        return {"reserve_vcc": 1, "next_free_sgpr": max(used, numbered), **reserved}

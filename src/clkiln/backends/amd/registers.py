@@ -1,0 +1,100 @@
+"""Refuses code that uses more registers than its kernel's descriptor declares.
+
+The assembler accepts it, and on the GPU it would compute with another wave's registers.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from clkiln.backends.amd import code_object, machine_code, operands
+from clkiln.backends.amd.targets import PROCESSORS
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError
+from clkiln.compiler.work import Work
+
+_VECTORS, _SCALARS, _OFFSET = "next_free_vgpr", "next_free_sgpr", "accum_offset"
+_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|(?:;|//).*|/\*(?s:.*?)\*/')
+_KERNEL = re.compile(r'\s*\.amdhsa_kernel\s+"?(.*?)"?\s*')
+_FIELD = re.compile(r"\s*\.amdhsa_(\w+)\s+(.*?)\s*")
+
+
+@dataclass(frozen=True)
+class _Need:
+    field: str
+    value: int
+    register: str  # the highest one used
+
+
+def check(work: Work, elf: bytes, assembly: bytes = b"") -> None:
+    """`assembly` is the user's text, if the object came from one."""
+    text = assembly.decode(errors="replace")
+    lines = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text).split("\n")
+    written = _written_fields(lines)
+    functions = machine_code.functions(work, elf)
+    processor = PROCESSORS[work.target.name]
+    allocations = code_object.allocations(elf, processor)
+    errors = []
+    for kernel in (function for function in functions.values() if function.name in allocations):
+        reached = machine_code.with_callees(kernel, functions)
+        used = operands.counts(i.text for function in reached for i in function.instructions)
+        allocation, fields = allocations[kernel.name], written.get(kernel.name, {})
+        # An expression's value shows only in the object, rounded up to the allocation unit.
+        declared = {
+            _VECTORS: allocation.vectors,
+            _SCALARS: allocation.scalars,
+            _OFFSET: allocation.accumulator_offset,
+        }
+        declared |= {name: value for name, (_, value) in fields.items() if value is not None}
+        for need in _needs(used, declared[_OFFSET]):
+            if need.value > declared[need.field]:
+                line = fields.get(need.field, (0, None))[0]
+                errors.append(_error(work, kernel.name, need, declared[need.field], line, lines))
+    if errors:
+        raise BuildError(*errors)
+
+
+def _needs(used: dict[str, int], offset: int) -> Iterator[_Need]:
+    vector, accumulator = f"v{used['v'] - 1}", f"a{used['a'] - 1}"
+    yield _Need(_SCALARS, used["s"], f"s{used['s'] - 1}")
+    if offset:  # one register file, in which the accumulators follow the vectors
+        yield _Need(_OFFSET, -(-used["v"] // 4) * 4, vector)
+        offset = max(offset, -(-used["v"] // 4) * 4)
+    if used["a"] and offset + used["a"] > used["v"]:
+        yield _Need(_VECTORS, offset + used["a"], accumulator)
+    else:
+        yield _Need(_VECTORS, used["v"], vector)
+
+
+def _written_fields(lines: list[str]) -> dict[str, dict[str, tuple[int, int | None]]]:
+    """By kernel, the line of each field and its value, if that is a plain number."""
+    found: dict[str, dict[str, tuple[int, int | None]]] = {}
+    fields: dict[str, tuple[int, int | None]] = {}
+    for number, line in enumerate(lines, 1):
+        if kernel := _KERNEL.fullmatch(line):
+            fields = found[kernel[1]] = {}
+        elif field := _FIELD.fullmatch(line):
+            plain = re.fullmatch(r"0|[1-9]\d{0,8}|0[xX][\da-fA-F]+", field[2])
+            fields[field[1]] = number, int(field[2], 0) if plain else None
+    return found
+
+
+def _error(
+    work: Work, kernel: str, need: _Need, declared: int, line: int, lines: list[str]
+) -> Diagnostic:
+    cause = f"the kernel {kernel} uses {need.register}"
+    if not work.job.name.endswith(".s"):
+        advice = "give inline assembly its registers as operands, or list them as clobbered"
+        return Diagnostic("error", f"{cause}, which it was not given; {advice}", work.job.name)
+    message = f"{cause}, but declares {declared}; set .amdhsa_{need.field} to {need.value} or more"
+    return Diagnostic("error", message, work.job.name, line, detail=_use(kernel, need, lines))
+
+
+def _use(kernel: str, need: _Need, lines: list[str]) -> str:
+    """The first line from the kernel's label on that names the register."""
+    start = next((n for n, line in enumerate(lines) if line.strip() == f"{kernel}:"), 0)
+    for index in (*range(start, len(lines)), *range(start)):
+        for bank, numbers in operands.registers(lines[index]):
+            if f"{bank}{numbers.stop - 1}" == need.register:
+                return f"  {need.register} is used on line {index + 1}: {lines[index].strip()}"
+    return ""
