@@ -89,7 +89,7 @@ def prepared(
     The functions in `replaced` lose their bodies: the back end links others, written in assembly.
     """
     limit, has_assembly = work.job.limits.image_size, may_have_assembly(work)
-    bitcode, faults = work.with_llvm(
+    bitcode, faults, found = work.with_llvm(
         prepare.prepare, module, linked, replaced, work.options.strip, limit, has_assembly
     )
     if faults.oversized_data:
@@ -100,6 +100,7 @@ def prepared(
         trail = " -> ".join(readable_name(name) for name in (*cycle, cycle[0]))
         message = f"OpenCL does not allow recursion: {trail}"
         raise BuildError(_at_call(work, message, cycle[0], cycle[-1]))
+    work.outlines[bitcode] = found
     return bitcode
 
 
@@ -108,8 +109,14 @@ def reads_a_file(work: Work, directive: str, line: int = 0) -> BuildError:
     return BuildError(Diagnostic("error", message, work.job.name, line))
 
 
+def outline(work: Work, module: bytes) -> survey.Outline:
+    if module not in work.outlines:
+        work.outlines[module] = work.with_llvm(survey.read_outline, module)
+    return work.outlines[module]
+
+
 def kernel_table(work: Work, module: bytes) -> bytes:
-    return encode_kernels(work.with_llvm(survey.kernel_table, module))
+    return encode_kernels(outline(work, module).kernels)
 
 
 def undefined_functions(work: Work, names: Collection[str]) -> BuildError:

@@ -16,6 +16,7 @@ from clkiln.compiler.backend import KERNELS, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, NoKernel
 from clkiln.compiler.ir.client import call_with_llvm
+from clkiln.compiler.ir.survey import Outline
 from clkiln.compiler.job import Job, Result
 from clkiln.compiler.kernels import decode_kernels
 from clkiln.toolchain.errors import LimitExceeded
@@ -46,6 +47,7 @@ class Work:
         self.options = job.options
         self.folder = folder
         self.diagnostics: list[Diagnostic] = []
+        self.outlines: dict[bytes, Outline] = {}  # of the modules that LLVM has read already
         self._supervisor = supervisor
         self._budget = job.limits.job_budget()
         self._stages: dict[str, bytes] = {}

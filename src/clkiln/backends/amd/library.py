@@ -1,38 +1,43 @@
-"""AMD's builtin library, cut down to what a program calls.
+"""AMD's builtin libraries, cut down to what a program calls.
 
-Clang visits each of its 15,000 functions when it links it, which is half of a small job's time.
+Clang visits each of their 15,000 functions when it links them, which is half of a small job's time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.llvm import Module
 
+NAMES = ("opencl", "ocml", "ockl")  # each calls only those after it
 _PRINTF_BUFFER = "__printf_alloc"
 
 
 @dataclass(frozen=True)
 class Subset:
-    builtins: bytes
+    builtins: tuple[bytes, ...]  # one for each library
     # The code generator adds calls of this after the builtins are linked. Empty without printf.
     printf_support: bytes
 
 
-def subset_for(data: bytes, builtins: Path, kernel_library: Path) -> Subset:
-    called = survey.undefined_symbols(Module.parse(data))
+def subset_for(called: Collection[str], libraries: Sequence[Path]) -> Subset:
     support = b""
     if "printf" in called:
-        support = _extract(llvm.library(kernel_library), [_PRINTF_BUFFER])
-    return Subset(_extract(llvm.library(builtins), called), support)
+        second_copy = Module.parse_lazily(libraries[-1].read_bytes())
+        support = _extract(second_copy, [_PRINTF_BUFFER]).bitcode()
+    needed, parts = set(called), []
+    for path in libraries:
+        part = _extract(llvm.library(path), needed)
+        needed.update(survey.undefined_symbols(part))
+        parts.append(part.bitcode())
+    return Subset(tuple(parts), support)
 
 
-def _extract(library: Module, names: Sequence[str]) -> bytes:
+def _extract(library: Module, names: Collection[str]) -> Module:
     """The named functions and all that they need. The library's linkonce functions stay behind."""
-    roots = [name for name in names if library.function(name)]
-    for name in roots:
-        llvm.call("SetLinkage", library.function(name), llvm.EXTERNAL_LINKAGE)
+    for function in filter(None, map(library.function, names)):
+        llvm.call("SetLinkage", function, llvm.EXTERNAL_LINKAGE)
     subset = Module(llvm.get("ModuleCreateWithNameInContext", b"", library.context))
     subset.link(library)
-    return subset.bitcode()
+    return subset

@@ -23,6 +23,8 @@ CODE_OBJECT = "co"
 LLVM = COMPONENTS["llvm22"]
 LIBRARIES = COMPONENTS["amd-libs"]
 
+_KEPT_SUBSETS = 64
+_recent_subsets: dict[frozenset[str], library.Subset] = {}
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (\S+)")
 _ARGUMENT_NAME = re.compile(rb"(?m)^( {6}[- ] )\.(?:name|type_name):.*")
 
@@ -48,14 +50,26 @@ def _control_libraries(work: Work) -> list[str]:
     ]
 
 
+def _subset(work: Work, called: frozenset[str]) -> library.Subset:
+    """Remembered, since a program calls the same builtins for each of its targets."""
+    if (subset := _recent_subsets.get(called)) is None:
+        whole = [_library_folder() / f"{name}.bc" for name in library.NAMES]
+        subset = work.with_llvm(library.subset_for, called, whole, libraries=whole)
+        if len(_recent_subsets) >= _KEPT_SUBSETS:
+            _recent_subsets.clear()
+        _recent_subsets[called] = subset
+    return subset
+
+
 def _builtin_flags(work: Work, module: bytes) -> list[str | Path]:
     folder = _library_folder()
-    whole = [folder / "opencl.bc", folder / "ockl.bc"]
-    subset = work.with_llvm(library.subset_for, module, *whole, libraries=whole)
-    flags: list[str | Path] = ["-mlink-builtin-bitcode", work.write("builtins.bc", subset.builtins)]
+    subset = _subset(work, frontend.outline(work, module).imports)
+    flags: list[str | Path] = []
+    for name, part in zip(library.NAMES, subset.builtins, strict=True):
+        flags += ["-mlink-builtin-bitcode", work.write(f"{name}.bc", part)]
     if subset.printf_support:
         flags += ["-mlink-bitcode-file", work.write("printf.bc", subset.printf_support)]
-    for name in ("ocml", "ockl", *_control_libraries(work)):
+    for name in _control_libraries(work):
         flags += ["-mlink-builtin-bitcode", folder / f"{name}.bc"]
     return flags
 

@@ -35,7 +35,7 @@ def prepare(
     strip: bool,
     data_limit: int,
     has_assembly: bool,
-) -> tuple[bytes, Faults]:
+) -> tuple[bytes, Faults, survey.Outline]:
     module = Module.parse(data)
     for other in linked:
         _link_over(module, Module.parse(other))
@@ -49,7 +49,7 @@ def prepare(
     faults = Faults(_recursion(module), _data_size(module) > data_limit, directive)
     if strip:
         _strip(module)
-    return module.bitcode(), faults
+    return module.bitcode(), faults, survey.outline(module)
 
 
 def _link_over(module: Module, other: Module) -> None:

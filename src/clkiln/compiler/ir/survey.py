@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from clkiln.bundle.model import Argument, Kernel
 from clkiln.compiler.ir import llvm
@@ -15,9 +16,18 @@ _ARGUMENT_COLUMNS = ("name", "type", "base_type", "addr_space", "access_qual", "
 _POINTER_TYPE_KIND = 12
 
 
-def kernel_table(data: bytes) -> list[Kernel]:
-    module = Module.parse(data)
-    return [describe_kernel(module, kernel) for kernel in module.kernels]
+class Outline(NamedTuple):
+    kernels: list[Kernel]
+    imports: frozenset[str]
+
+
+def outline(module: Module) -> Outline:
+    kernels = [describe_kernel(module, kernel) for kernel in module.kernels]
+    return Outline(kernels, frozenset(undefined_symbols(module)))
+
+
+def read_outline(data: bytes) -> Outline:
+    return outline(Module.parse(data))
 
 
 def describe_kernel(module: Module, kernel: Value) -> Kernel:
