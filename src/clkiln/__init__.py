@@ -3,20 +3,32 @@
 import importlib
 
 __version__ = "0.1.0"
-__all__ = ["BuildError", "BundleError", "Error", "LoadError", "build", "load"]
+__all__ = [
+    "BuildError",
+    "BundleError",
+    "Error",
+    "Licence",
+    "LicenceError",
+    "LoadError",
+    "build",
+    "load",
+]
 
 TYPE_CHECKING = False  # importing `typing` for this would slow every command's start
 if TYPE_CHECKING:
     from clkiln.api import build
     from clkiln.bundle.errors import BundleError, Error
     from clkiln.compiler.errors import BuildError
-    from clkiln.runtime.errors import LoadError
+    from clkiln.runtime.errors import LicenceError, LoadError
+    from clkiln.runtime.licence import Licence
     from clkiln.runtime.loader import load
 
 _HOMES = {
     "BuildError": "compiler.errors",
     "BundleError": "bundle.errors",
     "Error": "bundle.errors",
+    "Licence": "runtime.licence",
+    "LicenceError": "runtime.errors",
     "LoadError": "runtime.errors",
     "build": "api",
     "load": "runtime.loader",

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from clkiln.backends.registry import CATALOGUE
+from clkiln.bundle.files import naming_write_errors, replacing
 from clkiln.bundle.keys import read_key, read_signing_key
 from clkiln.compiler import driver, output
 from clkiln.compiler.catalogue import split_names
+from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.driver import Settings
 from clkiln.compiler.errors import UsageError
 from clkiln.compiler.outcome import Compilation
@@ -38,6 +40,8 @@ class Request:
     no_il: bool = False
     embed_source: bool = False
     obfuscate: bool = False
+    map: str | None = None
+    keep_names: tuple[str, ...] = ()
     compress: bool = False
     encrypt: str | None = field(default=None, repr=False)
     sign: str | None = field(default=None, repr=False)
@@ -73,6 +77,8 @@ def build(
     no_il: bool = False,
     embed_source: bool = False,
     obfuscate: bool = False,
+    map: PathLike | None = None,
+    keep_names: str | Sequence[str] = (),
     compress: bool = False,
     encrypt: PathLike | None = None,
     sign: PathLike | None = None,
@@ -101,6 +107,8 @@ def build(
         no_il=no_il,
         embed_source=embed_source,
         obfuscate=obfuscate,
+        map=_optional_path(map),
+        keep_names=(keep_names,) if isinstance(keep_names, str) else tuple(keep_names),
         compress=compress,
         encrypt=_optional_path(encrypt),
         sign=_optional_path(sign),
@@ -132,9 +140,10 @@ def resolve(request: Request, settings: Settings) -> Resolved:
         programs = programs_of_files(request.files, template, CATALOGUE, join=request.join)
         default_name = Path(f"{programs[0].name if len(programs) == 1 else 'kernels'}.clbin")
     targets = tuple(split_names(request.targets))
+    _check_protection(request, programs)
+    strip = ("--strip",) * (request.strip or request.obfuscate)
     programs = [
-        replace(p, targets=targets or p.targets, options=p.options + ("--strip",) * request.strip)
-        for p in programs
+        replace(p, targets=targets or p.targets, options=p.options + strip) for p in programs
     ]
     settings = replace(settings, with_il=not request.no_il)
     return Resolved(request, programs, settings, Path(request.output or default_name), project_file)
@@ -178,7 +187,11 @@ def run_build(build: Resolved) -> Report:
         emitted = []
         if settings.emit:
             emitted = output.write_stages(compilation, CATALOGUE, settings.emit, emit_dir)
-        output.write_bundle(compilation, build.output, packaging, settings.reader)
+        compilation.diagnostics += _left_unstripped(request)
+        if request.obfuscate:
+            emitted.append(_write_obfuscated(build, compilation, packaging))
+        else:
+            output.write_bundle(compilation, build.output, packaging, settings.reader)
     if request.depfile is not None:
         depfile = Path(request.depfile or build.output.with_suffix(".d"))
         output.refuse_overwrite([depfile], [*compilation.files, str(build.output)])
@@ -186,12 +199,42 @@ def run_build(build: Resolved) -> Report:
     return Report(build.output, compilation, emitted)
 
 
-def _packaging(build: Resolved) -> Packaging:
-    request = build.request
+def _write_obfuscated(build: Resolved, compilation: Compilation, packaging: Packaging) -> Path:
+    """Writes the bundle and its map, and returns the map's path."""
+    from clkiln.obfuscation.obfuscator import Obfuscator
+
+    path = Path(build.request.map or build.output.with_suffix(".map.json"))
+    output.refuse_overwrite([path], [*compilation.files, str(build.output)])
+    reader = build.settings.reader
+    obfuscator = Obfuscator(reader, set(split_names(build.request.keep_names)))
+    with replacing(path) as file:  # opened first: a bundle without its map is of little use
+        packaging = replace(packaging, rewrite_source=obfuscator)
+        output.write_bundle(compilation, build.output, packaging, reader)
+        with naming_write_errors(path):
+            file.write(obfuscator.names.encode())
+    return path
+
+
+def _check_protection(request: Request, programs: Sequence[Program]) -> None:
     if request.embed_source and request.no_il:
         raise UsageError("--no-il ships machine code alone, so it cannot go with --embed-source")
-    if request.obfuscate:
-        raise UsageError("--obfuscate is not available")
+    if request.obfuscate and not request.embed_source:
+        raise UsageError("--obfuscate is for --embed-source; --strip protects compiled images")
+    if (request.map or request.keep_names) and not request.obfuscate:
+        raise UsageError("--map and --keep-name go with --obfuscate")
+    if request.obfuscate and any("-g" in program.options for program in programs):
+        raise UsageError("-g ships the names that --obfuscate hides; drop one of them")
+
+
+def _left_unstripped(request: Request) -> list[Diagnostic]:
+    if not request.strip or not request.embed_source or request.obfuscate or request.encrypt:
+        return []
+    message = "--strip leaves embedded source as it is; add --obfuscate or --encrypt"
+    return [Diagnostic("warning", message)]
+
+
+def _packaging(build: Resolved) -> Packaging:
+    request = build.request
     return Packaging(
         request.embed_source,
         request.compress,

@@ -21,7 +21,7 @@ PROJECT_FILE = "clkiln.toml"
 MAX_VARIANTS = 4096
 
 _SWITCHES = ("strip", "no-il", "embed-source", "obfuscate", "compress")
-_PATHS = ("output", "encrypt", "sign")
+_PATHS = ("output", "encrypt", "sign", "map")
 _PROGRAM_KEYS = ("sources", "options", "targets", "link", "target", "variants")
 _FILE_SIZE_LIMIT = 1 << 20
 
@@ -78,7 +78,8 @@ class _Table:
 
 
 def read_project(path: Path, catalogue: Catalogue) -> Project:
-    top = _Table(str(path), "", _load(path)).allow(*_PROGRAM_KEYS, *_SWITCHES, *_PATHS, "program")
+    top = _Table(str(path), "", _load(path))
+    top.allow(*_PROGRAM_KEYS, *_SWITCHES, *_PATHS, "keep-names", "program")
     folder = path.absolute().parent
     common = _extended(Program("", ()), top, catalogue)
     programs = []
@@ -99,10 +100,11 @@ def read_project(path: Path, catalogue: Catalogue) -> Project:
         programs += _variants(program, [top, table])
     if not programs:
         raise top.error("no program: set 'sources', or add a [program.NAME] table")
-    settings = {
+    settings: dict[str, Any] = {
         key: top.typed(key, bool, "true or false") for key in _SWITCHES if key in top.entries
     }
     settings |= {key: top.typed(key, str, "a string") for key in _PATHS if key in top.entries}
+    settings |= {key: top.strings(key) for key in ["keep-names"] if key in top.entries}
     return Project(folder, programs, {key.replace("-", "_"): v for key, v in settings.items()})
 
 

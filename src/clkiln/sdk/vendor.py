@@ -12,11 +12,12 @@ _FIRST_LINE = (
 )
 _INIT = f"""{_FIRST_LINE}
 from .bundle.errors import BundleError, Error
-from .runtime.errors import LoadError
+from .runtime.errors import LicenceError, LoadError
+from .runtime.licence import Licence
 from .runtime.loader import load
 
 __version__ = "{clkiln.__version__}"
-__all__ = ["BundleError", "Error", "LoadError", "load"]
+__all__ = ["BundleError", "Error", "Licence", "LicenceError", "LoadError", "load"]
 """
 
 

@@ -1,0 +1,57 @@
+"""Obfuscates each program of one bundle, and keeps the map back."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from clkiln.compiler.plan import Planned
+from clkiln.compiler.source import Reader
+from clkiln.obfuscation import proof
+from clkiln.obfuscation.declarations import Declarations
+from clkiln.obfuscation.layout import Layout
+from clkiln.obfuscation.names import NameMap, ProgramMap
+from clkiln.obfuscation.ownership import Ownership
+from clkiln.obfuscation.program import Program
+from clkiln.obfuscation.spelling import Reason, Spelling
+from clkiln.obfuscation.tokens import read_lines
+from clkiln.obfuscation.vocabulary import COMPONENT, NEW_NAME, is_reserved
+
+
+@dataclass(frozen=True)
+class Obfuscator:
+    reader: Reader
+    keep: Collection[str] = ()
+    names: NameMap = field(default_factory=NameMap)
+
+    def __call__(self, planned: Planned, text: bytes) -> bytes:
+        obfuscated = self.rewrite(planned.program.label, text)
+        proof.check(planned, self.reader, text, obfuscated, self.names)
+        return obfuscated
+
+    def rewrite(self, label: str, text: bytes) -> bytes:
+        program = Program(read_lines(text, self.reader.supervisor))
+        private, kept = self._sort_names(program)
+        taken = {name.decode() for name in re.findall(NEW_NAME.pattern.encode(), text)}
+        alias = self.names.unused_name(taken)
+        layout = Layout(program, private, lambda name: self.names.new_name(name, taken))
+        self.names.programs[alias] = ProgramMap(label, kept, layout.places)
+        rows = [f'#line 1 "{alias}"', *layout.rows, ""]
+        return "\n".join(rows).encode(errors="surrogateescape")
+
+    def _sort_names(self, program: Program) -> tuple[set[str], dict[str, str]]:
+        """The names to replace, and why each of the program's others must stay."""
+        declarations = Declarations(program)
+        ownership = Ownership(program, declarations)
+        spelling = Spelling(program, declarations, ownership.foreign)
+        ownership.assume_expanded(sorted(spelling.conclude(ownership.declared)))
+        kept: dict[str, str] = {}
+        for name in sorted(ownership.declared):
+            if name in self.keep:
+                kept[name] = Reason.ASKED
+            elif is_reserved(name) or COMPONENT.fullmatch(name):
+                kept[name] = Reason.RESERVED
+            elif name in spelling.kept:
+                kept[name] = spelling.kept[name]
+            elif name in ownership.foreign:
+                kept[name] = Reason.FOREIGN
+        return ownership.declared - kept.keys(), kept

@@ -1,0 +1,79 @@
+"""Compiles a program before and after obfuscation, and refuses any difference."""
+
+import itertools
+import re
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from clkiln.backends.registry import CATALOGUE
+from clkiln.compiler import frontend
+from clkiln.compiler.backend import SOURCE
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError
+from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.job import Job
+from clkiln.compiler.plan import Item, Planned
+from clkiln.compiler.source import Reader, with_extensions
+from clkiln.compiler.work import Work
+from clkiln.obfuscation.names import NameMap
+from clkiln.toolchain.errors import LimitExceeded
+
+# The names in alias metadata, and the places of inline assembly.
+_INCIDENTAL = re.compile(
+    rb'(?m)^!\d+ = !\{(?:!"[^"]*"(?=, !\d+, i64)|i64 \d+(?:, i64 \d+)*\}$)|^; ModuleID.*'
+)
+
+
+def check(planned: Planned, reader: Reader, before: bytes, after: bytes, names: NameMap) -> None:
+    """Once for each family of targets in the build, since each takes branches of its own."""
+    items = [item for item in planned.items if item.origin == planned.source]
+    families = {(item.target.profile.triple, item.options.macros): item for item in items}
+    for item in families.values():
+        try:
+            expected = _compiled(planned, item, reader, before)
+        except BuildError:
+            continue  # a group brought this target, and the build has passed over it
+        try:
+            found = _compiled(planned, item, reader, after)
+        except BuildError as error:
+            first = next(each for each in error.diagnostics if each.severity == "error")
+            fault = names.translate(f"{first.file}:{first.line}:{first.column}: {first.message}")
+            raise _refusal(planned, item, f"would not compile ({fault})") from None
+        if found != expected:
+            raise _refusal(planned, item, f"would change {_first_difference(expected, found)}")
+
+
+def _compiled(planned: Planned, item: Item, reader: Reader, text: bytes) -> bytes:
+    requested = [name for name in item.target.profile.on_request if name.encode() in text]
+    options = replace(with_extensions(item.options, requested), strip=True, warnings=("-w",))
+    backend, name = CATALOGUE.backend(item.target), planned.program.label
+    job = Job(backend, item.target, options, {SOURCE: text}, name, limits=reader.limits)
+    with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
+        work = Work(job, Path(folder), reader.supervisor)
+        try:
+            return _INCIDENTAL.sub(b"", work.with_llvm(_as_text, frontend.to_bitcode(work, text)))
+        except LimitExceeded as exceeded:
+            raise reader.limits.job_error(exceeded, name) from None
+
+
+def _as_text(bitcode: bytes) -> bytes:
+    return Module.parse(bitcode).text()
+
+
+def _first_difference(expected: bytes, found: bytes) -> str:
+    place = "its constant data"
+    for ours, theirs in itertools.zip_longest(expected.splitlines(), found.splitlines()):
+        if header := re.match(rb"define [^@]*@([\w$]+)", ours or b""):
+            name = header[1].decode()
+            place = "one of its functions" if name.isdigit() else f"the kernel {name!r}"
+        if ours != theirs:
+            text = re.search(rb' c("[^"]*?)(\\00)?"', ours or b"")
+            return f'the string {text[1].decode()}"' if text else place
+    return place
+
+
+def _refusal(planned: Planned, item: Item, fault: str) -> BuildError:
+    assert planned.source
+    message = f"obfuscated, this {fault} for {item.target.name}; --keep-name keeps a name as it is"
+    return BuildError(Diagnostic("error", message, planned.source.files[-1]))
