@@ -9,7 +9,7 @@ from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks
-from clkiln.compiler.backend import Backend
+from clkiln.compiler.backend import Backend, Step
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 
@@ -25,7 +25,7 @@ class AmdBackend(Backend):
     image_stage = CODE_OBJECT
     assembly_stage = ASSEMBLY
     input_stages = (IR, ASSEMBLY)
-    steps = STEPS
+    steps: Sequence[Step] = STEPS
     components = (LLVM, LIBRARIES)
 
     def targets(self) -> Sequence[Target]:

@@ -38,6 +38,11 @@ class Processor:
         return self.name.endswith("-generic")
 
     @property
+    def loadable(self) -> bool:
+        """Whether AMD's current runtime knows the processor."""
+        return not self.name.startswith(("gfx6", "gfx7"))
+
+    @property
     def code_object_version(self) -> int:
         return 6 if self.is_generic else 5
 
@@ -64,6 +69,24 @@ _GFX103, _GFX11, _GFX12 = "gfx10-3-generic", "gfx11-generic", "gfx12-generic"
 PROCESSORS = {
     row.name: row
     for row in (
+        Processor("gfx600", "GCN 1, Tahiti", "HD 7950,HD 7970,R9 280X", local_memory=32 * 1024),
+        Processor(
+            "gfx601",
+            "GCN 1, Cape Verde or Pitcairn",
+            "HD 7700,HD 7750,HD 7770,HD 7850,HD 7870,Cape Verde,Verde",
+            local_memory=32 * 1024,
+        ),
+        Processor("gfx602", "GCN 1, Oland", "R7 240", local_memory=32 * 1024),
+        Processor("gfx700", "GCN 2 APU, Kaveri"),
+        Processor("gfx701", "GCN 2, Hawaii", "FirePro W9100"),
+        Processor("gfx702", "GCN 2, Hawaii", "R9 290,R9 290X,R9 390,R9 390X"),
+        Processor("gfx703", "GCN 2 APU, Kabini"),
+        Processor("gfx704", "GCN 2, Bonaire", "HD 7790,R7 260X"),
+        Processor("gfx801", "GCN 3 APU, Carrizo"),
+        Processor("gfx802", "GCN 3, Tonga", "R9 285,R9 380"),
+        Processor("gfx803", "GCN 3 or 4", "R9 Fury,R9 Nano,RX 470,RX 480,RX 560,RX 570,RX 580"),
+        Processor("gfx805", "GCN 3, Tonga Pro", "FirePro S7150"),
+        Processor("gfx810", "GCN 3 APU, Stoney"),
         Processor("gfx900", "GCN 5", "RX Vega 56,RX Vega 64,MI25", generic=_GFX9),
         Processor("gfx902", "GCN 5 APU", generic=_GFX9),
         Processor("gfx904", "GCN 5", generic=_GFX9),
@@ -136,4 +159,5 @@ def _target(row: Processor) -> Target:
     )
 
 
-TARGETS = tuple(map(_target, PROCESSORS.values()))
+TARGETS = tuple(_target(row) for row in PROCESSORS.values() if row.loadable)
+UNLOADABLE = tuple(_target(row) for row in PROCESSORS.values() if not row.loadable)
