@@ -2,9 +2,11 @@
 
 import re
 
-from clkiln.backends.intel import elf, names, ocloc, targets
-from clkiln.backends.spirv import module
+from clkiln.backends.intel import elf, ocloc, targets
+from clkiln.backends.spirv import module, names
 from clkiln.backends.spirv.backend import driver_options
+from clkiln.backends.spirv.needs import extensions_used
+from clkiln.compiler import clang
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.target import Target
@@ -34,16 +36,16 @@ def tool_for(target: Target) -> tuple[str, str]:
 
 
 def _refuse_missing_features(work: Work, spirv: bytes) -> None:
-    generation = targets.gpu_of(work.target.name).generation
-    used = module.summarise(spirv).capabilities
+    """Source has been refused by now, but not a module that was handed in."""
+    offered = clang.extensions(work.target.profile, work.options)
+    summary = module.summarise(spirv)
+    lacks = [name for name in extensions_used(summary) if name not in offered]
     takes_image = any(a.kind == "image" for kernel in work.kernels for a in kernel.arguments)
-    lacks = {
-        "double precision (cl_khr_fp64)": module.FLOAT64 in used and not generation.doubles,
-        "image support": takes_image and not generation.images,
-    }
-    for feature, lacking in lacks.items():
-        if lacking:
-            raise Unsupported(Diagnostic("error", f"this GPU has no {feature}", work.job.name))
+    lacks += ["image support"] * (takes_image and "__opencl_c_images" not in offered)
+    lacks += ["32-bit addresses"] * (summary.address_bits == 32)
+    if lacks:
+        message = f"{work.target.name} has no {', '.join(lacks)}"
+        raise Unsupported(Diagnostic("error", message, work.job.name))
 
 
 def compile_spirv(work: Work, spirv: bytes) -> bytes:

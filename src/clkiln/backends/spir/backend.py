@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clkiln.backends import queries
-from clkiln.backends.spirv import lowering, module
+from clkiln.backends.spirv import lowering, module, names
 from clkiln.backends.spirv.backend import FromSpirv, driver_options
 from clkiln.backends.spirv.module import Capability
 from clkiln.backends.spirv.needs import device_needs
@@ -54,7 +54,7 @@ def _read_back(work: Work, spirv: bytes) -> bytes:
         message = f"SPIR 1.2 is OpenCL C 1.2, which lacks {newer[0]}"
         raise Unsupported(Diagnostic("error", message, work.job.name))
     # The older translator does not read the newer one's debug instructions.
-    spirv = module.with_lines_only(spirv) if work.options.debug else spirv
+    spirv = names.with_lines_only(spirv) if work.options.debug else spirv
     arguments = ["-r", "--spirv-target-env=CL1.2", work.write("job.spv", spirv), "-o", "job.spir"]
     outcome = work.attempt([clang.llvm_tool(15, "llvm-spirv"), *arguments])
     if outcome.status:
@@ -87,7 +87,7 @@ class SpirBackend(FromSpirv):
 
     def finish(self, work: Work, image: bytes) -> Image:
         work.with_llvm(lowering.verified, image)
-        kernels = work.with_llvm(survey.kernel_table, image)
+        kernels = frontend.outline(work, image).kernels
         checks.every_kernel_present(work, [kernel.name for kernel in kernels])
         conditions = (queries.has_extension("cl_khr_spir"), *device_needs(work, work.stage(SPV)))
         options = f"-x spir -spir-std=1.2 {driver_options(work.options)}".strip()

@@ -1,6 +1,6 @@
 """Optimises IR as far as the SPIR-V translator reliably follows."""
 
-from clkiln.backends.spirv import debug, repairs
+from clkiln.backends.spirv import repairs
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.llvm import Module
 
@@ -8,14 +8,12 @@ from clkiln.compiler.ir.llvm import Module
 _PIPELINE = "function({0},early-cse),cgscc(inline),function({0},early-cse,adce),globaldce"
 
 
-def optimise(data: bytes, level: int, for_debugger: bool) -> bytes:
+def optimise(data: bytes, level: int) -> bytes:
     module = Module.parse(data)
     module.run_passes(_PIPELINE.format("sroa") if level else "always-inline,globaldce")
     if level and repairs.has_odd_types(module):  # even splitting a union can form them
         module = Module.parse(data, llvm.get("ContextCreate"))
         module.run_passes(_PIPELINE.format("mem2reg"))
-    if for_debugger:
-        debug.keep_variables(module)
     return module.bitcode()
 
 
@@ -25,14 +23,12 @@ def verified(text: bytes) -> bytes:
     return module.bitcode()
 
 
-def for_translator(data: bytes, without_names: bool) -> tuple[bytes, str | None]:
+def for_translator(data: bytes) -> tuple[bytes, str | None]:
     """The repaired module, and the name of a variable that is beyond repair."""
     module = Module.parse(data)
     if circular := repairs.circular_variable(module):
         return b"", circular.name
     repairs.repair(module)
-    if without_names:
-        module.run_passes("strip")
     return module.bitcode(), None
 
 

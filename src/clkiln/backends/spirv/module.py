@@ -10,7 +10,6 @@ HEADER_WORDS = 5
 
 Instruction = tuple[int, Sequence[int]]  # opcode and operands
 
-_OP_EXT_INST_IMPORT, _OP_EXT_INST = 11, 12
 _OP_MEMORY_MODEL, _OP_ENTRY_POINT, _OP_CAPABILITY = 14, 15, 17
 _OP_FUNCTION, _OP_VARIABLE, _OP_DECORATE = 54, 59, 71
 _LINKAGE_ATTRIBUTES, _IMPORT = 41, 1
@@ -100,14 +99,3 @@ def summarise(module: bytes) -> Summary:
         elif opcode == _OP_FUNCTION:
             break
     return summary
-
-
-def with_lines_only(module: bytes) -> bytes:
-    """Drops the debug instructions for scopes, types and variables. OpLine stays."""
-    debug_sets, kept = set(), []
-    for opcode, operands in instructions(module):
-        if opcode == _OP_EXT_INST_IMPORT and "DebugInfo" in string(operands[1:]):
-            debug_sets.add(operands[0])
-        elif opcode != _OP_EXT_INST or operands[2] not in debug_sets:
-            kept.append((opcode, operands))
-    return encode(module, kept)

@@ -13,6 +13,8 @@ _VECTOR_SIZES = (2, 3, 4, 8, 16)
 
 def repair(module: Module) -> None:
     for function in module.functions:
+        if not function.is_kernel:
+            _forget_address(function)
         for instruction in function.instructions:
             if instruction.is_a("SelectInst"):
                 _widen_condition(module, instruction)
@@ -75,6 +77,13 @@ def _kind(type_: Value) -> int:
 
 def _index(module: Module, value: int) -> Value:
     return integer(llvm.get("Int32TypeInContext", module.context), value)
+
+
+def _forget_address(function: Value) -> None:
+    """A block holds its function's address, which SPIR-V cannot and no call reads."""
+    for user in function.users:
+        if user.is_a("ConstantExpr"):
+            llvm.call("ReplaceAllUsesWith", user, llvm.get("ConstNull", user.type))
 
 
 def _widen_condition(module: Module, select: Value) -> None:

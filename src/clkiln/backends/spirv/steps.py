@@ -2,7 +2,7 @@
 
 import re
 
-from clkiln.backends.spirv import addresses, lowering, module, tools
+from clkiln.backends.spirv import addresses, debug, lowering, names, tools
 from clkiln.backends.spirv.targets import VERSION
 from clkiln.compiler import clang, frontend
 from clkiln.compiler.backend import KERNELS, SOURCE, Step
@@ -26,8 +26,8 @@ _EXTENSIONS = (
     "SPV_INTEL_media_block_io",
     "SPV_KHR_integer_dot_product",
     "SPV_KHR_subgroup_rotate",
-    "SPV_KHR_bit_instructions",
 )
+_LONGEST_REASON = 300  # the translator may quote a whole function
 _NEEDS_VERSION = re.compile(r"SPIR-V version|version of SPIR-V|RequiresVersion")
 
 
@@ -48,41 +48,43 @@ def _linked(work: Work, link: Link) -> bytes:
 
 
 def _optimise(work: Work, bitcode: bytes) -> bytes:
-    level = work.options.optimisation
-    return work.with_llvm(lowering.optimise, bitcode, level, work.options.debug and level == 0)
+    # With -g all optimising is left to the driver, which a debugger can tell not to.
+    level = 0 if work.options.debug else work.options.optimisation
+    return work.with_llvm(lowering.optimise, bitcode, level)
 
 
 def _translate(work: Work, bitcode: bytes) -> bytes:
     options = work.options
-    with_lines = options.debug or options.line_tables
     with_arguments = ARGUMENT_INFO in options.switches and not options.strip
-    bitcode, circular = work.with_llvm(lowering.for_translator, bitcode, not with_lines)
+    bitcode, circular = work.with_llvm(lowering.for_translator, bitcode)
     if circular is not None:
         variable = repr(circular) if circular else "a variable"
         message = f"SPIR-V cannot express {variable}, whose initialiser leads back to its address"
         raise Unsupported(Diagnostic("error", message, work.job.name))
     newest = options.value(VERSION.name) or _NEWEST_BY_DEFAULT
+    has_bit_functions = "cl_khr_extended_bit_ops" in clang.extensions(work.target.profile, options)
+    extensions = [*_EXTENSIONS, *["SPV_KHR_bit_instructions"] * has_bit_functions]
     outcome = work.attempt(
         [
             clang.llvm_tool(19, "llvm-spirv"),
             f"--spirv-max-version={newest}",
-            f"--spirv-ext=-all,+{',+'.join(_EXTENSIONS)}",
+            f"--spirv-ext=-all,+{',+'.join(extensions)}",
             *["--preserve-ocl-kernel-arg-type-metadata-through-string"] * with_arguments,
             *(work.write("job.bc", bitcode), "-o", "job.spv"),
         ]
     )
     if outcome.status:
-        reason = " ".join(outcome.log.split())
+        reason = " ".join(outcome.log.split())[:_LONGEST_REASON]
         if _NEEDS_VERSION.search(reason):
             reason = f"it needs a newer version; raise {VERSION.name}"
         message = f"cannot express this program in SPIR-V {newest}: {reason}"
         raise Unsupported(Diagnostic("error", message, work.job.name))
     spirv = addresses.mend(work.read("job.spv"))
     if options.debug:
-        return spirv
+        return debug.mend(spirv)
     if options.line_tables:
-        return module.with_lines_only(spirv)
-    return spirv if with_arguments else tools.strip(work, spirv)
+        return names.with_lines_only(spirv)
+    return names.strip(spirv, keep_arguments=with_arguments)
 
 
 def to_bitcode(work: Work, spirv: bytes, name: str = "", text: bytes = b"") -> bytes:
@@ -115,7 +117,7 @@ def admit(work: Work, stage: str, data: bytes) -> bytes:
 
 def _handed_in(work: Work, spirv: bytes, text: bytes = b"") -> bytes:
     tools.validate(work, spirv, work.job.name, text)
-    return tools.strip(work, spirv) if work.options.strip else spirv
+    return names.strip(spirv) if work.options.strip else spirv
 
 
 STEPS = (

@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from clkiln.backends.spirv import module
+from clkiln.backends.spirv import debug, module
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.work import Work
@@ -25,7 +25,9 @@ def validate(work: Work, spirv: bytes, name: str, text: bytes = b"") -> None:
         raise _invalid(name, cause)
     if len(spirv) % 4 or len(spirv) <= 4 * module.HEADER_WORDS:
         raise _invalid(name, "it is cut short")
-    outcome = work.attempt([LLVM.path("bin/spirv-val"), work.write("job.spv", spirv)])
+    if (code := debug.for_validator(spirv)) != spirv:
+        text = b""  # its instructions no longer count up to a line
+    outcome = work.attempt([LLVM.path("bin/spirv-val"), work.write("job.spv", code)])
     if outcome.status:
         place = _ERROR.search(outcome.log)
         message, _, detail = _ERROR.sub(r"\3", outcome.log, count=1).strip().partition("\n")
@@ -65,10 +67,4 @@ def assemble(work: Work, text: bytes, name: str = "job.spvasm") -> bytes:
     version = stated[1].decode() if stated else _UNSTATED_VERSION
     arguments = ["--target-env", f"spv{version}", work.write("job.spvasm", text), "-o", "job.spv"]
     work.run([LLVM.path("bin/spirv-as"), *arguments], parse=errors)
-    return work.read("job.spv")
-
-
-def strip(work: Work, spirv: bytes) -> bytes:
-    flags = ["--skip-validation", "--strip-debug"]
-    work.run([LLVM.path("bin/spirv-opt"), *flags, work.write("job.spv", spirv), "-o", "job.spv"])
     return work.read("job.spv")
