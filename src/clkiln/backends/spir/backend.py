@@ -15,11 +15,10 @@ from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import LLVM, SPV
 from clkiln.backends.spirv.targets import ADDRESS_BITS, PROFILE, SPIRV, with_address_bits
 from clkiln.bundle.model import Image, Method, Rank
-from clkiln.compiler import checks, clang
+from clkiln.compiler import checks, clang, frontend
 from clkiln.compiler.backend import Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
-from clkiln.compiler.ir import survey
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
