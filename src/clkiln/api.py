@@ -16,6 +16,7 @@ from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.driver import Settings
 from clkiln.compiler.errors import UsageError
+from clkiln.compiler.options import parse_options
 from clkiln.compiler.outcome import Compilation
 from clkiln.compiler.output import Packaging
 from clkiln.compiler.program import Program, programs_of_files
@@ -142,11 +143,21 @@ def resolve(request: Request, settings: Settings) -> Resolved:
     targets = tuple(split_names(request.targets))
     _check_protection(request, programs)
     strip = ("--strip",) * (request.strip or request.obfuscate)
+    added = _with_environment(strip)
     programs = [
-        replace(p, targets=targets or p.targets, options=p.options + strip) for p in programs
+        replace(p, targets=targets or p.targets, options=p.options + added) for p in programs
     ]
     settings = replace(settings, with_il=not request.no_il)
     return Resolved(request, programs, settings, Path(request.output or default_name), project_file)
+
+
+def _with_environment(options: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        words = (*shlex.split(os.environ.get("CLKILN_BUILD_OPTIONS", "")), *options)
+        parse_options(words, CATALOGUE.options)
+    except (ValueError, UsageError) as error:
+        raise UsageError(f"in CLKILN_BUILD_OPTIONS: {error}") from None
+    return words
 
 
 def _project_file(request: Request) -> Path | None:

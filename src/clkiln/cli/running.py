@@ -18,9 +18,8 @@ from clkiln.launch import runner
 from clkiln.launch.arguments import Array
 from clkiln.launch.comparison import Difference, differences
 from clkiln.launch.isolation import with_some_driver
+from clkiln.launch.outputs import output_lines
 from clkiln.launch.subject import Subject
-
-_MOST_PRINTED = 1024
 
 
 def run(given: dict[str, Any]) -> int:
@@ -59,10 +58,8 @@ def _save(outputs: dict[str, Array], folder: Path) -> None:
 
 def _print_outputs(result: runner.Run) -> None:
     click.echo(printable(f"{result.target} on {result.device}"), err=True)
-    for name, data in result.outputs.items():
-        shown = " ".join(map(str, data.ravel()[:_MOST_PRINTED]))
-        rest = f" ... ({data.size} values; --save writes all)" * (data.size > _MOST_PRINTED)
-        click.echo(f"{printable(name)}: {shown}{rest}")
+    for line in output_lines(result.outputs, "; --save writes all"):
+        click.echo(printable(line))
 
 
 def _speedup(runs: list[runner.Run]) -> float | None:

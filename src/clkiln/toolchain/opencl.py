@@ -30,6 +30,13 @@ def runtime_environment(*, alone: bool = False) -> dict[str, str]:
     return {"OCL_ICD_VENDORS": f"{vendors}/"}
 
 
+def build_flags(*last: str) -> dict[str, str]:
+    """Has PoCL add CLKILN_BUILD_OPTIONS to what an application builds, with or without a loader."""
+    given = [os.environ.get(name) for name in ("POCL_EXTRA_BUILD_FLAGS", "CLKILN_BUILD_OPTIONS")]
+    flags = " ".join(filter(None, [*given, *last]))
+    return {"POCL_EXTRA_BUILD_FLAGS": flags} if flags else {}
+
+
 def _vendor_folder(drivers: list[Path]) -> Path:
     name = hashlib.sha256(repr(drivers).encode()).hexdigest()[:16]
     folder = home() / "vendors" / name

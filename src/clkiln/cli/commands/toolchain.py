@@ -64,9 +64,9 @@ def list_components(as_json: bool) -> None:
 def execute(words: tuple[str, ...]) -> None:
     """Run a command that sees the embedded CPU OpenCL runtime."""
     from clkiln.toolchain.errors import ToolchainError
-    from clkiln.toolchain.opencl import runtime_environment
+    from clkiln.toolchain.opencl import build_flags, runtime_environment
 
     try:
-        os.execvpe(words[0], words, {**os.environ, **runtime_environment()})
+        os.execvpe(words[0], words, {**os.environ, **runtime_environment(), **build_flags()})
     except OSError as error:
         raise ToolchainError(f"cannot run {words[0]}: {error.strerror}") from None
