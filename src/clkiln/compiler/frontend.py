@@ -89,8 +89,10 @@ def prepared(
     The functions in `replaced` lose their bodies: the back end links others, written in assembly.
     """
     limit, has_assembly = work.job.limits.image_size, may_have_assembly(work)
+    files = {link.data: link.name for link in work.job.links}
+    named = [(files.get(data, "job.ll"), data) for data in linked]
     bitcode, faults, found = work.with_llvm(
-        prepare.prepare, module, linked, replaced, work.options.strip, limit, has_assembly
+        prepare.prepare, module, named, replaced, work.options.strip, limit, has_assembly
     )
     if faults.oversized_data:
         raise work.job.limits.image_too_large(f"the constant data of {work.job.name}")

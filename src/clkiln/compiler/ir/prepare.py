@@ -1,5 +1,6 @@
 """The first rewrite of every program: link, keep only what kernels use, strip, and look it over."""
 
+import ctypes
 import graphlib
 import re
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ _APPENDING_LINKAGE = 7
 _BUILTIN_TYPE = re.compile(
     r"((u?(char|short|int|long)|half|float|double|void)\d*|image[123]d\w*_t|sampler_t|queue_t)\*?"
 )
+_STRUCT_SUFFIX = re.compile(r"(%[\w.]+?)\.\d+\b")  # of a type that two modules both name
 _VECTOR_SPELLING = re.compile(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)")
 
 
@@ -30,15 +32,15 @@ class Faults:
 
 def prepare(
     data: bytes,
-    linked: Sequence[bytes],
+    linked: Sequence[tuple[str, bytes]],
     replaced: Sequence[str],
     strip: bool,
     data_limit: int,
     has_assembly: bool,
 ) -> tuple[bytes, Faults, survey.Outline]:
     module = Module.parse(data)
-    for other in linked:
-        _link_over(module, Module.parse(other))
+    for name, other in linked:
+        _link_over(module, Module.parse(other, name=name))
     if replaced:
         _drop_bodies(module, replaced)
     # Optimising what no kernel calls can take twenty times as long as the rest.
@@ -54,12 +56,34 @@ def prepare(
 
 def _link_over(module: Module, other: Module) -> None:
     """A linked definition replaces the program's own, which is the default for other targets."""
+    other.verify()
+    # IR that states no target takes the program's.
+    llvm.call("SetDataLayout", other.ref, llvm.get("GetDataLayoutStr", module.ref))
     for function in other.functions:
-        default = module.function(function.name)
+        own = module.function(function.name)
         is_public = llvm.number("GetLinkage", function) == llvm.EXTERNAL_LINKAGE
-        if default and is_public and not (default.is_declaration or function.is_declaration):
-            llvm.call("SetLinkage", default, _WEAK_LINKAGE)
+        if own and is_public and not function.name.startswith("llvm."):
+            _agree(own, function)
+            if not (own.is_declaration or function.is_declaration):
+                llvm.call("SetLinkage", own, _WEAK_LINKAGE)
     module.link(other)
+
+
+def _agree(own: Value, linked: Value) -> None:
+    """LLVM links a call of another type or convention, and then takes it to be unreachable."""
+    types = [_type_text(function) for function in (own, linked)]
+    if len({_STRUCT_SUFFIX.sub(r"\1", text) for text in types}) > 1:
+        llvm.fail(f"{own.name} is {types[0]} in the program, but {types[1]} in the linked file")
+    convention = llvm.number("GetFunctionCallConv", own)
+    llvm.call("SetFunctionCallConv", linked, convention)
+    for user in linked.users:
+        if user.is_a("CallInst"):
+            llvm.call("SetInstructionCallConv", user, convention)
+
+
+def _type_text(function: Value) -> str:
+    printed = llvm.get("PrintTypeToString", llvm.get("GlobalGetValueType", function))
+    return ctypes.string_at(printed).decode(errors="replace")
 
 
 def _drop_bodies(module: Module, names: Sequence[str]) -> None:
