@@ -11,6 +11,13 @@ from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.llvm import Module
 
 NAMES = ("opencl", "ocml", "ockl")  # each calls only those after it
+# Clang gives linked builtins these attributes only when it compiles source. Without them, a kernel
+# loses its own as soon as a builtin is inlined.
+_MATH_ATTRIBUTES = {
+    "-cl-mad-enable": ("less-precise-fpmad",),
+    "-cl-no-signed-zeros": ("no-signed-zeros-fp-math",),
+    "-cl-fast-relaxed-math": ("no-infs-fp-math", "no-nans-fp-math"),
+}
 _PRINTF_BUFFER = "__printf_alloc"
 
 
@@ -21,7 +28,9 @@ class Subset:
     printf_support: bytes
 
 
-def subset_for(called: Collection[str], libraries: Sequence[Path]) -> Subset:
+def subset_for(
+    called: Collection[str], switches: Sequence[str], libraries: Sequence[Path]
+) -> Subset:
     support = b""
     if "printf" in called:
         second_copy = Module.parse_lazily(libraries[-1].read_bytes())
@@ -30,8 +39,17 @@ def subset_for(called: Collection[str], libraries: Sequence[Path]) -> Subset:
     for path in libraries:
         part = _extract(llvm.library(path), needed)
         needed.update(survey.undefined_symbols(part))
+        _relax(part, [name for switch in switches for name in _MATH_ATTRIBUTES.get(switch, ())])
         parts.append(part.bitcode())
     return Subset(tuple(parts), support)
+
+
+def _relax(module: Module, attributes: Sequence[str]) -> None:
+    for name in map(str.encode, attributes):
+        attribute = llvm.get("CreateStringAttribute", module.context, name, len(name), b"true", 4)
+        for function in module.functions:
+            if not function.is_declaration:
+                llvm.call("AddAttributeAtIndex", function, llvm.FUNCTION_ATTRIBUTES, attribute)
 
 
 def _extract(library: Module, names: Collection[str]) -> Module:

@@ -24,7 +24,7 @@ LLVM = COMPONENTS["llvm22"]
 LIBRARIES = COMPONENTS["amd-libs"]
 
 _KEPT_SUBSETS = 64
-_recent_subsets: dict[frozenset[str], library.Subset] = {}
+_recent_subsets: dict[object, library.Subset] = {}
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (\S+)")
 _ARGUMENT_NAME = re.compile(rb"(?m)^( {6}[- ] )\.(?:name|type_name):.*")
 
@@ -52,12 +52,13 @@ def _control_libraries(work: Work) -> list[str]:
 
 def _subset(work: Work, called: frozenset[str]) -> library.Subset:
     """Remembered, since a program calls the same builtins for each of its targets."""
-    if (subset := _recent_subsets.get(called)) is None:
+    request = called, work.options.switches
+    if (subset := _recent_subsets.get(request)) is None:
         whole = [_library_folder() / f"{name}.bc" for name in library.NAMES]
-        subset = work.with_llvm(library.subset_for, called, whole, libraries=whole)
+        subset = work.with_llvm(library.subset_for, *request, whole, libraries=whole)
         if len(_recent_subsets) >= _KEPT_SUBSETS:
             _recent_subsets.clear()
-        _recent_subsets[called] = subset
+        _recent_subsets[request] = subset
     return subset
 
 
