@@ -41,16 +41,19 @@ DEFAULT_WORK_GROUP_SIZE = 256
 Reader = Callable[[str], list[Line]]
 _MEASURES = {
     "amd": amd_images.measure,
+    "radeon": amd_images.measure,
     "nvidia": nvidia_images.measure,
     "intel": intel_images.measure,
 }
 # By stage, or by back end and stage where several use one extension.
 _READERS: dict[str, Reader] = {
     "ll": llvm.read,
+    "spirll": llvm.read,
     "ptx": ptx.read,
     "sass": sass.read,
     "spvasm": spirv.read,
     "amd s": amd.read,
+    "radeon s": amd.read,
     "intel asm": intel.read,
 }
 

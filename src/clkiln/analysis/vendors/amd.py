@@ -6,6 +6,7 @@ from clkiln.analysis.occupancy import GROUPS, LOCAL_MEMORY, REGISTERS, SCALAR_RE
 from clkiln.analysis.resources import Measured, Outputs, Resources
 from clkiln.backends.amd import code_object, machine_code
 from clkiln.backends.amd.code_object import Allocation
+from clkiln.backends.amd.steps import CODE_OBJECT
 from clkiln.backends.amd.targets import PROCESSORS, Processor
 from clkiln.compiler.work import Work
 
@@ -70,7 +71,9 @@ class _Unit:
             limits[SCALAR_REGISTERS] = each * self._simds // waves
         units, capacity = 1 + self.allocation.spans_two_units, self.processor.local_memory
         if needed := round_up(self.local_memory + local_memory, capacity // 128):
-            limits[LOCAL_MEMORY] = units * capacity // needed if needed <= capacity else 0
+            limits[LOCAL_MEMORY] = (
+                units * max(capacity, 64 * 1024) // needed if needed <= capacity else 0
+            )
         if waves > 1:
             limits[GROUPS] = units * _BARRIERS
         return limits
@@ -82,7 +85,7 @@ def _code_sizes(work: Work, image: bytes) -> dict[str, int]:
     if _WRITES_RETURN_ADDRESS not in image:  # so there is no call, and no need to disassemble
         return sizes
     functions = machine_code.functions(work, image)
-    return {
+    return sizes | {
         function.name: sum(part.size for part in machine_code.with_callees(function, functions))
         for function in functions.values()
     }
@@ -90,6 +93,7 @@ def _code_sizes(work: Work, image: bytes) -> dict[str, int]:
 
 def measure(work: Work, image: bytes, outputs: Outputs) -> dict[str, Measured]:
     processor = PROCESSORS[work.target.name]
+    image = work.stage(CODE_OBJECT)  # the oldest GPUs' images are text
     allocations = code_object.allocations(image, processor)
     sizes = _code_sizes(work, image)
     found = {}

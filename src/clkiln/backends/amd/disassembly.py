@@ -1,5 +1,6 @@
 """A code object as assembly that builds again: labels, descriptors, data and metadata included."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -60,6 +61,7 @@ class _Writer:
             if symbol.name.endswith(".kd")
         }
         self._fields = self._read_descriptors(elf)
+        self._allocations = code_object.allocations(elf, PROCESSORS[work.target.name])
         self._files: dict[str, int] = {}
         self._labels = {start: _quoted(f.name) for start, f in self._functions.items()}
         every = [i for function in self._functions.values() for i in function.instructions]
@@ -74,12 +76,13 @@ class _Writer:
         for function, following in zip(functions, [*functions[1:], None], strict=False):
             body = list(function.instructions)
             padding = []
-            if following is None or following.name in self._kernels:
-                while body and body[-1].text in PADDING and body[-1].address not in self._labels:
-                    padding.append(body.pop())
+            while body and body[-1].text in PADDING and body[-1].address not in self._labels:
+                padding.append(body.pop().words[0])
             yield from self._function(function, body)
-            if following is None and padding:  # the GPU fetches beyond the last instruction
-                yield f"\t.fill {len(padding)}, 4, {padding[0].words[0]:#x}"
+            # A kernel aligns itself. At the end, the GPU fetches beyond the last instruction.
+            if following is None or following.name not in self._kernels:
+                for word, run in itertools.groupby(reversed(padding)):
+                    yield f"\t.fill {len(list(run))}, 4, {word:#x}"
 
     def _function(self, function: Function, body: list[Instruction]) -> Iterator[str]:
         name, place = _quoted(function.name), None
@@ -145,7 +148,9 @@ class _Writer:
         symbols = "\n".join(f"--disassemble-symbols={name}.kd" for name in self._kernels)
         flags = f"@{self._work.write('symbols.txt', symbols.encode())}"
         objdump = clang.llvm_tool(22, "llvm-objdump")
-        command: Command = [objdump, "-j", ".rodata", flags, self._work.write("listed.co", elf)]
+        # It takes data that follows the last descriptor for part of it.
+        end = f"--stop-address={max(self._descriptors, default=0) + _DESCRIPTOR_SIZE}"
+        command: Command = [objdump, "-j.rodata", flags, end, self._work.write("listed.co", elf)]
         text = self._work.run(command, parse=lambda log: []).decode(errors="replace")
         return {
             name: {field: int(n) for field, n in re.findall(r"\.amdhsa_(\w+) (\d+)", body)}
@@ -157,6 +162,7 @@ class _Writer:
             yield '\t.error "a kernel descriptor cannot be read"'
             return
         fields = self._fields[name]
+        fields["user_sgpr_count"] = self._allocations[name].user_scalars  # which LLVM leaves out
         fields.pop("reserve_xnack_mask", None)  # the target decides
         fields |= self._scalar_fields(name, fields, self._kernels[name])
         yield f"\t.amdhsa_kernel {_quoted(name)}"

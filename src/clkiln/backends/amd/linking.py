@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from clkiln.backends.amd import code_object, machine_code, operands
-from clkiln.backends.amd.targets import TRIPLE
+from clkiln.backends.amd.targets import PROCESSORS, TRIPLE
 from clkiln.compiler import clang, diagnostics
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
@@ -40,8 +40,9 @@ def assemble(work: Work, text: bytes, file: str = "") -> bytes:
         return [_placed(found, file or _SCRATCH) for found in diagnostics.parse(log)]
 
     machine = (f"--triple={TRIPLE}", f"--mcpu={work.target.name}", "--filetype=obj")
-    assembler = clang.llvm_tool(22, "llvm-mc")
-    work.run([assembler, *machine, work.write(_SCRATCH, text), "-o", "job.o"], parse=parse)
+    version = f"--amdhsa-code-object-version={PROCESSORS[work.target.name].code_object_version}"
+    assembler = (clang.llvm_tool(22, "llvm-mc"), version)
+    work.run([*assembler, *machine, work.write(_SCRATCH, text), "-o", "job.o"], parse=parse)
     return work.read("job.o")
 
 

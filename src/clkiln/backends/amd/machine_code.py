@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from clkiln.backends.amd import code_object
+from clkiln.backends.amd.targets import PROCESSORS
 from clkiln.compiler import clang
 from clkiln.compiler.work import Work
 
@@ -72,6 +73,8 @@ def with_callees(function: Function, every: dict[int, Function]) -> list[Functio
 
 
 def _instructions(work: Work, elf: bytes) -> Iterator[Instruction]:
+    if not PROCESSORS[work.target.name].loadable:  # LLVM cannot disassemble for these
+        return
     flags = ("--disassemble", "--disassemble-zeroes", "--line-numbers", "--no-debuginfod")
     output = work.run(
         [clang.llvm_tool(22, "llvm-objdump"), *flags, work.write("listed.co", elf)],
