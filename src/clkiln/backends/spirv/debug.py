@@ -1,12 +1,46 @@
-"""Keeps a debug build's variables visible through the CPU runtime's own passes."""
+"""Where the translator's debug instructions and Khronos's other tools disagree.
 
-from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module
+Drivers read SPIR-V with the same translator, so its spelling is the one that ships.
+"""
+
+import array
+
+from clkiln.backends.spirv import module, names
+
+_OP_EXT_INST_IMPORT, _OP_EXT_INST = 11, 12
+_DEBUG_SET = "OpenCL.DebugInfo.100"
+_TYPE_POINTER = 3
+_NO_STORAGE_CLASS, _FUNCTION_STORAGE = 0xFFFFFFFF, 7
 
 
-def keep_variables(module: Module) -> None:
-    """PoCL promotes variables to registers even when told not to optimise, unless volatile."""
-    for function in module.functions:
-        for instruction in function.instructions:
-            if instruction.is_a("LoadInst") or instruction.is_a("StoreInst"):
-                llvm.call("SetVolatile", instruction, True)
+def mend(spirv: bytes) -> bytes:
+    """Gives image, sampler and event types a storage class, without which no tool can parse it."""
+    debug_set, body = None, []
+    for opcode, operands in module.instructions(spirv):
+        if opcode == _OP_EXT_INST_IMPORT and module.string(operands[1:]) == _DEBUG_SET:
+            debug_set = operands[0]
+        is_pointer = opcode == _OP_EXT_INST and tuple(operands[2:4]) == (debug_set, _TYPE_POINTER)
+        if is_pointer and operands[5] == _NO_STORAGE_CLASS:
+            operands = [*operands[:5], _FUNCTION_STORAGE, *operands[6:]]
+        body.append((opcode, operands))
+    return module.encode(spirv, body)
+
+
+def for_validator(spirv: bytes) -> bytes:
+    """The module's code, without the descriptions of its types and variables.
+
+    The validator holds those to Vulkan's rules, which have no float8 and no array bounds.
+    """
+    if _DEBUG_SET.encode() not in spirv or not _is_well_formed(spirv):
+        return spirv
+    return names.with_lines_only(spirv)
+
+
+def _is_well_formed(spirv: bytes) -> bool:
+    words, position = array.array("I", spirv), module.HEADER_WORDS
+    while position < len(words):
+        length, opcode = divmod(words[position], 1 << 16)
+        if length < {_OP_EXT_INST: 5, _OP_EXT_INST_IMPORT: 3}.get(opcode, 1):
+            return False
+        position += length
+    return position == len(words)
