@@ -41,6 +41,7 @@ DEFAULT_WORK_GROUP_SIZE = 256
 Reader = Callable[[str], list[Line]]
 _MEASURES = {
     "amd": amd_images.measure,
+    "radeon": amd_images.measure_listing,
     "radeon": amd_images.measure,
     "nvidia": nvidia_images.measure,
     "intel": intel_images.measure,
@@ -53,6 +54,7 @@ _READERS: dict[str, Reader] = {
     "sass": sass.read,
     "spvasm": spirv.read,
     "amd s": amd.read,
+    "radeon s": amd.read,
     "radeon s": amd.read,
     "intel asm": intel.read,
 }
