@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from clkiln.backends.cpu.binary import Binary
 from clkiln.backends.spirv import module
 from clkiln.backends.spirv.backend import driver_options
+from clkiln.backends.spirv.module import Capability
 from clkiln.backends.spirv.needs import extensions_used
 from clkiln.backends.spirv.steps import SPV
 from clkiln.compiler import clang, frontend
@@ -73,6 +74,9 @@ def _compile(work: Work, spirv: bytes) -> bytes:
         raise Unsupported(
             Diagnostic("error", "the CPU runtime has 64-bit addresses", work.job.name)
         )
+    if summary.capabilities & {Capability.PIPES, Capability.DEVICE_ENQUEUE}:
+        message = "the CPU runtime has neither pipes nor device-side enqueue"
+        raise Unsupported(Diagnostic("error", message, work.job.name))
     shapes = _shapes(work)
     every_shape = sorted({shape for own in shapes.values() for shape in own})
     environment = {

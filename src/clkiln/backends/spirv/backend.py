@@ -17,6 +17,7 @@ from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 
+_OPENCL_C_2 = 200000
 # These still matter to the driver's code generator; the rest have done their work.
 _DRIVER_SWITCHES = (
     "-cl-denorms-are-zero",
@@ -69,6 +70,9 @@ class SpirvBackend(FromSpirv):
         )
         conditions = (is_taken, *device_needs(work, image))
         options = driver_options(work.options)
+        if summary.language_version >= _OPENCL_C_2:
+            # Intel's CPU runtime lacks the newer builtins without it, and PoCL refuses CL2.0.
+            options = f"-cl-std=CL3.0 {options}".strip()
         return Image(work.target.name, "spirv", Rank.SPIRV, Method.IL, conditions, options)
 
 

@@ -10,7 +10,7 @@ HEADER_WORDS = 5
 
 Instruction = tuple[int, Sequence[int]]  # opcode and operands
 
-_OP_MEMORY_MODEL, _OP_ENTRY_POINT, _OP_CAPABILITY = 14, 15, 17
+_OP_SOURCE, _OP_MEMORY_MODEL, _OP_ENTRY_POINT, _OP_CAPABILITY = 3, 14, 15, 17
 _OP_FUNCTION, _OP_VARIABLE, _OP_DECORATE = 54, 59, 71
 _LINKAGE_ATTRIBUTES, _IMPORT = 41, 1
 _PHYSICAL_32, _OPENCL_MEMORY_MODEL = 1, 2
@@ -51,6 +51,7 @@ class Summary:
     kernels: list[str]
     imports: list[str]  # symbols that the module uses and does not define
     address_bits: int = 64
+    language_version: int = 0  # 102000 for OpenCL C 1.2
     for_opencl: bool = False
     has_local_variables: bool = False
     has_global_variables: bool = False
@@ -87,6 +88,8 @@ def summarise(module: bytes) -> Summary:
         elif opcode == _OP_MEMORY_MODEL:
             summary.address_bits = 32 if operands[0] == _PHYSICAL_32 else 64
             summary.for_opencl = operands[1] == _OPENCL_MEMORY_MODEL
+        elif opcode == _OP_SOURCE:
+            summary.language_version = operands[1]
         elif opcode == _OP_ENTRY_POINT:
             summary.kernels.append(string(operands[2:]))
         elif opcode == _OP_DECORATE and operands[1] == _LINKAGE_ATTRIBUTES:

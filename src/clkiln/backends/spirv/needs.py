@@ -10,7 +10,9 @@ from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.work import Work
 
 _GUARANTEED_LOCAL_MEMORY = 32 * 1024
-EXTENSIONS = {
+_DEVICE_MAX_READ_WRITE_IMAGE_ARGS, _DEVICE_MAX_ON_DEVICE_QUEUES = 0x104C, 0x1051
+_DEVICE_MAX_PIPE_ARGS = 0x1055
+_EXTENSIONS = {
     Capability.FLOAT16: "cl_khr_fp16",
     Capability.FLOAT64: "cl_khr_fp64",
     Capability.INT64_ATOMICS: "cl_khr_int64_base_atomics",
@@ -29,10 +31,16 @@ EXTENSIONS = {
     Capability.DOT_PRODUCT: "cl_khr_integer_dot_product",
     Capability.BIT_INSTRUCTIONS: "cl_khr_extended_bit_ops",
 }
+# The limits that a device gives as 0, or not at all, where it lacks a feature.
+_FEATURE_LIMITS = {
+    Capability.IMAGE_READ_WRITE: _DEVICE_MAX_READ_WRITE_IMAGE_ARGS,
+    Capability.DEVICE_ENQUEUE: _DEVICE_MAX_ON_DEVICE_QUEUES,
+    Capability.PIPES: _DEVICE_MAX_PIPE_ARGS,
+}
 
 
 def extensions_used(summary: module.Summary) -> list[str]:
-    return sorted({name for key, name in EXTENSIONS.items() if key in summary.capabilities})
+    return sorted({name for key, name in _EXTENSIONS.items() if key in summary.capabilities})
 
 
 def device_needs(work: Work, spirv: bytes) -> list[Condition]:
@@ -42,6 +50,11 @@ def device_needs(work: Work, spirv: bytes) -> list[Condition]:
     needs += map(queries.has_extension, extensions_used(summary))
     if Capability.IMAGE_BASIC in summary.capabilities:
         needs.append(queries.number_is(queries.DEVICE_IMAGE_SUPPORT, 1))
+    needs += [
+        Condition(query, ValueType.UINT32, Comparison.AT_LEAST, (1,))
+        for capability, query in _FEATURE_LIMITS.items()
+        if capability in summary.capabilities
+    ]
     if summary.has_local_variables:
         bitcode = work.stage(BITCODE) if work.reaches(BITCODE) else to_bitcode(work, spirv)
         usage = work.with_llvm(lowering.local_memory, bitcode)

@@ -7,6 +7,7 @@ from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.llvm import Module, Value
 
 _INTEGER_TYPE_KIND, _ARRAY_TYPE_KIND, _POINTER_TYPE_KIND, _VECTOR_TYPE_KIND = 8, 11, 12, 13
+_UNSIGNED_LESS = 36
 _INTEGER_WIDTHS = (1, 8, 16, 32, 64)
 _VECTOR_SIZES = (2, 3, 4, 8, 16)
 
@@ -15,6 +16,9 @@ def repair(module: Module) -> None:
     for function in module.functions:
         if not function.is_kernel:
             _forget_address(function)
+        if function.name.startswith(("llvm.uadd.with.overflow.", "llvm.usub.with.overflow.")):
+            for call in function.users:
+                _spell_out_carry(call, is_sum="uadd" in function.name)
         for instruction in function.instructions:
             if instruction.is_a("SelectInst"):
                 _widen_condition(module, instruction)
@@ -84,6 +88,17 @@ def _forget_address(function: Value) -> None:
     for user in function.users:
         if user.is_a("ConstantExpr"):
             llvm.call("ReplaceAllUsesWith", user, llvm.get("ConstNull", user.type))
+
+
+def _spell_out_carry(call: Value, *, is_sum: bool) -> None:
+    """Drivers built on the translator do not read back the instructions that it has for these."""
+    builder, (left, right, _) = Builder(call), call.operands
+    result = builder.build("Add" if is_sum else "Sub", left, right)
+    carry = builder.build("ICmp", _UNSIGNED_LESS, *((result, left) if is_sum else (left, right)))
+    pair = llvm.get("GetUndef", call.type)
+    for position, member in enumerate((result, carry)):
+        pair = builder.build("InsertValue", pair, member, position)
+    builder.replace(pair)
 
 
 def _widen_condition(module: Module, select: Value) -> None:

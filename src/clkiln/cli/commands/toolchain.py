@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import click
 
@@ -57,6 +58,23 @@ def list_components(as_json: bool) -> None:
         ],
     )
     click.echo(f"\nThey are kept in {toolchain_folder()}")
+
+
+@command.command()
+@click.argument("folder", type=click.Path(path_type=Path), metavar="DIR")
+@click.option(
+    "-t", "--target", "--targets", "targets", multiple=True, metavar="TARGET,...",
+    help="The CPU targets of the application's bundles. [cpu-sse2,cpu-avx2,cpu-avx512]",
+)  # fmt: skip
+def export(folder: Path, targets: tuple[str, ...]) -> None:
+    """Write the CPU OpenCL runtime, for an application to ship.
+
+    The folder can be moved. `DIR/run COMMAND` starts a program that sees this runtime.
+    """
+    from clkiln.backends.cpu.export import export_runtime
+
+    export_runtime(folder, targets)
+    click.echo(f"Start a program on this runtime with: {folder / 'run'} COMMAND...")
 
 
 @command.command("exec", context_settings={"allow_interspersed_args": False})
