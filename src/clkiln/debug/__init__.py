@@ -1,0 +1,1 @@
+"""Kernels in gdb, on the embedded CPU runtime, and under oclgrind."""

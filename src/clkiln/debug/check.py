@@ -1,0 +1,128 @@
+"""Checks one kernel, or a whole application, under oclgrind."""
+
+import math
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from clkiln import api
+from clkiln.backends.registry import CATALOGUE
+from clkiln.backends.spirv.targets import SPIRV
+from clkiln.bundle.model import Kernel, Method, Rank
+from clkiln.bundle.reader import Program
+from clkiln.compiler.options import parse_options
+from clkiln.debug import application, oclgrind
+from clkiln.debug.errors import DebugError
+from clkiln.debug.findings import Log
+from clkiln.debug.foreground import run_in_foreground, session_folder
+from clkiln.launch.invocation import Bound, Extent, Invocation, bind
+from clkiln.launch.isolation import isolated
+from clkiln.launch.subject import Subject
+
+_DEFAULT_GROUP = 256
+# One kernel is checked against the largest devices' limits, not oclgrind's small ones.
+_ROOMY = {
+    "OCLGRIND_LOCAL_MEM_SIZE": str(2 << 20),
+    "OCLGRIND_CONSTANT_MEM_SIZE": str(64 << 20),
+    "OCLGRIND_MAX_WGSIZE": "4096",
+}
+
+
+@dataclass(frozen=True)
+class _Code:
+    """What oclgrind can take: OpenCL C or SPIR."""
+
+    method: Method
+    data: bytes
+    options: str
+    kernels: Sequence[Kernel]
+
+
+def check_application(words: Sequence[str], log: Log) -> int:
+    """Returns the application's own exit status."""
+    command = application.command(words)
+    with oclgrind.simulating(oclgrind.find_driver(), log) as environment:
+        environment["OCLGRIND_BUILD_OPTIONS"] += f" {os.environ.get('CLKILN_BUILD_OPTIONS', '')}"
+        return run_in_foreground(command, environment)
+
+
+def check_kernel(subject: Subject, invocation: Invocation, log: Log) -> Bound:
+    driver = oclgrind.find_driver()
+    with ExitStack() as stack:
+        if subject.is_source and not subject.links:
+            code = _from_source(stack, subject, invocation.kernel)
+        else:
+            code = _from_bundle(stack, subject, invocation.kernel)
+    bound = bind(invocation, code.kernels)
+    bound = replace(bound, local_size=bound.local_size or _group_size(bound.global_size))
+    with oclgrind.simulating(driver, log) as environment:
+        isolated(lambda: _launch(code, bound), {**environment, **_ROOMY})
+    return bound
+
+
+def _group_size(global_size: Extent) -> Extent:
+    """Oclgrind would take groups of one, which hides every fault in local memory."""
+    sizes: list[int] = []
+    for whole in global_size:
+        room = _DEFAULT_GROUP // math.prod(sizes)
+        sizes.append(max(size for size in range(1, room + 1) if whole % size == 0))
+    return tuple(sizes)
+
+
+def _from_source(stack: ExitStack, subject: Subject, kernel: str) -> _Code:
+    """The text with its includes folded in. Oclgrind splits options at spaces, so no -I or -D."""
+    kernels = subject.open(stack, kernel, (SPIRV.name,)).kernels
+    build = api.resolve(api.Request((subject.path,), options=subject.options), subject.settings())
+    options = parse_options(build.programs[0].options, CATALOGUE.options)
+    text = build.settings.reader.fold([subject.path], SPIRV.profile, options).text
+    switches = [f"-cl-std={options.standard or 'CL1.2'}", *options.switches, "-w"]
+    macros = "".join(map(_directive, options.macros))
+    return _Code(Method.SOURCE, os.fsencode(macros) + text, " ".join(switches), kernels)
+
+
+def _directive(macro: str) -> str:
+    name, has_value, value = macro[2:].partition("=")
+    if macro.startswith("-U"):
+        return f"#undef {name}\n"
+    return f"#define {name} {value if has_value else 1}\n"
+
+
+def _from_bundle(stack: ExitStack, subject: Subject, kernel: str) -> _Code:
+    program = replace(subject, options=(*subject.options, "-g")).open(stack, kernel, ("spir",))
+    images = {stored.image.rank: stored for stored in program.images}
+    stored = images.get(Rank.SOURCE) or images.get(Rank.SPIR) or images.get(Rank.SPIRV)
+    if not stored:
+        raise DebugError(
+            f"{subject.path} has no image that oclgrind can run; "
+            "build it with `-g -t spirv`, or check its source file"
+        )
+    data = program.bundle.read(stored, subject.key)
+    if stored.image.rank == Rank.SPIRV:
+        (stored,) = (converted := _as_spir(stack, subject, data)).images
+        data = converted.bundle.read(stored, None)
+    options = [stored.image.build_options, *subject.options * subject.is_bundle]
+    return _Code(stored.image.method, data, " ".join(options), program.kernels)
+
+
+def _as_spir(stack: ExitStack, subject: Subject, spirv: bytes) -> Program:
+    file = stack.enter_context(session_folder()) / "image.spv"
+    file.write_bytes(spirv)
+    return Subject(str(file), subject.settings, ("spir",), ("-g",)).open(stack, "")
+
+
+def _launch(code: _Code, bound: Bound) -> None:
+    import pyopencl as cl
+
+    from clkiln.launch.enqueue import launch
+    from clkiln.runtime import driver
+
+    context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+    devices = [driver.Device(context.devices[0].int_ptr)]
+    try:
+        handle = driver.create(context.int_ptr, devices, code.method, code.data)
+        driver.finish(handle, devices, os.fsencode(code.options), [])
+    except driver.DriverError as error:
+        raise DebugError(f"oclgrind cannot build this program: {error}\n{error.log}") from None
+    queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    launch(queue, cl.Program.from_int_ptr(handle, retain=False), bound, read=False)

@@ -1,0 +1,107 @@
+"""Mends a program's debug data for gdb on a CPU. Needs `ir.llvm`."""
+
+import ctypes
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.llvm import Module, Value
+
+_EXPRESSION_KIND, _FILE_KIND = 6, 15
+_FILE_OPERAND, _UNIT_OPERAND = 0, 5
+_DEREFERENCE = 6  # DW_OP_deref
+# PoCL's headers turn every `step` and `length` in source into this and the name.
+_RENAMED = b"_cl_"
+
+
+def has_debug_data(module: Module) -> bool:
+    return any(llvm.get("GetSubprogram", kernel) for kernel in module.kernels)
+
+
+def mend(module: Module, locate: Callable[[Path], Path | None]) -> None:
+    """`locate` takes the path that a source file had, and says where it is."""
+    llvm.call("SetIsNewDbgInfoFormat", module.ref, False)  # the C API cannot read the new one
+    declarations = [
+        call
+        for name in ("llvm.dbg.declare", "llvm.dbg.value")
+        if (intrinsic := module.function(name))
+        for call in intrinsic.users
+    ]
+    for call in declarations:
+        llvm.call("SetOperand", call, 2, _without_address_space(module, call.operands[2]))
+    subprograms = [llvm.get("GetSubprogram", function) for function in module.functions]
+    roots = [llvm.get("MetadataAsValue", module.context, one) for one in subprograms if one]
+    for kernel in module.kernels:
+        _name_unit_after(module, kernel)
+    for node in list(_nodes([*roots, *(call.operands[1] for call in declarations)])):
+        if _kind(node) == _FILE_KIND:
+            _relocate(module, node, locate)
+        else:
+            _mend_operands(module, node)
+    llvm.call("SetIsNewDbgInfoFormat", module.ref, True)
+
+
+def _name_unit_after(module: Module, kernel: Value) -> None:
+    """The unit bears the name of a scratch file, and gdb takes the language from its file."""
+    if subprogram := llvm.get("GetSubprogram", kernel):
+        parts = llvm.get("MetadataAsValue", module.context, subprogram).operands
+        file = llvm.get("ValueAsMetadata", parts[_FILE_OPERAND])
+        llvm.call("ReplaceMDNodeOperandWith", parts[_UNIT_OPERAND], _FILE_OPERAND, file)
+
+
+def _without_address_space(module: Module, expression: Value) -> Value:
+    """gdb gives up on DW_OP_xderef. Beside that, clang only ever adds one DW_OP_deref."""
+    spelling = ctypes.string_at(llvm.get("PrintValueToString", expression))
+    if b"DW_OP_xderef" not in spelling:
+        return expression
+    operations = (ctypes.c_uint64 * 1)(_DEREFERENCE)
+    count = ctypes.c_size_t(b"DW_OP_deref" in spelling)
+    builder = llvm.get("CreateDIBuilder", module.ref)
+    plain = llvm.get("DIBuilderCreateExpression", builder, operations, count)
+    return llvm.get("MetadataAsValue", module.context, plain)
+
+
+def _mend_operands(module: Module, node: Value) -> None:
+    for index, operand in enumerate(node.operands):
+        if not operand:
+            continue
+        if operand.is_a("MDString") and (name := _string(operand)).startswith(_RENAMED):
+            _set_string(module, node, index, name.removeprefix(_RENAMED))
+        elif _is_node(operand) and _kind(operand) == _EXPRESSION_KIND:
+            plain = llvm.get("ValueAsMetadata", _without_address_space(module, operand))
+            llvm.call("ReplaceMDNodeOperandWith", node, index, plain)
+
+
+def _relocate(module: Module, file: Value, locate: Callable[[Path], Path | None]) -> None:
+    name, folder = (os.fsdecode(_string(part)) if part else "" for part in file.operands[:2])
+    if found := locate(Path(folder, name)):
+        _set_string(module, file, 0, os.fsencode(found))
+        _set_string(module, file, 1, os.fsencode(Path.cwd()))
+
+
+def _nodes(roots: list[Value]) -> Iterator[Value]:
+    seen = set(roots)
+    waiting = list(seen)
+    while waiting:
+        yield (node := waiting.pop())
+        found = {one for one in node.operands if one and one not in seen and _is_node(one)}
+        seen |= found
+        waiting += found
+
+
+def _is_node(value: Value) -> bool:
+    return value.is_a("MDNode") and not value.is_a("ValueAsMetadata")
+
+
+def _kind(node: Value) -> int:
+    return llvm.number("GetMetadataKind", llvm.get("ValueAsMetadata", node))
+
+
+def _string(value: Value) -> bytes:
+    return llvm.text("GetMDString", value)
+
+
+def _set_string(module: Module, node: Value, index: int, text: bytes) -> None:
+    string = llvm.get("MDStringInContext2", module.context, text, len(text))
+    llvm.call("ReplaceMDNodeOperandWith", node, index, string)

@@ -1,0 +1,98 @@
+"""The small host program that `clkiln debug` runs one kernel from."""
+
+import pickle
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from clkiln.bundle.errors import Error
+from clkiln.bundle.model import Method, Rank
+from clkiln.bundle.reader import Bundle, Program
+from clkiln.debug.errors import DebugError
+from clkiln.debug.foreground import session_folder
+from clkiln.launch.invocation import Bound, Extent, Invocation, bind
+from clkiln.launch.subject import Subject
+from clkiln.toolchain.process import python_command
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    work_item: Extent | None
+
+
+@dataclass(frozen=True)
+class _Request:
+    bundle: str
+    program: str
+    variant: str
+    targets: frozenset[str]
+    options: tuple[str, ...]
+    key: str | None
+    bound: Bound
+
+
+def prepare(
+    stack: ExitStack, subject: Subject, invocation: Invocation, work_item: Extent | None
+) -> Launch:
+    """Builds and checks everything, so that no mistake first shows inside gdb."""
+    options = subject.options if subject.is_bundle else ()
+    for_debugging = replace(subject, options=(*subject.options, "-g", "-O0"))
+    program = for_debugging.open(stack, invocation.kernel, ("spirv",))
+    bound = bind(invocation, program.kernels)
+    work_item = work_item and _within(work_item, bound)
+    targets = _debuggable(program, subject.path)
+    request = _Request(
+        program.bundle.name, program.name, program.variant, targets, options, subject.key, bound
+    )
+    file = stack.enter_context(session_folder()) / "launch.pickle"
+    file.write_bytes(pickle.dumps(request))
+    return Launch(list(map(str, python_command(__name__, file))), work_item)
+
+
+def _within(work_item: Extent, bound: Bound) -> Extent:
+    first = (*(bound.offset or ()), 0, 0, 0)[:3]
+    last = [
+        start + size - 1 for start, size in zip(first, (*bound.global_size, 1, 1), strict=False)
+    ]
+    whole = (*work_item, *first[len(work_item) :])
+    if not all(low <= one <= high for low, one, high in zip(first, whole, last, strict=True)):
+        asked, low, high = (",".join(map(str, ids)) for ids in (whole, first, last))
+        raise DebugError(f"there is no work-item {asked}: the global ids go from {low} to {high}")
+    return whole
+
+
+def _debuggable(program: Program, path: str) -> frozenset[str]:
+    images = [stored.image for stored in program.images]
+    on_cpu = [one for one in images if one.rank == Rank.SPIRV or one.target.startswith("cpu-")]
+    found = [one for one in on_cpu if "-g" in one.build_options.split()]
+    found += [one for one in images if one.method == Method.SOURCE]
+    if not found:
+        fault = "was built without -g" if on_cpu else "has no image that the CPU runtime can run"
+        raise DebugError(f"{path} {fault}; build it with `-g -t spirv`, or debug its source file")
+    return frozenset(image.target for image in found)
+
+
+def main() -> None:
+    import pyopencl as cl
+
+    from clkiln.launch.enqueue import launch
+    from clkiln.launch.outputs import output_lines
+    from clkiln.runtime.loader import Settings, load_program
+
+    request: _Request = pickle.loads(Path(sys.argv[1]).read_bytes())
+    context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+    queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    settings = Settings(
+        request.options, request.key, cache=False, targets=request.targets.__contains__
+    )
+    try:
+        with Bundle.open(request.bundle) as bundle:
+            loaded = load_program(
+                context, bundle.program(request.program, request.variant), settings
+            )
+        for line in output_lines(launch(queue, loaded.program, request.bound).outputs):
+            print(line)
+    except Error as error:
+        sys.exit(f"clkiln: error: {error}")
