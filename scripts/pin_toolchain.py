@@ -10,7 +10,7 @@ from rattler.package import BuildString
 
 ROOT = Path(__file__).parent.parent
 PINS = ROOT / "src/clkiln/toolchain/pins.json"
-TEST_PINS = ROOT / "tests/backends/amd/pins.json"
+TEST_PINS = ROOT / "conformance/amd/pins.json"
 OLDEST_HOST = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
 
 # name: (file, purpose, what to solve for, prefixes of the solved packages that are not needed)

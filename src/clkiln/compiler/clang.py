@@ -21,6 +21,7 @@ _LOOSE_C = (
 # The rest of the switches mean nothing to clang -cc1, or are spelled otherwise there.
 SPELLINGS = {
     "-cl-denorms-are-zero": ("-fdenormal-fp-math-f32=preserve-sign,preserve-sign",),
+    "-cl-finite-math-only": ("-cl-finite-math-only", "-menable-no-infs", "-menable-no-nans"),
     "-cl-kernel-arg-info": (),
     "-cl-no-subgroup-ifp": (),
 }

@@ -16,7 +16,7 @@ NAMES = ("opencl", "ocml", "ockl")  # each calls only those after it
 _MATH_ATTRIBUTES = {
     "-cl-mad-enable": ("less-precise-fpmad",),
     "-cl-no-signed-zeros": ("no-signed-zeros-fp-math",),
-    "-cl-fast-relaxed-math": ("no-infs-fp-math", "no-nans-fp-math"),
+    "-cl-finite-math-only": ("no-infs-fp-math", "no-nans-fp-math"),
 }
 _PRINTF_BUFFER = "__printf_alloc"
 

@@ -1,0 +1,1 @@
+"""AMD code objects, as the library inside AMD's own runtime reads them."""
