@@ -18,7 +18,7 @@ PLATFORM_VERSION, PLATFORM_NAME = 0x0901, 0x0902
 DEVICE_ADDRESS_BITS, DEVICE_NAME, DEVICE_VENDOR = 0x100D, 0x102B, 0x102C
 DRIVER_VERSION, DEVICE_VERSION, _DEVICE_PLATFORM = 0x102D, 0x102F, 0x1031
 _PROGRAM_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1163, 0x1165, 0x1166
-_PROGRAM_BUILD_LOG = 0x1183
+_PROGRAM_BUILD_LOG, _PROGRAM_VARIABLES_SIZE = 0x1183, 0x1185
 _INVALID_VALUE, _INVALID_KERNEL_NAME, _INVALID_OPERATION = -30, -46, -59
 
 _P = c_void_p
@@ -139,6 +139,12 @@ def binary(program: int, device: Device) -> bytes:
     if query(program, _PROGRAM_BINARIES, ctypes.sizeof(pointers), pointers, None):
         return b""
     return buffers[handles.index(device.handle)].raw
+
+
+def has_variables(program: int, device: Device) -> bool:
+    """Whether a built program has program-scope variables in global memory."""
+    size = _ask("clGetProgramBuildInfo", program, device.handle, _PROGRAM_VARIABLES_SIZE)
+    return any(size or b"")
 
 
 def _create_kernels(program: int, names: list[bytes]) -> None:

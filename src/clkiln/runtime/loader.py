@@ -204,6 +204,12 @@ class _Loading:
             return None
         program = self._from_image([device], stored, image)
         binary = driver.binary(program, device) if entry and entry.writable() else b""
+        # Once asked for its binary, PoCL never initialises the first program's variables.
+        if binary and driver.has_variables(program, device):
+            with suppress(DriverError):
+                fresh = self._from_binaries([device], [binary], self._options(stored))
+                driver.release(program)
+                program = fresh
         cached = bool(entry and binary and entry.write(binary))
         return _Built(program, choice._replace(compiled=True, cached=cached), binary)
 

@@ -1694,6 +1694,20 @@ static int kiln_next_candidate(kiln_load *load, kiln_device *device) {
     return 0;
 }
 
+/* Once asked for its binary, PoCL never initialises the first program's global variables. */
+static cl_program kiln_with_fresh_variables(kiln_load *load, kiln_device *device,
+                                            const char *options, cl_program program) {
+    const cl_program_build_info variables_size = 0x1185; /* named only from OpenCL 2.0 on */
+    size_t size = 0;
+    if (!device->bytes.size ||
+        clGetProgramBuildInfo(program, device->id, variables_size, sizeof size, &size, NULL) ||
+        !size)
+        return program;
+    cl_program fresh = kiln_from_binaries(load, device, 1, &device->bytes, options, NULL);
+    if (fresh) clReleaseProgram(program);
+    return fresh ? fresh : program;
+}
+
 /* Leaves the driver's binary in the device's `bytes` where the cache or other devices need it. */
 static cl_program kiln_from_cache_or_compiler(kiln_load *load, kiln_device *device,
                                               const char *options, kiln_buffer *why) {
@@ -1717,6 +1731,7 @@ static cl_program kiln_from_cache_or_compiler(kiln_load *load, kiln_device *devi
         device->compiled = program != NULL;
         int store = program && kiln_entry_writable(&entry);
         if (store || (program && load->device_count > 1)) kiln_fetch_binary(program, device);
+        if (store) program = kiln_with_fresh_variables(load, device, options, program);
         device->cached =
             store && device->bytes.size && kiln_write_entry(load, &entry, encrypted, device->bytes);
     }
