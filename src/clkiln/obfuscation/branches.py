@@ -62,7 +62,8 @@ def covered(path: Path, by: Collection[Path], dead: Collection[Path]) -> bool:
         possible = [known - case for known in by if not excludes(known, case)]
         if not possible:
             return False
-        condition, _holds = min(min(possible, key=len), key=repr)
+        nearest = min(possible, key=len)
+        condition = min(nearest, key=repr)[0]
         cases += [case | {(condition, holds)} for holds in (True, False)]
     return False
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from clkiln.compiler import clang
 from clkiln.compiler.errors import BuildError
 from clkiln.obfuscation.vocabulary import LLVM
-from clkiln.toolchain.process import Supervisor
+from clkiln.toolchain.process import Command, Supervisor
 
 _RECORD = re.compile(r"(\w+) '(.*?)'\t(?: \[\w+\])*(?: \[UnClean='.*'\])?", re.DOTALL)
 _DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}", "%:": "#", "%:%:": "##"}
@@ -52,7 +52,14 @@ def read_lines(text: bytes, supervisor: Supervisor) -> list[Line]:
 def _raw_tokens(text: bytes, supervisor: Supervisor) -> Iterator[tuple[str, str, int]]:
     name = os.urandom(6).hex()  # ends each record, so the source must not be able to spell it
     ending = f"\tLoc=<{name}:"
-    command = [clang.llvm_tool(LLVM, "clang"), "-cc1", "-x", "cl", "-w", "-dump-raw-tokens", name]
+    command: Command = [
+        clang.llvm_tool(LLVM, "clang"),
+        "-cc1",
+        "-x",
+        "cl",
+        "-dump-raw-tokens",
+        name,
+    ]
     with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
         Path(folder, name).write_bytes(text)
         # Into a file: clang does not buffer this output, and a pipe would wake us for each word.

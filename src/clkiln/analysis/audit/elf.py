@@ -13,7 +13,7 @@ from clkiln.analysis.audit.text import read_ptx
 
 MAGIC = b"\x7fELF"
 
-_AMD_METADATA = 32
+_AMD_METADATA = "32"
 _DEBUG_SECTION = re.compile(r"\.(nv_|z)?debug_(?!frame)")  # frames hold no name or line
 _DEBUG_STRINGS = re.compile(r"\.debug_(str|line|line_str|info)")
 _TOOLS_OWN = re.compile(r"\.(comment|note\.nv|note\.intelgt|rela?\.|debug_frame)")
@@ -95,7 +95,7 @@ def _amd_arguments(section: NoteSection) -> Iterator[str]:
     import msgpack
 
     for note in section.iter_notes():
-        if note["n_name"] == "AMDGPU" and note["n_type"] == _AMD_METADATA:
+        if note["n_name"] == "AMDGPU" and str(note["n_type"]) == _AMD_METADATA:
             metadata: dict[str, Any] = msgpack.unpackb(note["n_descdata"])
             for kernel in metadata.get("amdhsa.kernels", ()):
                 yield str(kernel[".name"])

@@ -10,7 +10,7 @@ from clkiln.obfuscation.vocabulary import is_reserved
 WORD = re.compile(r"[^\W\d]\w*")
 # Compilers make these up, alone or as the suffix of a kernel's name.
 _GENERATED = re.compile(
-    r"_|__\w*|_(pocl|cl|spirv|OCL|ocl)_\w*|pocl\w*|_entry|_DYNAMIC|str|kd|anon|const|vprintf"
+    r"_|__\w*|_(pocl|cl|spirv|OCL|ocl)_\w*|pocl\w*|_entry|_DYNAMIC|str|kd|anon|const|vprintf|gVar"
     r"|struct(type)?|union|(dev|opencl)_(image|sampler)\w*_t|L?BB\d+_\d+|\w+_param_\d+"
 )
 _FILE_NAME = re.compile(r".*[/\\].*\w{2}.*|.+\.(cl|h|inc|clh|c)")
@@ -62,7 +62,8 @@ class Evidence:
         self.note_names("names in debug data", where, filter(WORD.fullmatch, theirs))
 
     def own_names(self, spelling: str) -> list[str]:
-        parts = re.findall(r"(?<!\w)[^\W\d]\w*", spelling.replace("_$_", "."))  # PTX's dot
+        dotted = re.sub(r"_\$_(?!_cuda)", ".", spelling)  # as PTX spells a dot
+        parts = re.findall(r"(?<!\w)[^\W\d]\w*", dotted)
         return list(filter(self._is_own, map(demangled, parts)))
 
     def _is_own(self, word: str) -> bool:

@@ -16,6 +16,7 @@ from clkiln.compiler import clang
 from clkiln.compiler.source import Reader
 from clkiln.obfuscation.vocabulary import LLVM
 from clkiln.toolchain.errors import LimitExceeded
+from clkiln.toolchain.process import Command
 
 _BITCODE, _ZSTD, _GZIP = b"BC\xc0\xde", b"\x28\xb5\x2f\xfd", b"\x1f\x8b\x08"
 _PTX = rb"\.version \d+\.\d+\s+\.target sm_"
@@ -89,7 +90,7 @@ class Unpacker:
             return 0
         with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
             Path(folder, "image.bc").write_bytes(data[:size])
-            command = [clang.llvm_tool(LLVM, "llvm-dis"), "image.bc", "-o", "-"]
+            command: Command = [clang.llvm_tool(LLVM, "llvm-dis"), "image.bc", "-o", "-"]
             try:
                 outcome = self._reader.supervisor.run(
                     command, self._reader.limits.job_budget(), folder=Path(folder)

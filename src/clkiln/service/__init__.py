@@ -1,0 +1,1 @@
+"""`clkiln serve`: hands keys and images to the holders of tokens."""
