@@ -165,7 +165,7 @@ def _project_file(request: Request) -> Path | None:
         if not Path(PROJECT_FILE).exists():
             raise UsageError(f"name the files to build, or write a {PROJECT_FILE}")
         return Path(PROJECT_FILE)
-    if not any(name.endswith(".toml") for name in request.files):
+    if not any(name.lower().endswith(".toml") for name in request.files):
         return None
     if len(request.files) > 1 or request.join:
         raise UsageError("a project file is built alone; list other files inside it")

@@ -40,7 +40,8 @@ def test_programs_options_and_variants(files, cli, first_value):
     assert first_value(bundle, program="joined") == 103
     assert first_value(bundle, program="tuned", variant="N=2,WIDE=1") == 112
     assert first_value(bundle, program="tuned", variant="N=1,WIDE=0") == 101
-    assert clkiln.build("project/clkiln.toml", "again").read_bytes() == bundle.read_bytes()
+    Path("project/clkiln.toml").rename("project/APP.TOML")
+    assert clkiln.build("project/APP.TOML", "again").read_bytes() == bundle.read_bytes()
 
 
 @pytest.mark.parametrize(

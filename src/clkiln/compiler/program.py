@@ -26,7 +26,7 @@ class Program:
 
 def stage_of(file: str, catalogue: Catalogue) -> str:
     """A file is OpenCL C unless its extension is a stage that some back end takes in."""
-    extension = PurePath(file).suffix.removeprefix(".")
+    extension = PurePath(file).suffix.removeprefix(".").lower()
     taken = any(extension in backend.input_stages for backend in catalogue.backends.values())
     return extension if taken else SOURCE
 

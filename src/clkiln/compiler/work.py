@@ -133,7 +133,7 @@ class Work:
     def _in_users_file(self, diagnostic: Diagnostic) -> Diagnostic:
         """Steps write their input as `job.STAGE`. That is the user's file only if handed in."""
         scratch = re.fullmatch(r"job\.(\w+)", diagnostic.file)
-        if scratch and self.job.name.endswith(f".{scratch[1]}"):
+        if scratch and self.job.name.lower().endswith(f".{scratch[1]}"):
             return replace(diagnostic, file=self.job.name)
         if scratch or not diagnostic.file:
             return replace(diagnostic, file=self.job.name, line=0, column=0)
