@@ -7,8 +7,11 @@
  *     string | uint | ulong  QUERY VALUE     the answer to an info query
  *     on  CALL TEXT ACTION NUMBER     where the program's bytes contain TEXT
  *
- * CALL is create, build, kernel (whose name counts as part of the bytes) or binaries. ACTION is
- * fail, which returns NUMBER; sleep, for NUMBER milliseconds; or signal, which raises NUMBER.
+ * CALL is list, create, build, kernel (whose name counts as part of the bytes) or binaries. ACTION
+ * is fail, which returns NUMBER; sleep, for NUMBER milliseconds; or signal, which raises NUMBER.
+ * A device that is not CL_DEVICE_AVAILABLE exists only in a context with AMD's offline devices.
+ * A program's kernels are the words after `kernel void `, and have one argument. A device that
+ * answers LATE_CODE_QUERY adds that text to a binary when the kernels are created.
  * Building source or IL gives the binary `compiled(BYTES|OPTIONS|DEVICE NAME)`. Each build of a
  * program for a device adds a line to the file $FAKE_OPENCL_LOG.
  */
@@ -23,6 +26,8 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define LIVE_OBJECTS_QUERY 0x7F00 /* of the platform: programs and kernels not yet released */
+#define LATE_CODE_QUERY 0x7F01
+#define CONTEXT_OFFLINE_DEVICES 0x403F
 
 enum { MOST = 32 };
 
@@ -48,7 +53,7 @@ struct _cl_program {
     cl_device_id devices[MOST];
     bytes given[MOST], built[MOST];
 };
-struct _cl_kernel { const cl_icd_dispatch *dispatch; };
+struct _cl_kernel { const cl_icd_dispatch *dispatch; char name[64]; };
 
 static cl_icd_dispatch dispatch;
 static struct _cl_platform_id platforms[MOST];
@@ -134,6 +139,12 @@ EXPORT cl_int clGetPlatformInfo(cl_platform_id platform, cl_uint query, size_t r
     return scripted(&platform->script, query, room, out, size);
 }
 
+static int is_offline(cl_device_id device) {
+    cl_bool available = CL_TRUE;
+    scripted(&device->script, CL_DEVICE_AVAILABLE, sizeof available, &available, NULL);
+    return !available;
+}
+
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *out,
                       cl_uint *count) {
     cl_uint found = 0;
@@ -141,6 +152,7 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room
         cl_device_type own = 0;
         scripted(&device->script, CL_DEVICE_TYPE, sizeof own, &own, NULL);
         if (device->platform != platform || !(type & (own | CL_DEVICE_TYPE_DEFAULT))) continue;
+        if (is_offline(device) || obey(device, "list", (bytes){"", 0}, "")) continue;
         if (out && found < room) out[found] = device;
         found++;
     }
@@ -165,6 +177,24 @@ cl_context clCreateContext(const cl_context_properties *properties, cl_uint coun
     *context = (struct _cl_context){&dispatch, 1, count};
     memcpy(context->devices, list, count * sizeof *list);
     return made(context, CL_SUCCESS, error);
+}
+
+cl_context clCreateContextFromType(const cl_context_properties *properties, cl_device_type type,
+                                   void (*notify)(const char *, const void *, size_t, void *),
+                                   void *data, cl_int *error) {
+    cl_device_id list[MOST];
+    cl_uint count = 0;
+    cl_platform_id platform = platforms;
+    int with_offline = 0;
+    for (const cl_context_properties *p = properties; p && *p; p += 2) {
+        if (*p == CL_CONTEXT_PLATFORM) platform = (cl_platform_id)p[1];
+        if (*p == CONTEXT_OFFLINE_DEVICES) with_offline = p[1] != 0;
+    }
+    for (cl_device_id device = devices; device < devices + device_count; device++)
+        if (device->platform == platform && (with_offline || !is_offline(device)))
+            list[count++] = device;
+    if (!count) return made(NULL, CL_DEVICE_NOT_FOUND, error);
+    return clCreateContext(properties, count, list, notify, data, error);
 }
 
 cl_int clRetainContext(cl_context context) { return add(&context->references, 1), CL_SUCCESS; }
@@ -276,6 +306,13 @@ cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, cl_uint qu
                                          : CL_INVALID_VALUE;
 }
 
+/* The next kernel's name in a program's text, which is moved past it. */
+static int next_kernel(const char **text, char name[64]) {
+    const char *found = strstr(*text, "kernel void ");
+    if (found) *text = found + 1;
+    return found && sscanf(found, "kernel void %63[A-Za-z0-9_]", name) == 1;
+}
+
 cl_int clGetProgramInfo(cl_program program, cl_uint query, size_t room, void *out, size_t *size) {
     size_t sizes[MOST], list_size = program->count * sizeof(void *);
     if (query == CL_PROGRAM_CONTEXT)
@@ -283,6 +320,12 @@ cl_int clGetProgramInfo(cl_program program, cl_uint query, size_t room, void *ou
     if (query == CL_PROGRAM_NUM_DEVICES)
         return reply(&program->count, sizeof(cl_uint), room, out, size);
     if (query == CL_PROGRAM_DEVICES) return reply(program->devices, list_size, room, out, size);
+    if (query == CL_PROGRAM_KERNEL_NAMES) {
+        char names[MOST * 64] = "", name[64];
+        for (const char *text = program->given[0].data; next_kernel(&text, name);)
+            strcat(strcat(names, *names ? ";" : ""), name);
+        return reply(names, strlen(names) + 1, room, out, size);
+    }
     for (cl_uint i = 0; i < program->count; i++) {
         cl_int error = obey(program->devices[i], "binaries", program->given[i], "");
         if (error) return error;
@@ -304,8 +347,44 @@ cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *error_out
     if (error) return made(NULL, error, error_out);
     cl_kernel kernel = malloc(sizeof *kernel);
     kernel->dispatch = &dispatch;
+    snprintf(kernel->name, sizeof kernel->name, "%s", name);
     add(&live_objects, 1);
     return made(kernel, CL_SUCCESS, error_out);
+}
+
+static void add_late_code(cl_device_id device, bytes *built) {
+    char code[256], *before = built->data;
+    if (!before || scripted(&device->script, LATE_CODE_QUERY, sizeof code, code, NULL)) return;
+    built->size = asprintf(&built->data, "%s%s", before, code);
+    free(before);
+}
+
+cl_int clCreateKernelsInProgram(cl_program program, cl_uint room, cl_kernel *out, cl_uint *count) {
+    cl_int error = CL_SUCCESS;
+    cl_uint found = 0;
+    char name[64];
+    for (const char *text = program->given[0].data; !error && next_kernel(&text, name); found++)
+        if (out && found < room) out[found] = clCreateKernel(program, name, &error);
+    for (cl_uint i = 0; out && i < program->count; i++)
+        add_late_code(program->devices[i], &program->built[i]);
+    if (count) *count = found;
+    return error;
+}
+
+cl_int clGetKernelInfo(cl_kernel kernel, cl_uint query, size_t room, void *out, size_t *size) {
+    if (query == CL_KERNEL_NUM_ARGS) return reply(&(cl_uint){1}, sizeof(cl_uint), room, out, size);
+    if (query != CL_KERNEL_FUNCTION_NAME) return CL_INVALID_VALUE;
+    return reply(kernel->name, strlen(kernel->name) + 1, room, out, size);
+}
+
+cl_int clGetKernelArgInfo(cl_kernel kernel, cl_uint index, cl_uint query, size_t room, void *out,
+                          size_t *size) {
+    return CL_KERNEL_ARG_INFO_NOT_AVAILABLE;
+}
+
+cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_uint query, size_t room,
+                                void *out, size_t *size) {
+    return CL_INVALID_VALUE;
 }
 
 cl_int clReleaseKernel(cl_kernel kernel) {
@@ -331,7 +410,9 @@ __attribute__((constructor)) static void start(void) {
     OFFER(clGetContextInfo), OFFER(clCreateProgramWithBinary), OFFER(clCreateProgramWithSource);
     OFFER(clRetainProgram), OFFER(clReleaseProgram), OFFER(clBuildProgram), OFFER(clGetProgramInfo);
     OFFER(clGetProgramBuildInfo), OFFER(clCreateKernel), OFFER(clReleaseKernel);
-    OFFER(clGetExtensionFunctionAddressForPlatform);
+    OFFER(clGetExtensionFunctionAddressForPlatform), OFFER(clCreateContextFromType);
+    OFFER(clCreateKernelsInProgram), OFFER(clGetKernelInfo), OFFER(clGetKernelArgInfo);
+    OFFER(clGetKernelWorkGroupInfo);
 #ifndef WITHOUT_CORE_IL
     OFFER(clCreateProgramWithIL);
 #endif

@@ -10,7 +10,8 @@ PLATFORM_VERSION, PLATFORM_NAME, PLATFORM_EXTENSIONS, ICD_SUFFIX = 0x901, 0x902,
 TYPE, VENDOR_ID, ADDRESS_BITS, IMAGE_SUPPORT, MEMORY = 0x1000, 0x1001, 0x100D, 0x1016, 0x101F
 NAME, VENDOR, DRIVER_VERSION, VERSION, EXTENSIONS = 0x102B, 0x102C, 0x102D, 0x102F, 0x1030
 IL_VERSION, NV_MAJOR, NV_MINOR, INTEL_IP_VERSION = 0x105B, 0x4000, 0x4001, 0x4250
-LIVE_OBJECTS = 0x7F00
+AVAILABLE, COMPILER_AVAILABLE = 0x1027, 0x1028
+LIVE_OBJECTS, LATE_CODE = 0x7F00, 0x7F01
 _WIDE = {TYPE, MEMORY}
 
 
@@ -72,6 +73,10 @@ def device(name, vendor="Unheard Of", vendor_id=0xABCD):
 
 def amd(name):
     return device(name, "Advanced Micro Devices, Inc.", 0x1002)
+
+
+def amd_offline(name):
+    return amd(name).answering({AVAILABLE: 0})
 
 
 def nvidia(major, minor, driver="580.65.06"):

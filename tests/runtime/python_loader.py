@@ -23,7 +23,8 @@ from tests.fake_driver.script import LIVE_OBJECTS
 
 def result(context, program, device, kernel):
     if kernel is None:
-        return driver.binary(program.int_ptr, driver.Device(device.int_ptr)).decode() or None
+        binary = driver.binary(program.int_ptr, driver.Device(device.int_ptr))
+        return binary.decode(errors="replace") or None
     queue, out = cl.CommandQueue(context, device), np.full(1, -1, np.int32)
     buffer = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, out.nbytes)
     cl.Kernel(program, kernel)(queue, (1,), None, buffer)

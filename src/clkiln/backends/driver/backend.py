@@ -25,6 +25,13 @@ PREFIX = "device:"
 
 _GROUP = "device:all"
 _PROFILE = Profile(llvm=0, triple="", read_by_driver=True)
+# A driver built on a recent clang refuses the loose C that older ones and our other targets take.
+_LOOSE_C = b"""#ifdef __clang__
+#pragma clang diagnostic ignored "-Wimplicit-int"
+#pragma clang diagnostic ignored "-Wint-conversion"
+#pragma clang diagnostic ignored "-Wincompatible-pointer-types"
+#endif
+"""
 _KERNELS_FILE = "kernels.json"
 # Behind our own machine code, which carries no IR and does not depend on a driver's version.
 _BEHIND = 500
@@ -54,7 +61,7 @@ def _message(work: Work, severity: str, text: str, detail: str = "") -> Diagnost
 def _compile_options(work: Work, sources: Sequence[bytes]) -> str:
     options = work.options
     words = [build_options(options), *(w for w in options.warnings if w in ("-w", "-Werror"))]
-    if any(re.search(rb"(?m)^#(include|import)", source) for source in sources):
+    if any(re.search(rb"#(include|import)|__has_include", source) for source in sources):
         # Links, because drivers disagree on how to quote a folder with a space in its name.
         for number, folder in enumerate(options.include_folders):
             (link := work.folder / f"include{number}").symlink_to(folder)
@@ -68,7 +75,7 @@ def _ask_driver(work: Work, sources: Sequence[bytes]) -> dict[str, Any]:
         "number": int(work.target.name.removeprefix(PREFIX)),
         "device": vars(_device(work.target)),
         "offline": _device(work.target).offline,
-        "sources": [work.write(f"{number}.cl", text) for number, text in enumerate(sources)],
+        "sources": [work.write(f"{n}.cl", _LOOSE_C + text) for n, text in enumerate(sources)],
         "options": _compile_options(work, sources),
         "load_options": build_options(work.options),
     }

@@ -7,7 +7,7 @@ from clkiln.compiler.diagnostics import Diagnostic
 
 # Each layout, and how to put it in clang's.
 _LAYOUTS = (
-    (r"(?m)^(error|warning): (.+?:\d+:\d+)(?: <Spelling=[^>]*>)?: ", r"\2: \1: "),  # PoCL
+    (r"(?m)^(error|warning): (.+?:\d+:\d+)(?: <Spelling=.*?\d>)?: ", r"\2: \1: "),  # PoCL
     (r'(?m)^"(.+?)", line (\d+): (?:catastrophic )?(error|warning)[^:]*: ', r"\1:\2: \3: "),  # AMD
 )
 _LACKS_FEATURE = re.compile(r"requires .*(cl_\w+|__opencl_c_\w+)|is not supported on")

@@ -23,6 +23,7 @@ _OPERANDS = {
     ".end": (r"(\S+)", "NAME"),
     ".entry": (rf"({'|'.join(ENTRIES)})", " or ".join(ENTRIES)),
     ".reloc": (rf"(\S+) {_NUMBER} {_NUMBER}(?: (-?\d{{1,18}}))?", "SYMBOL TYPE OFFSET [ADDEND]"),
+    ".exact": (r"([0-9a-f]{16}|[0-9a-f]{32}) ([0-9a-f]{16}|[0-9a-f]{32})", "ASSEMBLED ORIGINAL"),
     ".bytes": (r"((?:[0-9a-fA-F]{2} ?)+)", "pairs of hexadecimal digits"),
     ".zeros": (_NUMBER, "COUNT"),
     ".padding": (_NUMBER, "COUNT"),
@@ -66,10 +67,11 @@ class _Assembly:
 
     def _code(self, section: elf.Section, lines: Sequence[_Line]) -> list[int]:
         """Fills the section, and gives each line's offset."""
-        self._allow(lines, "", ".symbol", ".end", ".entry", ".reloc", ".padding")
+        self._allow(lines, "", ".symbol", ".end", ".entry", ".reloc", ".exact", ".padding")
         written = [line for line in lines if line.is_instruction]
         text = ["" if line.directive else line.text for line in lines]
-        code = iga.encode(self.work, text, lines[0].number) if written else b""
+        code, warnings = iga.encode(self.work, text, lines[0].number) if written else (b"", [])
+        self.work.diagnostics += warnings * ("-w" not in self.work.options.warnings)
         decoded = iga.decode(self.work, code, with_registers=True) if code else []
         if len(decoded[:-1]) != len(written):
             raise _error(self.work, lines[0], "write each instruction on a line of its own")
@@ -81,6 +83,10 @@ class _Assembly:
             length = starts[index + 1] - starts[index] if index < len(written) else 0
             if line.directive == ".reloc" and length != _UNCOMPACTED:
                 raise _error(self.work, line, ".reloc needs an instruction that is not compacted")
+            if line.directive == ".exact":
+                start, (assembled, original) = offsets[-1], map(bytes.fromhex, line.operands)
+                if code[start : start + length] == assembled and len(original) == length:
+                    code = code[:start] + original + code[start + length :]
             index += line.is_instruction
         code += b"".join(self._zeros(line) for line in lines if line.directive == ".padding")
         section.data = code + bytes(-len(code) % _ALIGNMENT)
@@ -174,7 +180,14 @@ def assemble(work: Work, text: bytes) -> bytes:
             raise _error(work, line, "this must be inside a .section")
     for part in parts[1:]:
         assembly.add(part)
-    return assembly.link()
+    image = assembly.link()
+    try:
+        zebin.kernels(image), zebin.resources(image)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        cause = f"the key {error} is missing" if isinstance(error, KeyError) else str(error)
+        message = f"the .info lines do not describe kernels: {cause}"
+        raise BuildError(Diagnostic("error", message, work.job.name, min(info))) from None
+    return image
 
 
 def _blank(comment: re.Match[str]) -> str:

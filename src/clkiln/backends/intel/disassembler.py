@@ -11,6 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from clkiln.backends.intel import elf, iga, zebin
+from clkiln.compiler.errors import BuildError
 from clkiln.compiler.work import Work
 
 ASSEMBLY = "asm"
@@ -75,11 +76,28 @@ def _code(work: Work, section: elf.Section, settings: dict[str, Any]) -> Iterato
     for key in ENTRIES:
         if key in settings:
             marks[int(settings[key])].insert(0, f".entry {key}")
+    for offset, directive in _unspoken_bits(work, section.data[:size], instructions):
+        marks[offset].append(directive)
     for instruction in instructions:
         yield from instruction.labels
         yield from marks.get(instruction.offset, ())
         yield from filter(None, [instruction.text])
     yield f".padding {len(section.data) - size}"
+
+
+def _unspoken_bits(
+    work: Work, code: bytes, instructions: list[iga.Instruction]
+) -> Iterator[tuple[int, str]]:
+    """Before Xe, the compiler sets a few bits that iga64 neither prints nor sets itself."""
+    lines = [line for found in instructions for line in (*found.labels, found.text)]
+    try:
+        again, _ = iga.encode(work, lines, 1)
+    except BuildError:  # the listing can still be read
+        return
+    for this, following in pairwise(instructions if len(again) == len(code) else ()):
+        span = slice(this.offset, following.offset)
+        if again[span] != code[span]:
+            yield this.offset, f".exact {again[span].hex()} {code[span].hex()}"
 
 
 def _data(section: elf.Section) -> Iterator[str]:

@@ -54,19 +54,18 @@ def decode(work: Work, code: bytes, *, with_registers: bool = False) -> list[Ins
     return [*instructions, Instruction(len(code), "", tuple(labels), -1)]
 
 
-def encode(work: Work, lines: list[str], first_line: int) -> bytes:
-    """Assembles lines that start at `first_line` of the user's file."""
+def encode(work: Work, lines: list[str], first_line: int) -> tuple[bytes, list[Diagnostic]]:
+    """The code and the warnings for lines that start at `first_line` of the user's file."""
     source = work.write("code.asm", "".join(f"{line}\n" for line in lines).encode())
     (work.folder / "code.krn").unlink(missing_ok=True)
     outcome = work.attempt([*_command(work), "-a", source, "-o", "code.krn"], ocloc.environment())
     found = [
         Diagnostic(kind, text, work.job.name, first_line + int(line) - 1, int(column), detail[1:])
         for line, column, kind, text, detail in _MESSAGE.findall(outcome.log.rstrip())
+        if not text.startswith("implicit type")  # it says so of its own listing of a call
     ]
     if outcome.status:
         complaint = f"iga64 failed: {outcome.log.strip()}"
         errors = [diagnostic for diagnostic in found if diagnostic.severity == "error"]
         raise BuildError(*errors or [Diagnostic("error", complaint, work.job.name, first_line)])
-    if "-w" not in work.options.warnings:
-        work.diagnostics += found
-    return work.read("code.krn")
+    return work.read("code.krn"), found

@@ -28,7 +28,7 @@ _OPENCL_2_EXTENSIONS = (
     "__opencl_c_atomic_scope_all_devices"
 )
 _IMAGE_EXTENSIONS = (
-    "cl_khr_3d_image_writes cl_khr_depth_images cl_khr_image2d_from_buffer "
+    "cl_khr_3d_image_writes cl_khr_depth_images cl_khr_image2d_from_buffer cl_intel_media_block_io "
     "__opencl_c_images __opencl_c_3d_image_writes __opencl_c_read_write_images"
 )
 _MIPMAP_EXTENSIONS = "cl_khr_mipmap_image cl_khr_mipmap_image_writes"

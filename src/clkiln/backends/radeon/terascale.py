@@ -85,7 +85,12 @@ def _with_builtins(work: Work, bitcode: bytes) -> bytes:
     if not library.exists():
         raise Unsupported(f"TeraScale needs {library}; it is in the package libclc-22 (Debian)")
     own = frontend.compile_source(work, Path(__file__).with_name("synchronization.cl").read_bytes())
-    links = ["-mlink-builtin-bitcode", str(library), "-mlink-builtin-bitcode", work.write("own.bc", own)]
+    links = [
+        "-mlink-builtin-bitcode",
+        str(library),
+        "-mlink-builtin-bitcode",
+        work.write("own.bc", own),
+    ]
     files = [work.write("job.bc", work.with_llvm(_inline_everything, bitcode)), "-o", "linked.ll"]
     work.run([*_generator(work), *links, "-emit-llvm", *files])
     return work.read("linked.ll")

@@ -1,0 +1,122 @@
+"""`device:N` on real drivers."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+import clkiln
+from clkiln.backends.driver.exchange import installed_devices
+from clkiln.bundle.model import Rank
+from clkiln.bundle.reader import Bundle
+from clkiln.compiler.errors import BuildError
+from conformance.cases import CASES, EXPECTED, check_case
+from conformance.launch import Buffer, Launch, run_once
+
+
+@pytest.fixture
+def target(pocl, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+    return f"device:{devices.index(pocl.device)}"
+
+
+def result(queue, bundle):
+    launch = Launch("k", (1,), (1,), [Buffer(np.zeros(1, np.int32), output=True)])
+    return run_once(queue, clkiln.load(queue.context, bundle, compile=False), launch)[0][0]
+
+
+def build_cases(bundle, target, jobs):
+    files = [CASES / f"{name}.cl" for name in EXPECTED]
+    clkiln.build(files, bundle, targets=target, options=[f"-I{CASES}"], jobs=jobs, cache=False)
+
+
+def test_the_cases_on_pocl_with_no_toolchain(pocl, target, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLKILN_HOME", str(tmp_path / "empty"))
+    monkeypatch.setenv("CLKILN_OFFLINE", "1")
+    build_cases("cases.clbin", target, 1)
+    for name in EXPECTED:
+        program = clkiln.load(pocl.context, "cases.clbin", program=name, compile=False)
+        check_case(pocl, program, name)
+
+
+@pytest.mark.gpu
+def test_the_cases_on_nvidia(on_gpu, tmp_path, caplog):
+    _, queue = on_gpu(lambda folder: None)  # the driver there is the compiler
+    number = [device.name for device in installed_devices()].index(queue.device.name)
+    bundle = tmp_path / "cases.clbin"
+    build_cases(bundle, f"device:{number}", 8)
+    assert "put PTX in its binary, and no machine code" in caplog.text
+    for name in EXPECTED.keys() - {"printf"}:
+        check_case(queue, clkiln.load(queue.context, bundle, program=name), name)
+    # NVIDIA's own compiler garbles a printed vector, so only the buffer is judged.
+    launch = Launch("k", (64,), (16,), [Buffer(np.zeros(64, np.int32), output=True)])
+    (got,) = run_once(queue, clkiln.load(queue.context, bundle, program="printf"), launch)
+    assert got.tolist() == EXPECTED["printf"]
+    with Bundle.open(bundle) as opened:
+        program = opened.program("struct_by_value")
+        assert program.images[0].image.rank >= Rank.VENDOR_IL
+        assert {k.name: k.arguments[-1].size for k in program.kernels}["k_args"] == 32
+
+
+def test_the_driver_takes_its_own_branches_and_resolves_computed_includes(pocl, target, tmp_path):
+    (tmp_path / "my inc").mkdir()
+    (tmp_path / "my inc/pocl.h").write_bytes(b"\xef\xbb\xbf#define A 100\r\n")
+    (tmp_path / "my inc/computed.h").write_text("#define B 20\n")
+    (tmp_path / "k.cl").write_text(
+        """#ifdef POCL_DEVICE_ADDRESS_BITS
+        #include "pocl.h"
+        #define HEADER "computed.h"
+        #else
+        #include "missing.h"
+        #endif
+        #include HEADER
+        kernel void k(global int *out) { *out = A + B + C; }"""
+    )
+    assert result(pocl, clkiln.build("k.cl", targets=target, options=["-Imy inc", "-DC=3"])) == 123
+
+
+def test_linked_files_are_compiled_apart(pocl, target, tmp_path):
+    common = "static int own(void) { return N; }\n"
+    main = "int f(void); kernel void k(global int *out) { *out = own() + f(); }"
+    (tmp_path / "k.cl").write_text(f"#define N 1\n{common}{main}")
+    (tmp_path / "f.cl").write_text(f"enum {{ N = 20 }};\n{common}int f(void) {{ return own(); }}")
+    assert result(pocl, clkiln.build("k.cl", targets=target, link=["f.cl"])) == 21
+    with pytest.raises(BuildError, match=r"\bf\b"):
+        clkiln.build("k.cl", targets=target)
+
+
+def test_the_kernel_table_is_the_compilers_and_the_ir_is_reported(target, cli, tmp_path):
+    (tmp_path / "k.cl").write_text(
+        """typedef struct { char c; double d[2]; } Record; typedef short small;
+        __attribute__((reqd_work_group_size(4, 2, 1)))
+        kernel void k(global const int *restrict p, Record r, small s, float3 v, local int *l,
+                      write_only image2d_t i, sampler_t sampler) {}"""
+    )
+    tables = []
+    for name in (target, "spirv"):
+        warnings = cli("build", "k.cl", "-t", name, "-MD").stderr
+        tables.append(json.loads(cli("inspect", "k.clbin", "--json").stdout)["programs"][0])
+        assert ("put LLVM IR in its binary\n" in warnings) == (name == target)
+    assert tables[0]["kernels"] == tables[1]["kernels"]
+
+
+def test_errors_are_placed_in_the_users_header(target, tmp_path):
+    (tmp_path / "dé dir").mkdir()
+    (tmp_path / "dé dir/h.h").write_text("\nint f(void) { return nothing; }\n")
+    (tmp_path / "k.cl").write_text('#include "dé dir/h.h"\nkernel void k(void) {}')
+    with pytest.raises(BuildError, match=r"^dé dir/h\.h:2:22: error: use of undeclared"):
+        clkiln.build("k.cl", targets=target)
+
+
+def test_with_no_driver_the_error_points_to_the_embedded_one(cli, tmp_path):
+    shutil.copy(CASES / "bom.cl", tmp_path)
+    (tmp_path / "none").mkdir()
+    none = {"OCL_ICD_VENDORS": f"{tmp_path}/none/"}
+    failure = cli("build", "bom.cl", "-t", "device:0", status=1, env=none).stderr
+    assert "clkiln toolchain exec" in failure
+    inner = [sys.executable, "-m", "clkiln", "build", "bom.cl", "-t", "device:0"]
+    assert "1 image" in cli("toolchain", "exec", "--", *inner, env=none).stdout
