@@ -11,7 +11,7 @@ from pathlib import Path
 from clkiln import api
 from clkiln.analysis import liveness
 from clkiln.analysis.alignment import borrow_places
-from clkiln.analysis.dialects import amd, intel, llvm, ptx, sass, spirv
+from clkiln.analysis.dialects import amd, cpu, intel, llvm, ptx, sass, spirv
 from clkiln.analysis.errors import AnalysisError
 from clkiln.analysis.listing import Line, Listing
 from clkiln.analysis.occupancy import Occupancy, occupancy
@@ -41,7 +41,6 @@ DEFAULT_WORK_GROUP_SIZE = 256
 Reader = Callable[[str], list[Line]]
 _MEASURES = {
     "amd": amd_images.measure,
-    "radeon": amd_images.measure_listing,
     "radeon": amd_images.measure,
     "nvidia": nvidia_images.measure,
     "intel": intel_images.measure,
@@ -55,9 +54,10 @@ _READERS: dict[str, Reader] = {
     "spvasm": spirv.read,
     "amd s": amd.read,
     "radeon s": amd.read,
-    "radeon s": amd.read,
+    "cpu s": cpu.read,
     "intel asm": intel.read,
 }
+_WITH_PLACES = (llvm.read, ptx.read, sass.read, spirv.read, amd.read)
 
 
 @dataclass
@@ -163,7 +163,7 @@ class Subject:
         stage = self._stage_name(stage)
         text, reader = self.stage(stage).decode(errors="replace"), self._reader(stage)
         listing = Listing(stage, reader(text) if reader else list(map(Line, text.split("\n"))))
-        if lines and reader and not any(line.source for line in listing.lines):
+        if lines and reader in _WITH_PLACES and not any(line.source for line in listing.lines):
             self._locate(listing)
         if live and reader is amd.read:
             liveness.annotate(listing)

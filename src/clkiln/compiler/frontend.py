@@ -143,11 +143,23 @@ def _at_call(work: Work, message: str, callee: str, caller: str = "") -> Diagnos
     """Places a message at a call. Only errors need this, so only they pay for line tables."""
     place = None
     if SOURCE in work.job.inputs:
-        located = replace(work.options, line_tables=True, warnings=("-w",))
-        module = compile_source(work, work.job.inputs[SOURCE], located)
-        place = work.with_llvm(survey.call_site, module, callee, caller)
+        place = work.with_llvm(survey.call_site, _with_lines(work), callee, caller)
     file, line, column = place or (work.job.name, 0, 0)
     return Diagnostic("error", message, file, line, column)
+
+
+def at_inline_assembly(work: Work, found: Diagnostic, statement: str) -> Diagnostic:
+    """Moves an assembler's message to the first `asm` that has the statement's mnemonic."""
+    place = None
+    if SOURCE in work.job.inputs and (mnemonic := re.search(r"[A-Za-z][\w.]*", statement)):
+        place = work.with_llvm(survey.assembly_site, _with_lines(work), mnemonic[0])
+    file, line, column = place or (work.job.name, 0, 0)
+    return replace(found, file=file, line=line, column=column)
+
+
+def _with_lines(work: Work) -> bytes:
+    located = replace(work.options, line_tables=True, warnings=("-w",))
+    return compile_source(work, work.job.inputs[SOURCE], located)
 
 
 def readable_name(symbol: str) -> str:

@@ -15,7 +15,7 @@ _category = classifier(
     sync=r"sync\.(bar|all)|wait|send.*(barrier|fence)",
     control=rf"({_JUMPS}|endif|join|calla?|ret)\b|send.*EOT",
     other=r"nop|sync|illegal",
-    local=r"send.*(\.slm|SLM|bti 254)",
+    local=r"send.*(\.slm|0x[0-9A-F]{6}FE\b.*(surface|ing|atomic))",  # surface 254
     image=r"send.*(\.smpl|sampler|\btyped|\.tgm)",
     memory=r"send",
 )

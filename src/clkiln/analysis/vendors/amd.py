@@ -7,7 +7,6 @@ from clkiln.analysis.resources import Measured, Outputs, Resources
 from clkiln.backends.amd import code_object, machine_code
 from clkiln.backends.amd.code_object import Allocation
 from clkiln.backends.amd.steps import CODE_OBJECT
-from clkiln.backends.amd.steps import CODE_OBJECT
 from clkiln.backends.amd.targets import PROCESSORS, Processor
 from clkiln.compiler.work import Work
 
@@ -85,17 +84,11 @@ def _code_sizes(work: Work, image: bytes) -> dict[str, int]:
     sizes = {symbol.name: symbol.size for symbol in code_object.symbols(image)}
     if _WRITES_RETURN_ADDRESS not in image:  # so there is no call, and no need to disassemble
         return sizes
-    if not PROCESSORS[work.target.name].loadable:  # LLVM cannot disassemble these
-        return {}
     functions = machine_code.functions(work, image)
     return sizes | {
         function.name: sum(part.size for part in machine_code.with_callees(function, functions))
         for function in functions.values()
     }
-
-
-def measure_listing(work: Work, listing: bytes, outputs: Outputs) -> dict[str, Measured]:
-    return measure(work, work.stage(CODE_OBJECT), outputs)
 
 
 def measure(work: Work, image: bytes, outputs: Outputs) -> dict[str, Measured]:

@@ -18,8 +18,6 @@ ASSEMBLY = "s"
 
 _SCRATCH = "job.s"
 _MODULE_MAXIMUM = re.compile(rb"(\.set amdgpu\.max_num_([sva])gpr, )(\d+)")
-_NOTE_COUNT = re.compile(rb"(\.([sva])gpr_count: +)(\d+)")
-_RESERVED_SCALARS = 6
 
 
 @dataclass(frozen=True)
@@ -102,16 +100,7 @@ def with_room_for(work: Work, text: bytes, linked: Sequence[Fragment]) -> bytes:
         for instruction in function.instructions
     )
 
-    def raised(found: re.Match[bytes], least: dict[str, int]) -> bytes:
-        return b"%s%d" % (found[1], max(int(found[3]), least[found[2].decode()]))
+    def raised(found: re.Match[bytes]) -> bytes:
+        return b"%s%d" % (found[1], max(int(found[3]), used[found[2].decode()]))
 
-    text = _MODULE_MAXIMUM.sub(lambda found: raised(found, used), text)
-    in_note = used | {"s": used["s"] + _RESERVED_SCALARS}
-    code, marker, note = text.partition(b"\namdhsa.kernels:")
-    kernels = [
-        _NOTE_COUNT.sub(lambda found: raised(found, in_note), kernel)
-        if b".uses_dynamic_stack: true" in kernel
-        else kernel
-        for kernel in note.split(b"\n  - ")
-    ]
-    return code + marker + b"\n  - ".join(kernels)
+    return _MODULE_MAXIMUM.sub(raised, text)

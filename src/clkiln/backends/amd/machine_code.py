@@ -14,7 +14,7 @@ PADDING = ("s_nop 0", "s_code_end")
 
 _INSTRUCTION = re.compile(r"\t(.*?) *// ([0-9A-F]+): ((?:[0-9A-F]{8} ?)+)")
 _PLACE = re.compile(r"; (.*):(\d+)")
-_BRANCH = re.compile(r"(s_branch|s_cbranch_\w+|s_call_b64 .*,) \d+")
+_BRANCH = re.compile(r"(s_branch|s_cbranch_(?!join)\w+|s_call_b64 \S+,) \S+")
 _ADDITION = re.compile(r"s_add(c|_co|_co_ci)?_u32 s(\d+), s\2, ")
 _PROGRAM_COUNTER = re.compile(r"s_getpc_b64 s\[(\d+):(\d+)\]")
 _ADDRESS_SEQUENCE = 8  # hazards put waits between the three instructions that form an address
@@ -113,18 +113,15 @@ def _function_names(elf: bytes, instructions: list[Instruction]) -> dict[int, st
     if not instructions:
         return {}
     addresses = {instruction.address for instruction in instructions}
-    symbols = [
-        symbol
-        for symbol in code_object.symbols(elf)
-        if symbol.address in addresses
-        and (symbol.is_function or (symbol.is_global and symbol.section.startswith(".text")))
-    ]
+    labels = [s for s in code_object.symbols(elf) if s.section.startswith(".text") and s.name]
+    symbols = [s for s in labels if s.address in addresses and (s.is_function or s.is_global)]
     unnamed = {instructions[0].address} | {
         instruction.target
         for instruction in instructions
-        if instruction.relocation
+        if (instruction.relocation or instruction.text.startswith("s_call"))
         and instruction.target in addresses
         and not any(0 <= instruction.target - s.address < s.size for s in symbols)
     }
-    names = {start: f"function_{start:x}" for start in unnamed}
+    labelled = {label.address: label.name for label in labels}
+    names = {start: labelled.get(start, f"function_{start:x}") for start in unnamed}
     return names | {symbol.address: symbol.name for symbol in symbols}

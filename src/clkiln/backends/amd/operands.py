@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 _REGISTERS = re.compile(r"(?<![\w.$@])([sva])(?:(\d+)(?![\w$@])|\[(\d+)(?::(\d+))?\])")
+_SHORT_ADDRESSES = re.compile(r"(?<=[^,\s])[ \t]+a16\b(?![ \t]*,)")  # a modifier, not an operand
 
 
 def registers(text: str) -> Iterator[tuple[str, range]]:
     """The bank and the numbers of each operand."""
-    for bank, single, first, last in _REGISTERS.findall(text):
+    for bank, single, first, last in _REGISTERS.findall(_SHORT_ADDRESSES.sub("", text)):
         yield bank, range(int(single or first), int(single or last or first) + 1)
 
 

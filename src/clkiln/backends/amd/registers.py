@@ -17,6 +17,11 @@ _VECTORS, _SCALARS, _OFFSET = "next_free_vgpr", "next_free_sgpr", "accum_offset"
 _COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|(?:;|//).*|/\*(?s:.*?)\*/')
 _KERNEL = re.compile(r'\s*\.amdhsa_kernel\s+"?(.*?)"?\s*')
 _FIELD = re.compile(r"\s*\.amdhsa_(\w+)\s+(.*?)\s*")
+_NOTE_COUNT = re.compile(rb"(?m)^([ -]*\.([sva]gpr)_count: +)(\d{1,9})\b")
+_BANKS = ("sgpr", "vgpr", "agpr")
+_RESERVED_SCALARS = 2  # the note counts vcc too
+
+Counts = dict[str, int]  # by bank
 
 
 @dataclass(frozen=True)
@@ -26,17 +31,17 @@ class _Need:
     register: str  # the highest one used
 
 
-def check(work: Work, elf: bytes, assembly: bytes = b"") -> None:
-    """`assembly` is the user's text, if the object came from one."""
+def check(work: Work, elf: bytes, assembly: bytes = b"") -> dict[str, Counts]:
+    """Returns what each kernel uses. `assembly` is the user's text, if the object came from one."""
     if not PROCESSORS[work.target.name].loadable:  # it never runs, and LLVM cannot disassemble it
-        return
+        return None
     text = assembly.decode(errors="replace")
     lines = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text).split("\n")
     written = _written_fields(lines)
     functions = machine_code.functions(work, elf)
     processor = PROCESSORS[work.target.name]
     allocations = code_object.allocations(elf, processor)
-    errors = []
+    errors, counts = [], {}
     for kernel in (function for function in functions.values() if function.name in allocations):
         reached = machine_code.with_callees(kernel, functions)
         used = operands.counts(i.text for function in reached for i in function.instructions)
@@ -48,12 +53,34 @@ def check(work: Work, elf: bytes, assembly: bytes = b"") -> None:
             _OFFSET: allocation.accumulator_offset,
         }
         declared |= {name: value for name, (_, value) in fields.items() if value is not None}
-        for need in _needs(used, declared[_OFFSET]):
+        needs = {need.field: need for need in _needs(used, declared[_OFFSET])}
+        counts[kernel.name] = {
+            "sgpr": used["s"],
+            "vgpr": needs[_VECTORS].value,
+            "agpr": used["a"],
+        }
+        for need in needs.values():
             if need.value > declared[need.field]:
                 line = fields.get(need.field, (0, None))[0]
                 errors.append(_error(work, kernel.name, need, declared[need.field], line, lines))
     if errors:
         raise BuildError(*errors)
+    return counts
+
+
+def with_true_counts(assembly: bytes, elf: bytes, used: dict[str, Counts]) -> bytes:
+    """Raises the counts in the metadata, which runtimes and `analyze` report, after an edit."""
+    notes = code_object.kernel_notes(elf)
+    stated = {bank: iter([n for n in notes if f".{bank}_count" in n]) for bank in _BANKS}
+
+    def raised(found: re.Match[bytes]) -> bytes:
+        bank = found[2].decode()
+        needed = used.get(next(stated[bank], {}).get(".name", ""), {}).get(bank, 0)
+        if needed <= int(found[3]):
+            return found[0]
+        return b"%s%d" % (found[1], needed + _RESERVED_SCALARS * (bank == "sgpr"))
+
+    return _NOTE_COUNT.sub(raised, assembly)
 
 
 def _needs(used: dict[str, int], offset: int) -> Iterator[_Need]:
@@ -94,7 +121,9 @@ def _error(
 
 def _use(kernel: str, need: _Need, lines: list[str]) -> str:
     """The first line from the kernel's label on that names the register."""
-    start = next((n for n, line in enumerate(lines) if line.strip() == f"{kernel}:"), 0)
+    start = next(
+        (n for n, line in enumerate(lines) if line.strip().replace('"', "") == f"{kernel}:"), 0
+    )
     for index in (*range(start, len(lines)), *range(start)):
         for bank, numbers in operands.registers(lines[index]):
             if f"{bank}{numbers.stop - 1}" == need.register:

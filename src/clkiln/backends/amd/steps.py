@@ -16,6 +16,7 @@ from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
+from clkiln.toolchain.process import Command
 
 IR = "ll"  # optimised, with the builtins linked in
 CODE_OBJECT = "co"
@@ -26,6 +27,7 @@ LIBRARIES = COMPONENTS["amd-libs"]
 _KEPT_SUBSETS = 64
 _recent_subsets: dict[object, library.Subset] = {}
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (\S+)")
+_UNQUOTED_KERNEL = re.compile(rb"(\.amdhsa_kernel )(\S*[\x80-\xff]\S*)")
 _ARGUMENT_NAME = re.compile(rb"(?m)^( {6}[- ] )\.(?:name|type_name):.*")
 
 
@@ -79,22 +81,27 @@ def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False
     _refuse_missing_images(work)
     processor, options = PROCESSORS[work.target.name], work.options
     denormals = clang.SPELLINGS["-cl-denorms-are-zero"]
-    work.run(
-        [
-            clang.llvm_tool(22, "clang"),
-            *("-cc1", "-triple", TRIPLE, *machine_flags(processor), f"-O{options.optimisation}"),
-            *("-mllvm", f"--amdhsa-code-object-version={processor.code_object_version}"),
-            *("-mllvm", "-amdgpu-internalize-symbols", "-disable-free", "-disable-llvm-verifier"),
-            *("-vectorize-loops", "-vectorize-slp") * (options.optimisation > 1),
-            *denormals * ("-cl-denorms-are-zero" in options.switches),
-            *["-disable-llvm-passes"] * optimised,
-            *frontend.debug_flags(options),
-            *frontend.confinement_flags(work, _library_folder()),
-            *_builtin_flags(work, module),
-            *options.warnings,
-            *(action, "-x", "ir", work.write("job.ll", module), "-o", "generated"),
-        ]
-    )
+    command: Command = [
+        clang.llvm_tool(22, "clang"),
+        *("-cc1", "-triple", TRIPLE, *machine_flags(processor), f"-O{options.optimisation}"),
+        *("-mllvm", f"--amdhsa-code-object-version={processor.code_object_version}"),
+        *("-mllvm", "-amdgpu-internalize-symbols", "-disable-free", "-disable-llvm-verifier"),
+        *("-vectorize-loops", "-vectorize-slp") * (options.optimisation > 1),
+        *denormals * ("-cl-denorms-are-zero" in options.switches),
+        *["-disable-llvm-passes"] * optimised,
+        *frontend.debug_flags(options),
+        *frontend.confinement_flags(work, _library_folder()),
+        *_builtin_flags(work, module),
+        *options.warnings,
+        *(action, "-x", "ir", work.write("job.ll", module), "-o", "generated"),
+    ]
+    try:
+        work.run(command)
+    except BuildError as error:
+        if inline := [found for found in error.diagnostics if found.file == "<inline asm>"]:
+            placed = [frontend.at_inline_assembly(work, one, one.detail) for one in inline[:5]]
+            raise BuildError(*placed) from None
+        raise
     return work.read("generated")
 
 
@@ -115,6 +122,7 @@ def _to_bitcode(work: Work, source: bytes) -> bytes:
 
 def _to_assembly(work: Work, module: bytes, *, optimised: bool = False) -> bytes:
     text = _generate(work, module, "-S", optimised=optimised)
+    text = _UNQUOTED_KERNEL.sub(rb'\1"\2"', text)  # LLVM's assembler would not read it back
     fragments = linking.fragments(work)
     return linking.with_room_for(work, text, fragments) if fragments else text
 
@@ -164,11 +172,17 @@ def _assemble(work: Work, text: bytes) -> bytes:
     fragments = linking.fragments(work)
     if work.options.strip and SOURCE not in work.job.inputs:
         text = _ARGUMENT_NAME.sub(rb"\1", text)
-    program = linking.assemble(work, text + linking.hidden(fragments))
-    linking.refuse_own_definitions(work, program, fragments)
-    elf = _link(work, [program, *(fragment.relocatable for fragment in fragments)])
+
+    def built(assembly: bytes) -> bytes:
+        program = linking.assemble(work, assembly + linking.hidden(fragments))
+        linking.refuse_own_definitions(work, program, fragments)
+        return _link(work, [program, *(fragment.relocatable for fragment in fragments)])
+
+    elf = built(text)
     if ASSEMBLY in work.job.inputs or fragments or frontend.may_have_assembly(work):
-        registers.check(work, elf, work.job.inputs.get(ASSEMBLY, b""))
+        used = registers.check(work, elf, work.job.inputs.get(ASSEMBLY, b""))
+        if (corrected := registers.with_true_counts(text, elf, used)) != text:
+            return built(corrected)
     return elf
 
 

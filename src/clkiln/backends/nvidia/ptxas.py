@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clkiln.backends.nvidia import ptx
+from clkiln.compiler import frontend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.options import BackendOption, Options
@@ -26,6 +27,7 @@ OPTIONS = (
 _MESSAGE = re.compile(
     r"ptxas(?: \S+, line (?P<line>\d+);)? (?P<severity>fatal|error|warning) *: (?P<text>.*)"
 )
+_EXCERPT = "  in PTX: "
 _SUMMARY = "Ptx assembly aborted"
 _BEYOND_TARGET = re.compile(r"requires \.target|not supported on \.target|uses too much")
 
@@ -105,9 +107,17 @@ def _run(work: Work, text: bytes, flags: Sequence[str], name: str = _INPUT) -> N
     try:
         work.run(command, parse=functools.partial(_parse, work, name, text))
     except BuildError as error:
-        if any(_BEYOND_TARGET.search(found.message) for found in error.diagnostics):
-            raise Unsupported(*error.diagnostics) from None
-        raise
+        causes = [_in_source(work, found) for found in error.diagnostics]
+        beyond = any(_BEYOND_TARGET.search(found.message) for found in causes)
+        raise (Unsupported if beyond else type(error))(*causes) from None
+
+
+def _in_source(work: Work, found: Diagnostic) -> Diagnostic:
+    """A fault in PTX that came from OpenCL C is most likely in an `asm` statement."""
+    statement = found.detail.partition(_EXCERPT)[2]
+    if found.line or not statement or not frontend.may_have_assembly(work):
+        return found
+    return frontend.at_inline_assembly(work, found, statement)
 
 
 def _parse(work: Work, name: str, text: bytes, log: str) -> list[Diagnostic]:
@@ -118,7 +128,7 @@ def _parse(work: Work, name: str, text: bytes, log: str) -> list[Diagnostic]:
             line = int(message["line"] or 0)
             excerpt = text.split(b"\n", line)[line - 1].decode(errors="replace") if line else ""
             severity = "warning" if message["severity"] == "warning" else "error"
-            detail = f"  in PTX: {excerpt.strip()[:200]}" if excerpt else ""
+            detail = f"{_EXCERPT}{excerpt.strip()[:200]}" if excerpt else ""
             found.append(Diagnostic(severity, message["text"], name, line, detail=detail))
     verbose = work.options.value(_VERBOSE) is not None
     return found + _resources(work.target.name, log) if verbose else found

@@ -131,13 +131,30 @@ def call_site(data: bytes, callee: str, caller: str = "") -> tuple[str, int, int
     """File, line and column of the first use of a symbol, in a module with line tables."""
     module = Module.parse(data)
     symbol = module.function(callee) or llvm.get("GetNamedGlobal", module.ref, callee.encode())
+    uses = using_instructions(symbol) if symbol else ()
+    return _first_place([use for use in uses if caller in ("", use.function.name)])
+
+
+def assembly_site(data: bytes, word: str) -> tuple[str, int, int] | None:
+    """The place of the first inline assembly that has the word."""
+    calls = [
+        call
+        for function in Module.parse(data).functions
+        for call in function.instructions
+        if call.is_a("CallInst")
+        and (callee := llvm.get("GetCalledValue", call)).is_a("InlineAsm")
+        and word.encode() in llvm.text("GetInlineAsmAsmString", callee)
+    ]
+    return _first_place(calls)
+
+
+def _first_place(instructions: list[Value]) -> tuple[str, int, int] | None:
     places = [
         (
             os.path.normpath(os.fsdecode(llvm.text("GetDebugLocFilename", use))),
             llvm.number("GetDebugLocLine", use),
             llvm.number("GetDebugLocColumn", use),
         )
-        for use in (using_instructions(symbol) if symbol else ())
-        if caller in ("", use.function.name)
+        for use in instructions
     ]
     return min((place for place in places if place[1]), default=None)
