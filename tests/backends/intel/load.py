@@ -10,6 +10,13 @@ from clkiln.runtime.errors import LoadError
 from clkiln.runtime.loader import Settings, load_program
 
 context = pyopencl.Context(pyopencl.get_platforms()[0].get_devices())
+
+
+def launch_with_a_partial_group(program):
+    buffer = pyopencl.Buffer(context, pyopencl.mem_flags.READ_WRITE, 4096)
+    pyopencl.Kernel(program, "k")(pyopencl.CommandQueue(context), (20,), (16,), buffer)
+
+
 taken = {}
 with Bundle.open(sys.argv[1]) as bundle:
     for program in bundle.programs:
@@ -20,5 +27,7 @@ with Bundle.open(sys.argv[1]) as bundle:
             continue
         for kernel in program.kernels:
             assert pyopencl.Kernel(loaded.program, kernel.name).num_args == len(kernel.arguments)
+        if program.name == "partial":
+            launch_with_a_partial_group(loaded.program)
         taken[program.name] = loaded.choices[0].taken.image.target
 json.dump(taken, sys.stdout)

@@ -51,6 +51,11 @@ def test_each_gpu_takes_its_own_image(intel_runtime):
     assert "no image of" in intel_runtime("k.clbin", "skl")["k"]
 
 
+def test_opencl_2_code_can_be_launched_with_a_partial_work_group(intel_runtime):
+    build(SIMPLE, "intel-tgllp", "-cl-std=CL2.0", name="partial")
+    assert intel_runtime("partial.clbin", "tgllp") == {"partial": "intel-tgllp"}
+
+
 def test_a_current_driver_is_matched_by_its_ip_version(tmp_path):
     build(SIMPLE, "intel-acm-g10,intel-acm-g11")
     loader = Loader("python", tmp_path)

@@ -17,6 +17,7 @@ OCLOC_VERSION = "ocloc"  # a trait
 
 # IR, options, and what only Intel's profilers read.
 _LEFT_OUT = (".spv", ".visaasm", ".misc.", ".gtpin_info", ".note.intelgt.metrics")
+_BUILD_OPTIONS = ".misc.buildOptions", 0xFF000014  # a section's name and type
 _WIDE_REGISTERS = re.compile(r"type local_id .* expected : 32 or 64 or 96\. Got : (128|192)")
 _CHATTER = re.compile(r"Compilation from IR|Build (succeeded|failed)|Command was:|\s*$")
 
@@ -48,6 +49,14 @@ def _refuse_missing_features(work: Work, spirv: bytes) -> None:
         raise Unsupported(Diagnostic("error", message, work.job.name))
 
 
+def _standard_option(work: Work) -> str:
+    """The one option that stays inside: the runtime allows a partial work-group only if it is."""
+    options = work.options
+    uniform = clang.language_version(work.target.profile, options) < 200
+    uniform |= "-cl-uniform-work-group-size" in options.switches
+    return "" if uniform else f"-cl-std={options.standard}"
+
+
 def compile_spirv(work: Work, spirv: bytes) -> bytes:
     path, acronym = tool_for(work.target)
     _refuse_missing_features(work, spirv)
@@ -55,7 +64,8 @@ def compile_spirv(work: Work, spirv: bytes) -> bytes:
     command = [path, "compile", "-spirv_input", "-file", work.write("job.spv", named)]
     command += ["-device", acronym, "--format", "zebin", "-exclude_ir"]
     command += ["-output", "job.bin", "-output_no_suffix"]
-    if options := driver_options(work.options):
+    standard = _standard_option(work)
+    if options := f"{standard} {driver_options(work.options)}".strip():
         command += ["-options", options]
     outcome = work.attempt(command, ocloc.environment())
     printed = (outcome.stdout.decode(errors="replace") + outcome.log).splitlines()
@@ -71,6 +81,8 @@ def compile_spirv(work: Work, spirv: bytes) -> bytes:
         work.diagnostics += [Diagnostic("warning", text, work.job.name) for text in warnings]
     binary = elf.read(written[0].read_bytes())
     binary.sections = [kept for kept in binary.sections if not kept.name.startswith(_LEFT_OUT)]
+    if standard:
+        binary.sections.append(elf.Section(*_BUILD_OPTIONS, 0, standard.encode()))
     for section in binary.sections:
         if section.flags and not all(row.symbol.name for row in section.relocations):
             message = f"Intel's compiler left an address in {section.name} unresolved"
