@@ -206,6 +206,9 @@ class _Inliner:
     def _resolved(self) -> set[tuple[bytes, str, str]]:
         assert self._planned.source
         views = {(item.target.profile, item.options) for item in self._planned.items}
+        views = {view for view in views if not view[0].read_by_driver}
+        if not views:
+            raise BuildError("embedding a computed include needs a target other than device:N")
         return {
             (_without_comments(expression), _marked_path(includer), _marked_path(found))
             for view in views
