@@ -81,8 +81,10 @@ export class Build {
     } else if (event.type === "listing" || event.type === "no listing") {
       const key = `${event.target} ${event.stage}`;
       const held = this.listings.value[key];
-      const bare = event.type === "listing" && !event.listing.places;
-      if (bare && held?.source === source && held.listing) return;
+      // Unchanged text keeps its source lines until the new ones come, so that they do not blink.
+      if (event.type === "listing" && event.listing.text === held?.listing?.text) {
+        event.listing.places ??= held.listing.places;
+      }
       this.listings.value = { ...this.listings.value, [key]: { ...event, source } };
     }
   }

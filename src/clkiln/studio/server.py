@@ -12,10 +12,17 @@ import uvicorn
 from clkiln.bundle.errors import Error
 from clkiln.studio.app import create_app
 from clkiln.studio.launch import Launch
+from clkiln.studio.stream import EventStream
 
 _LOOPBACK = "127.0.0.1"
 # A browser keeps the page's work by port, so the same one is used whenever it is free.
 _USUAL_PORT = 8754
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        EventStream.end_all()  # uvicorn would wait for the running builds
+        await super().shutdown(sockets)
 
 
 def serve(
@@ -34,9 +41,9 @@ def serve(
             ws="none",
             proxy_headers=False,
             log_level="warning",
-            timeout_graceful_shutdown=1,
+            timeout_graceful_shutdown=5,
         )
-        uvicorn.Server(config).run([listener])
+        _Server(config).run([listener])
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -52,6 +52,8 @@ class Session:
 class EventStream(StreamingResponse):
     """Ends the work's tools as soon as the page hangs up, which is how it drops a stale build."""
 
+    _open: ClassVar[set["EventStream"]] = set()
+
     def __init__(self, work: Callable[[Session], None]) -> None:
         loop = asyncio.get_running_loop()
         self._work = work
@@ -68,11 +70,18 @@ class EventStream(StreamingResponse):
         thread = ThreadPoolExecutor(1)
         running = asyncio.wrap_future(thread.submit(self._run))
         running.add_done_callback(lambda _: self._events.put_nowait(None))
+        self._open.add(self)
         try:
             await super().__call__(scope, receive, send)
         finally:
+            self._open.remove(self)
             self._session.cancel()
             thread.shutdown(wait=False)
+
+    @classmethod
+    def end_all(cls) -> None:
+        for stream in cls._open:
+            stream._events.put_nowait(None)
 
     def _run(self) -> None:
         try:
@@ -80,6 +89,7 @@ class EventStream(StreamingResponse):
         except Exception as error:  # noqa: BLE001 - the page must hear of any failure
             if not self._session.cancelled:
                 self._session.send({"type": "failed", "diagnostics": diagnostics_of(error)})
+        self._session.send({"type": "done"})
 
     async def _lines(self) -> AsyncIterator[str]:
         while True:
@@ -87,9 +97,9 @@ class EventStream(StreamingResponse):
                 event = await asyncio.wait_for(self._events.get(), _QUIET_SECONDS)
             except TimeoutError:
                 event = {"type": "waiting", "downloads": _downloads()}
-            yield json.dumps(event or {"type": "done"}) + "\n"
             if event is None:
                 return
+            yield json.dumps(event) + "\n"
 
 
 def diagnostics_of(error: Exception) -> list[dict[str, Any]]:

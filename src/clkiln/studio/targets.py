@@ -21,14 +21,23 @@ _STAGE_LABELS = {
     "asm": "ISA",
     "sass": "SASS",
 }
-_FAMILIES = {"amd": "AMD", "radeon": "AMD", "nvidia": "NVIDIA", "intel": "Intel", "cpu": "CPU"}
+_FAMILIES = ("AMD", "NVIDIA", "Intel", "CPU", "Portable")
 
 
 @functools.cache
 def offered() -> dict[str, Target]:
     """All but those of an installed driver, whose compiler cannot be kept from reading files."""
     backends = [backend for backend in CATALOGUE.backends.values() if not backend.machine_bound]
-    return {target.name: target for backend in backends for target in backend.targets()}
+    targets = [target for backend in backends for target in backend.targets()]
+    targets.sort(key=lambda target: _FAMILIES.index(_family(target)))
+    return {target.name: target for target in targets}
+
+
+def _family(target: Target) -> str:
+    if CATALOGUE.backend(target).yields_il:
+        return "Portable"
+    vendor = target.description.partition(" ")[0]
+    return vendor if vendor in _FAMILIES else "CPU"
 
 
 def is_il(name: str) -> bool:
@@ -49,14 +58,13 @@ def editable_stage(target: Target) -> str | None:
 
 def described(target: Target) -> dict[str, Any]:
     stages = {name: {"name": name, "label": _STAGE_LABELS[name]} for name in text_stages(target)}
-    il = is_il(target.name)
     return {
         "name": target.name,
-        "family": "Portable" if il else _FAMILIES.get(target.backend, target.backend),
+        "family": _family(target),
         "description": target.description,
         "products": target.products,
         "current": target.backend in target.groups,
-        "il": il,
+        "il": is_il(target.name),
         "stages": list(stages.values()),
         "editable": stages.get(editable_stage(target) or ""),
     }

@@ -65,7 +65,9 @@ def _build(workspace: Workspace, target: str, views: Sequence[View], session: Se
             session.send({**report, "kernels": _kernels(subject), "diagnostics": diagnostics})
             for view in views:
                 _send_listing(subject, view, session, lines=True)
-    except Error as error:
+    except Exception as error:
+        if session.cancelled:
+            raise
         session.send({**report, "kernels": None, "diagnostics": diagnostics_of(error)})
 
 
@@ -94,11 +96,17 @@ def _send_listing(subject: Subject, view: View, session: Session, *, lines: bool
     places = [line.source and asdict(line.source) for line in listing.lines] if lines else None
     shown = {
         "text": listing.text,
-        "starts": {kernel: listing.functions[kernel][0] for kernel in kernels},
+        "starts": {kernel: _start(listing, kernel) for kernel in kernels},
         "places": places,
         "graphs": {kernel: _blocks(listing, kernel) for kernel in kernels if view.graphs},
     }
     session.send({**event, "type": "listing", "listing": shown})
+
+
+def _start(listing: Listing, kernel: str) -> int:
+    """In SPIR-V a kernel only calls its body, which stands before it."""
+    lines = listing.lines_of(kernel)
+    return min(lines) if listing.stage == "spvasm" else lines[0]
 
 
 def _blocks(listing: Listing, kernel: str) -> list[dict[str, Any]]:

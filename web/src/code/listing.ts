@@ -25,20 +25,25 @@ class SourceLine extends GutterMarker {
 
   toDOM() {
     const { file, line } = this.place;
-    const name = file === main.peek() ? "" : `${file.replace(/^.*\//, "").slice(-12)}:`;
-    const label = { textContent: `${name}${line}`, title: `${file}:${line}` };
+    const className = file === main.peek() ? "" : "included";
+    const label = { textContent: line, title: `${file}:${line}`, className };
     return Object.assign(document.createElement("span"), label);
   }
 }
 
 function sourceGutter(places: (Place | null)[]) {
   return gutter({
-    class: "cm-lineNumbers",
+    class: "cm-lineNumbers source-lines",
     lineMarker(view, { from }) {
       const place = places[view.state.doc.lineAt(from).number - 1];
       return place ? new SourceLine(place) : null;
     },
   });
+}
+
+/** Disassemblers pad for a wide terminal, and NVIDIA's puts an address before each instruction. */
+function narrowed(text: string) {
+  return text.replace(/^ *\/\*[\da-f]{4,}\*\/ +/gm, "\t").replace(/^ {5,}/gm, "\t");
 }
 
 /** The lines of `text` that `other` lacks. */
@@ -98,18 +103,19 @@ export class ListingView {
   /** `subject` tells a new listing from a new build of the same one, which keeps its place. */
   show(subject: string, kernel: string, listing: Listing | undefined, other: Listing | undefined) {
     const view = this.#view;
-    const text = listing?.text ?? "";
+    const text = narrowed(listing?.text ?? "");
     const places = listing?.places ?? [];
     setText(view, text);
-    const differing = listing && other ? ownLines(text, other.text) : [];
+    const differing = listing && other ? ownLines(text, narrowed(other.text)) : [];
     view.dispatch({
       effects: [this.#gutter.reconfigure(sourceGutter(places)), changed.set(differing)],
     });
     this.#listing.value = listing;
-    if (listing && `${subject} ${kernel}` !== this.#subject) {
+    if (!listing) this.#subject = "";
+    else if (`${subject} ${kernel}` !== this.#subject) {
       this.#subject = `${subject} ${kernel}`;
       const { from } = view.state.doc.line((listing.starts[kernel] ?? 0) + 1);
-      view.dispatch({ effects: EditorView.scrollIntoView(from, { y: "start", yMargin: 8 }) });
+      view.dispatch({ effects: EditorView.scrollIntoView(from, { y: "start", yMargin: 0 }) });
     }
   }
 

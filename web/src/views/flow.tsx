@@ -2,7 +2,7 @@
 import { graphlib, layout } from "@dagrejs/dagre";
 import { useSignal } from "@preact/signals";
 import { ZoomIn, ZoomOut } from "lucide";
-import { useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { flowPane, kernel, live } from "../builds";
 import { count } from "../format";
 import { among, link, showSource } from "../link";
@@ -10,15 +10,16 @@ import type { Block, Listing } from "../server";
 import { main, stageOf } from "../work";
 import { Empty, IconButton } from "./controls";
 
-const BOX = { width: 136, height: 58 };
+const BOX = { width: 124, height: 58 };
 // The layout runs in the page's own thread, and its time grows faster than the graph.
 const MOST_BLOCKS = 400;
+const SMALLEST_LEGIBLE_ZOOM = 0.8;
 
 type Point = { x: number; y: number };
 
 function arrange(blocks: Block[]) {
   const graph = new graphlib.Graph();
-  graph.setGraph({ rankdir: "LR", nodesep: 22, ranksep: 40, marginx: 16, marginy: 16 });
+  graph.setGraph({ rankdir: "LR", nodesep: 22, ranksep: 32, marginx: 16, marginy: 16 });
   for (const { index } of blocks) graph.setNode(`${index}`, { ...BOX });
   const edges = blocks.flatMap(({ index, successors }) =>
     successors.map((to) => ({ from: index, to })),
@@ -78,8 +79,14 @@ function Drawing({ blocks, listing }: { blocks: Block[]; listing: Listing }) {
   const zoom = useSignal(1);
   const { size, centre, edges } = useMemo(() => arrange(blocks), [blocks]);
   const { width, height } = size;
+  const frame = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const { offsetWidth, offsetHeight } = frame.current!;
+    const fitting = Math.min((offsetWidth - 1) / width, (offsetHeight - 1) / height, 1);
+    zoom.value = Math.max(fitting, SMALLEST_LEGIBLE_ZOOM);
+  }, [width, height]);
   return (
-    <div class="flow">
+    <div class="flow" ref={frame}>
       <div class="scrolls">
         <div class="drawing" style={{ ...px({ width, height }), zoom: zoom.value }}>
           <svg width={width} height={height} aria-hidden="true">

@@ -120,6 +120,7 @@ function ListingPane({ pane, index }: { pane: Pane; index: number }) {
   const errors = [...build.failure.value, ...(report?.failed ? report.diagnostics : [])];
   const error = errors.find(({ severity }) => severity === "error");
   const partner = pinned.value ? listingOf(panes.value[1 - index]).listing : undefined;
+  const standIn = !pane.pinned && work.standInFor(pane.target);
   const classes = [pane.pinned && "pinned", stale && "stale", error && "failed"].filter(Boolean);
 
   function cover() {
@@ -147,6 +148,13 @@ function ListingPane({ pane, index }: { pane: Pane; index: number }) {
           {!pane.pinned && (
             <button onClick={() => (pinned.value = source.value)}>Pin this one</button>
           )}
+        </p>
+      )}
+      {standIn && (
+        <p class="note">
+          <span>
+            Assembled from <b>{standIn.name}</b>, so it does not follow the source.
+          </span>
         </p>
       )}
       <div class="stack">

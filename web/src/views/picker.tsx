@@ -10,6 +10,15 @@ const BRANDS = /\b(geforce|radeon|instinct|tesla)\b/g;
 const plain = (text: string) => text.toLowerCase().replace(/[^a-z0-9]/g, "");
 const families = [...new Set(start.targets.map(({ family }) => family))];
 
+/** `rtx2080ti` as it is sold. */
+const asSold = (product: string) =>
+  /[A-Z ]/.test(product)
+    ? product
+    : product
+        .toUpperCase()
+        .replace(/^([GR]TX|TITAN)(PRO)?/, "$1 $2 ")
+        .replace(/TI$/, " Ti");
+
 function matching(query: string) {
   const words = (query.toLowerCase().replace(BRANDS, "").trim() || query).split(/\s+/).map(plain);
   const fields = (target: Target) =>
@@ -27,7 +36,8 @@ interface Props {
   choose: (names: string[]) => void;
 }
 
-function Family({ name, shown, chosen, choose }: Props & { name: string; shown: Target[] }) {
+function Family(props: Props & { name: string; shown: Target[]; searching: boolean }) {
+  const { name, shown, searching, chosen, choose } = props;
   const members = start.targets.filter(({ family }) => family === name).map(({ name }) => name);
   const current = start.targets
     .filter((target) => target.family === name && target.current)
@@ -37,23 +47,21 @@ function Family({ name, shown, chosen, choose }: Props & { name: string; shown: 
     choose(inOrder(on ? [...chosen, ...names] : chosen.filter((one) => !names.includes(one))));
   return (
     <div role="group" aria-label={name}>
-      <h3>
-        {name}
-        {current.length > 1 && (
-          <label>
-            <input
-              type="checkbox"
-              aria-label={`All current ${name} devices`}
-              checked={hasAll}
-              indeterminate={!hasAll && members.some((member) => chosen.includes(member))}
-              onChange={() => change(hasAll ? members : current, !hasAll)}
-            />
-            all current devices
-          </label>
-        )}
-      </h3>
+      {searching && <h3>{name}</h3>}
+      {!searching && current.length > 1 && (
+        <label class="choice">
+          <input
+            type="checkbox"
+            checked={hasAll}
+            indeterminate={!hasAll && current.some((member) => chosen.includes(member))}
+            onChange={() => change(hasAll ? members : current, !hasAll)}
+          />
+          <b>All current {name} GPUs</b>
+          <small>{current.length} targets</small>
+        </label>
+      )}
       {shown.map((target) => (
-        <label class="choice" title={target.products.join(", ")}>
+        <label class="choice" title={target.products.map(asSold).join(", ")}>
           <input
             type="checkbox"
             value={target.name}
@@ -62,7 +70,7 @@ function Family({ name, shown, chosen, choose }: Props & { name: string; shown: 
           />
           <code>{target.name}</code>
           <span>
-            {target.description} <small>{target.products.join(", ")}</small>
+            {target.description} <small>{target.products.map(asSold).join(", ")}</small>
           </span>
         </label>
       ))}
@@ -72,10 +80,10 @@ function Family({ name, shown, chosen, choose }: Props & { name: string; shown: 
 
 export function TargetPicker({ chosen, choose }: Props) {
   const query = useSignal("");
-  const only = useSignal("");
+  const only = useSignal(families[0]);
   const found = query.value
     ? matching(query.value)
-    : start.targets.filter(({ family }) => family === (only.value || families[0]));
+    : start.targets.filter(({ family }) => family === only.value);
   function takeFirst(event: KeyboardEvent) {
     if (event.key !== "Enter" || !query.value || !found.length) return;
     choose(inOrder([...chosen, found[0].name]));
@@ -111,13 +119,17 @@ export function TargetPicker({ chosen, choose }: Props) {
         label="Vendor"
         look="underlined"
         items={tabs}
-        chosen={only.value || families[0]}
+        chosen={query.value ? "" : only.value}
         choose={(name) => ((only.value = name), (query.value = ""))}
       />
       <div class="scrolls" key={query.value ? "" : only.value}>
         {families.map((name) => {
           const shown = found.filter(({ family }) => family === name);
-          return shown.length > 0 && <Family key={name} {...{ name, shown, chosen, choose }} />;
+          return (
+            shown.length > 0 && (
+              <Family key={name} searching={!!query.value} {...{ name, shown, chosen, choose }} />
+            )
+          );
         })}
         {!found.length && <Empty>No device matches.</Empty>}
       </div>

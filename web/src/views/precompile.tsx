@@ -89,7 +89,12 @@ function Result({ bundle }: { bundle: Precompiled }) {
         <Icon of={audit.clean ? ShieldCheck : ShieldAlert} />
         <div>
           <b>{audit.clean ? "The audit passed" : "The audit found traces of the source"}</b>
-          <p>{audit.verdict}</p>
+          <p>
+            <code>clkiln audit: {audit.verdict}</code>
+          </p>
+          {!audit.clean && !packaging.value.strip && (
+            <p>To remove them, go back and choose Strip.</p>
+          )}
           {audit.findings.length > 0 && (
             <details>
               <summary>{count(audit.findings.length, "finding")}</summary>
@@ -175,9 +180,9 @@ export function PrecompileDialog({ close }: { close: () => void }) {
       <footer>
         <div class="state">{!bundle && state()}</div>
         {bundle && <button onClick={() => save(bundle)}>Download again</button>}
-        <button onClick={bundle ? () => (result.value = null) : close}>
-          {bundle ? "Back" : "Cancel"}
-        </button>
+        {bundle && <button onClick={() => (result.value = null)}>Back</button>}
+        {!bundle && progress.value && <button onClick={close}>Cancel</button>}
+        {!bundle && !progress.value && <button onClick={() => (shipped.value = [])}>Clear</button>}
         <button
           key="main"
           class="primary"

@@ -134,7 +134,11 @@ function Row({ target, index }: { target: string; index: number }) {
           />
           {target}
         </button>
-        {standInFor(target) ? <mark>edited</mark> : <small>{il ? "" : description}</small>}
+        {standInFor(target) ? (
+          <mark>edited</mark>
+        ) : (
+          <small title={description}>{!il && description}</small>
+        )}
       </th>
       {cells()}
     </tr>
