@@ -226,10 +226,12 @@ def _print_code(opened: Opened, wants: Callable[[str], bool], given: dict[str, A
     if not readable:
         raise AnalysisError(printable(f"there is no {what} to analyse for {others}"))
     if others:
-        click.echo(printable(f"clkiln: note: there is no {what} to analyse for {others}"), err=True)
+        _note(f"there is no {what} to analyse for {others}")
     described = []
     for subject in map(replace, readable):
         listing = subject.listing(stage, live=given["live"])
+        if given["live"] and all(line.live is None for line in listing.lines):
+            _note(f"live registers are unknown for {listing.stage} on {subject.target}")
         for kernel in (k.name for k in subject.kernels if k.name in listing.functions):
             title = f"{kernel} of {subject.program} on {subject.target}"
             if not wants(kernel):
@@ -247,6 +249,10 @@ def _print_code(opened: Opened, wants: Callable[[str], bool], given: dict[str, A
                 click.echo()
     if given["as_json"]:
         print_json({"format": FORMAT, "listings": described})
+
+
+def _note(message: str) -> None:
+    click.echo(printable(f"clkiln: note: {message}"), err=True)
 
 
 def _described(subject: Subject, listing: Listing, kernel: str) -> Row:

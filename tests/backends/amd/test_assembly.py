@@ -17,10 +17,11 @@ RICH = """
 constant int low[] = {3, 1, 4, 1, 5}, high[] = {9, 2, 6};
 constant int *constant tables[] = {low, high + 1, low + 2, high};
 global int counter = 7, zeroed[8];
+global int *cursor = zeroed + 2;
 __attribute__((noinline)) int secret_helper(int v) { return tables[v & 3][v >> 1] + counter++; }
 kernel void first(global int *y, int secret_count) {
     int stack[50];
-    for (int i = 0; i < secret_count; i++) stack[i] = secret_helper(y[i]) + zeroed[i]++;
+    for (int i = 0; i < secret_count; i++) stack[i] = secret_helper(y[i]) + (*cursor++)++;
     y[get_global_id(0)] = stack[y[1]];
 }
 kernel void größe(global float *y) { y[get_global_id(0)] = sin(y[0]); }
@@ -34,8 +35,8 @@ kernel void k(global int *y) { y[get_global_id(0)] = twice(y[0]); }
 TWICE = """.text
 .globl twice
 twice:
-    v_mov_b32 v200, v0
-    v_add_f32 v0, v200, v200
+    v_mov_b32 v210, v0
+    v_add_f32 v0, v210, v210
     s_setpc_b64 s[30:31]
 """
 
@@ -82,10 +83,12 @@ def test_disassembly_builds_the_same_object(build, target, options):
 
 def test_an_edit_to_disassembly_moves_calls_and_data_with_it(build):
     _, _, text = build("k.cl", RICH, "gfx1100", "-cl-std=CL2.0")
-    longer = text.replace("\ts_getpc_b64", "\ts_nop 1\n" * 99 + "\ts_getpc_b64")
+    longer = text.replace("\ts_getpc_b64", "\ts_nop 1\n" * 999 + "\ts_getpc_b64")
     _, _, again = build("k.s", longer, "gfx1100")
     addressed = re.compile(r"\S+@rel32\S+")
     assert addressed.findall(again) == addressed.findall(text) != []
+    stored = re.compile(r"\.(?:long|quad) \.L.*")
+    assert stored.findall(again) == stored.findall(text) and len(stored.findall(text)) == 5
 
 
 @pytest.mark.parametrize(
@@ -108,6 +111,21 @@ def test_too_many_registers_are_refused(build, target, instruction, register, fi
     assert f"line {line_of(text, instruction)}:" in found.detail
     image, _, _ = build("k.s", re.sub(rf"({field}) \d+", rf"\1 {needed}", text), target)
     assert code_object.kernel_notes(image)[0][f".{field[-4:]}_count"] >= needed
+
+
+def test_descriptor_and_metadata_must_agree(build):
+    text = build("k.cl", PLAIN, "gfx1100")[1].replace(
+        "group_segment_fixed_size 0", "group_segment_fixed_size 64"
+    )
+    with pytest.raises(
+        BuildError, match=f"k.s:{line_of(text, 'size 64')}: .* but 0 in .amdgpu_met"
+    ):
+        build("k.s", text, "gfx1100")
+    build(
+        "k.s",
+        text.replace("group_segment_fixed_size: 0", "group_segment_fixed_size: 64"),
+        "gfx1100",
+    )
 
 
 def test_a_modifier_is_no_register(build):
@@ -164,7 +182,7 @@ def test_strip_applies_to_assembly(build):
 @pytest.mark.parametrize("target", ["gfx90a", "gfx1100", "gfx11-generic"])
 def test_a_linked_function_replaces_the_default_and_gets_its_registers(build, target):
     image, emitted, text = build("k.cl", CALLER, target, links={"f.s": TWICE})
-    assert "twice@rel32" in text and "v200" in text and "0x3039" not in text
+    assert "twice@rel32" in text and "v210" in text and "0x3039" not in text
     assert code_object.allocations(image, PROCESSORS[target])["k"].vectors > 200
     assert code_object.kernel_notes(image)[0][".vgpr_count"] > 200
     assert build("k.s", emitted, target, links={"f.s": TWICE})[0] == image

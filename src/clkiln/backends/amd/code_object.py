@@ -11,7 +11,7 @@ from clkiln.bundle.model import Argument, Kernel
 _METADATA_NOTE = 32
 _KINDS = {"by_value": "value", "global_buffer": "pointer", "dynamic_shared_pointer": "pointer"}
 _DATA_SECTIONS = (".rodata", ".data.rel.ro", ".data", ".bss")
-_DESCRIPTOR = struct.Struct("<44xIIIH")  # RSRC3, RSRC1, RSRC2 and the code properties
+_DESCRIPTOR = struct.Struct("<II36xIIIH")  # two sizes, RSRC3, RSRC1, RSRC2 and the properties
 _WAVE32, _WORK_GROUP_PROCESSOR, _WRITABLE = 1 << 10, 1 << 29, 1
 _ALL_SCALARS = 106
 
@@ -44,6 +44,8 @@ class Allocation:
     scalars: int
     user_scalars: int  # those that the launch fills before the work-group's ids
     accumulator_offset: int  # 0 where the accumulators are not among the vectors
+    local_memory: int
+    private_memory: int
     wave_size: int
     spans_two_units: bool  # whether a work-group gets a whole work-group processor
 
@@ -105,7 +107,9 @@ def allocations(code_object: bytes, processor: Processor) -> dict[str, Allocatio
     for symbol in symbols(code_object):
         if symbol.name.endswith(".kd") and (section := sections.get(symbol.section)):
             at = symbol.address - section.address
-            third, first, second, properties = _DESCRIPTOR.unpack_from(section.data, at)
+            local, private, third, first, second, properties = _DESCRIPTOR.unpack_from(
+                section.data, at
+            )
             is_rdna, wave_size = processor.wavefront_size == 32, 32 if properties & _WAVE32 else 64
             unit = 8 if wave_size == 32 or processor.shares_register_file else 4
             found[symbol.name.removesuffix(".kd")] = Allocation(
@@ -113,6 +117,8 @@ def allocations(code_object: bytes, processor: Processor) -> dict[str, Allocatio
                 scalars=_ALL_SCALARS if is_rdna else ((first >> 6 & 15) + 1) * 8,
                 user_scalars=second >> 1 & 31,
                 accumulator_offset=((third & 63) + 1) * 4 * processor.shares_register_file,
+                local_memory=local,
+                private_memory=private,
                 wave_size=wave_size,
                 spans_two_units=is_rdna and bool(first & _WORK_GROUP_PROCESSOR),
             )

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import struct
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from clkiln.toolchain.process import Command
 
 _DESCRIPTOR = re.compile(r"^\.amdhsa_kernel (.*?)\n(.*?)^\.end_amdhsa_kernel", re.M | re.S)
 _DESCRIPTOR_SIZE = 64
+_RELOCATED = ".data.rel.ro"
 _BYTES_IN_A_ROW = 16
 _ADDRESSABLE_SCALARS = 102
 
@@ -36,6 +38,11 @@ def disassemble(work: Work, elf: bytes) -> bytes:
 def _quoted(name: str) -> str:
     plain = re.fullmatch(r"[A-Za-z_.][\w.$]*", name, re.ASCII)
     return name if plain else json.dumps(name, ensure_ascii=False)
+
+
+def _bytes(data: bytes) -> Iterator[str]:
+    for start in range(0, len(data), _BYTES_IN_A_ROW):
+        yield f"\t.byte {','.join(map(str, data[start : start + _BYTES_IN_A_ROW]))}"
 
 
 def _metadata(work: Work, elf: bytes) -> list[str]:
@@ -134,8 +141,10 @@ class _Writer:
         marks = sorted(mark for mark in (*self._descriptors, *self._pointers) if at <= mark < end)
         for mark in (*marks, end):
             plain = section.data[at - section.address : mark - section.address]
-            for start in range(0, len(plain), _BYTES_IN_A_ROW):
-                yield f"\t.byte {','.join(map(str, plain[start : start + _BYTES_IN_A_ROW]))}"
+            if section.name == _RELOCATED:
+                yield from self._relative_tables(section, plain, is_all=not marks)
+            else:
+                yield from _bytes(plain)
             if mark in self._descriptors:
                 yield from self._descriptor(self._descriptors[mark])
                 at = mark + _DESCRIPTOR_SIZE
@@ -143,6 +152,20 @@ class _Writer:
                 found = self._symbol(self._pointers[mark])
                 yield f"\t.quad {found[0]}+{found[1]}" if found else '\t.error "unknown pointer"'
                 at = mark + 8
+
+    def _relative_tables(self, section: Section, data: bytes, is_all: bool) -> Iterator[str]:
+        """LLVM stores some tables of pointers as distances, which an edit to the code changes."""
+        constants = next(other for other in self._sections if other.name == ".rodata")
+        whole = len(data) - len(data) % 4
+        for (word,) in struct.iter_unpack("<i", data[:whole]):
+            offset = section.address + word - constants.address
+            if not -section.size <= offset <= constants.size:
+                yield f"\t.long {word}"
+            elif is_all:
+                yield f"\t.long .L.rodata{offset:+}-.L{section.name}"
+            else:
+                yield f'\t.error "{word} may be a number or a distance to .rodata"'
+        yield from _bytes(data[whole:])
 
     def _read_descriptors(self, elf: bytes) -> dict[str, dict[str, int]]:
         symbols = "\n".join(f"--disassemble-symbols={name}.kd" for name in self._kernels)

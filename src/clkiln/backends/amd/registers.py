@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from clkiln.backends.amd import code_object, machine_code, operands
+from clkiln.backends.amd.code_object import Allocation
 from clkiln.backends.amd.targets import PROCESSORS
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
@@ -22,6 +23,7 @@ _BANKS = ("sgpr", "vgpr", "agpr")
 _RESERVED_SCALARS = 2  # the note counts vcc too
 
 Counts = dict[str, int]  # by bank
+_Fields = dict[str, tuple[int, int | None]]
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ def check(work: Work, elf: bytes, assembly: bytes = b"") -> dict[str, Counts]:
             if need.value > declared[need.field]:
                 line = fields.get(need.field, (0, None))[0]
                 errors.append(_error(work, kernel.name, need, declared[need.field], line, lines))
+    if assembly:
+        errors += _disagreements(work, elf, allocations, written)
     if errors:
         raise BuildError(*errors)
     return counts
@@ -83,6 +87,26 @@ def with_true_counts(assembly: bytes, elf: bytes, used: dict[str, Counts]) -> by
     return _NOTE_COUNT.sub(raised, assembly)
 
 
+def _disagreements(
+    work: Work, elf: bytes, allocations: dict[str, Allocation], written: dict[str, _Fields]
+) -> Iterator[Diagnostic]:
+    """The GPU reads the descriptor and the runtime the metadata, so an edit must change both."""
+    for note in code_object.kernel_notes(elf):
+        kernel = note[".name"]
+        if kernel not in allocations:
+            yield Diagnostic("error", f"the kernel {kernel} has no .amdhsa_kernel", work.job.name)
+            continue
+        sizes = {
+            "group_segment_fixed_size": allocations[kernel].local_memory,
+            "private_segment_fixed_size": allocations[kernel].private_memory,
+        }
+        for field, size in sizes.items():
+            if (noted := note[f".{field}"]) != size:
+                line = written.get(kernel, {}).get(field, (0, None))[0]
+                message = f"{kernel} has .{field} {size} here, but {noted} in .amdgpu_metadata"
+                yield Diagnostic("error", message, work.job.name, line)
+
+
 def _needs(used: dict[str, int], offset: int) -> Iterator[_Need]:
     vector, accumulator = f"v{used['v'] - 1}", f"a{used['a'] - 1}"
     yield _Need(_SCALARS, used["s"], f"s{used['s'] - 1}")
@@ -95,10 +119,10 @@ def _needs(used: dict[str, int], offset: int) -> Iterator[_Need]:
         yield _Need(_VECTORS, used["v"], vector)
 
 
-def _written_fields(lines: list[str]) -> dict[str, dict[str, tuple[int, int | None]]]:
+def _written_fields(lines: list[str]) -> dict[str, _Fields]:
     """By kernel, the line of each field and its value, if that is a plain number."""
-    found: dict[str, dict[str, tuple[int, int | None]]] = {}
-    fields: dict[str, tuple[int, int | None]] = {}
+    found: dict[str, _Fields] = {}
+    fields: _Fields = {}
     for number, line in enumerate(lines, 1):
         if kernel := _KERNEL.fullmatch(line):
             fields = found[kernel[1]] = {}
