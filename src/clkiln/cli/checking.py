@@ -32,7 +32,7 @@ def check(given: dict[str, Any]) -> int:
             for line in _describe(finding, finder):
                 click.echo(printable(line.expandtabs(4)))
     if log.failures:
-        raise DebugError(f"oclgrind cannot run this kernel to its end: {log.failures[0]}")
+        raise DebugError(f"oclgrind cannot run this kernel: {log.failures[0]}")
     if status and not log.findings:
         raise DebugError(
             f"{checked} ended with status {status}, so the check may be incomplete. "
@@ -49,7 +49,7 @@ def _describe(finding: Finding, finder: Finder) -> Iterator[str]:
     more = f", and {finding.count - 1} more" * (finding.count > 1)
     if not finding.places:
         yield f"{finding.kernel or 'clkiln'}: error: {finding.message}"
-    for index, place in enumerate(finding.places):
+    for index, place in enumerate(dict.fromkeys(finding.places)):
         remark = "note: it conflicts with this" if index else f"error: {finding.message}"
         name, text = _source_line(place, finder)
         yield f"{name}:{place.line}:{place.column}: {remark}"

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -11,16 +12,19 @@ from clkiln.backends.registry import CATALOGUE
 from clkiln.backends.spirv.targets import SPIRV
 from clkiln.bundle.model import Kernel, Method, Rank
 from clkiln.bundle.reader import Program
+from clkiln.compiler import clang
 from clkiln.compiler.options import parse_options
 from clkiln.debug import application, oclgrind
 from clkiln.debug.errors import DebugError
 from clkiln.debug.findings import Log
 from clkiln.debug.foreground import run_in_foreground, session_folder
+from clkiln.launch.errors import LaunchError
 from clkiln.launch.invocation import Bound, Extent, Invocation, bind
 from clkiln.launch.isolation import isolated
 from clkiln.launch.subject import Subject
 
 _DEFAULT_GROUP = 256
+_EXTENSION = re.compile(rb"\bcl_(?:amd|arm|intel|khr|nv)_\w+")
 # One kernel is checked against the largest devices' limits, not oclgrind's small ones.
 _ROOMY = {
     "OCLGRIND_LOCAL_MEM_SIZE": str(2 << 20),
@@ -56,8 +60,14 @@ def check_kernel(subject: Subject, invocation: Invocation, log: Log) -> Bound:
             code = _from_bundle(stack, subject, invocation.kernel)
     bound = bind(invocation, code.kernels)
     bound = replace(bound, local_size=bound.local_size or _group_size(bound.global_size))
+    failure = None
     with oclgrind.simulating(driver, log) as environment:
-        isolated(lambda: _launch(code, bound), {**environment, **_ROOMY})
+        try:
+            isolated(lambda: _launch(code, bound), {**environment, **_ROOMY})
+        except LaunchError as error:
+            failure = error
+    if failure and not log.failures:  # the log knows the cause
+        raise failure
     return bound
 
 
@@ -75,10 +85,13 @@ def _from_source(stack: ExitStack, subject: Subject, kernel: str) -> _Code:
     kernels = subject.open(stack, kernel, (SPIRV.name,)).kernels
     build = api.resolve(api.Request((subject.path,), options=subject.options), subject.settings())
     options = parse_options(build.programs[0].options, CATALOGUE.options)
-    text = build.settings.reader.fold([subject.path], SPIRV.profile, options).text
+    folded = build.settings.reader.fold([subject.path], SPIRV.profile, options)
+    # Oclgrind claims every vendor's extensions, and has the builtins of none.
+    portable = {*clang.extensions(SPIRV.profile, options), *folded.requested}
+    claimed = {name.decode() for name in _EXTENSION.findall(folded.text)} - portable
     switches = [f"-cl-std={options.standard or 'CL1.2'}", *options.switches, "-w"]
-    macros = "".join(map(_directive, options.macros))
-    return _Code(Method.SOURCE, os.fsencode(macros) + text, " ".join(switches), kernels)
+    macros = "".join(map(_directive, (*(f"-U{name}" for name in claimed), *options.macros)))
+    return _Code(Method.SOURCE, os.fsencode(macros) + folded.text, " ".join(switches), kernels)
 
 
 def _directive(macro: str) -> str:
@@ -117,6 +130,8 @@ def _launch(code: _Code, bound: Bound) -> None:
     from clkiln.launch.enqueue import launch
     from clkiln.runtime import driver
 
+    # Some of oclgrind's own failures go past its log.
+    os.dup2(os.open(os.environ["OCLGRIND_LOG"], os.O_WRONLY), 2)
     context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
     devices = [driver.Device(context.devices[0].int_ptr)]
     try:

@@ -8,8 +8,9 @@ from pathlib import Path
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.llvm import Module, Value
 
-_EXPRESSION_KIND, _FILE_KIND = 6, 15
-_FILE_OPERAND, _UNIT_OPERAND = 0, 5
+_EXPRESSION_KIND, _FILE_KIND, _FUNCTION_KIND = 6, 15, 17
+_SCOPE_KINDS = (_FUNCTION_KIND, 18, 19)  # then a block, and a block from an included file
+_FILE_OPERAND, _SYMBOL_OPERAND, _UNIT_OPERAND = 0, 3, 5
 _DEREFERENCE = 6  # DW_OP_deref
 # PoCL's headers turn every `step` and `length` in source into this and the name.
 _RENAMED = b"_cl_"
@@ -19,8 +20,11 @@ def has_debug_data(module: Module) -> bool:
     return any(llvm.get("GetSubprogram", kernel) for kernel in module.kernels)
 
 
-def mend(module: Module, locate: Callable[[Path], Path | None]) -> None:
-    """`locate` takes the path that a source file had, and says where it is."""
+def mend(module: Module, locate: Callable[[Path], Path | None]) -> list[Path]:
+    """`locate` takes the path that a source file had, and says where it is.
+
+    Returns the paths that it did not find.
+    """
     llvm.call("SetIsNewDbgInfoFormat", module.ref, False)  # the C API cannot read the new one
     declarations = [
         call
@@ -30,16 +34,29 @@ def mend(module: Module, locate: Callable[[Path], Path | None]) -> None:
     ]
     for call in declarations:
         llvm.call("SetOperand", call, 2, _without_address_space(module, call.operands[2]))
-    subprograms = [llvm.get("GetSubprogram", function) for function in module.functions]
-    roots = [llvm.get("MetadataAsValue", module.context, one) for one in subprograms if one]
+    roots = [llvm.get("MetadataAsValue", module.context, scope) for scope in _scopes(module)]
     for kernel in module.kernels:
         _name_unit_after(module, kernel)
-    for node in list(_nodes([*roots, *(call.operands[1] for call in declarations)])):
-        if _kind(node) == _FILE_KIND:
-            _relocate(module, node, locate)
-        else:
+    nodes = list(_nodes([*roots, *(call.operands[1] for call in declarations)]))
+    scopes = [node for node in nodes if _kind(node) in _SCOPE_KINDS]
+    files = {scope.operands[_FILE_OPERAND] for scope in scopes}
+    missing = [path for file in files if file and (path := _relocate(module, file, locate))]
+    for node in nodes:
+        if _kind(node) == _FUNCTION_KIND:  # gdb would know an overload only by its mangled name
+            llvm.call("ReplaceMDNodeOperandWith", node, _SYMBOL_OPERAND, None)
+        if _kind(node) != _FILE_KIND:
             _mend_operands(module, node)
     llvm.call("SetIsNewDbgInfoFormat", module.ref, True)
+    return sorted(set(missing))
+
+
+def _scopes(module: Module) -> set[Value]:
+    scopes = set()
+    for function in module.functions:
+        if subprogram := llvm.get("GetSubprogram", function):
+            places = {llvm.get("InstructionGetDebugLoc", one) for one in function.instructions}
+            scopes |= {subprogram, *(llvm.get("DILocationGetScope", at) for at in places if at)}
+    return scopes
 
 
 def _name_unit_after(module: Module, kernel: Value) -> None:
@@ -73,11 +90,14 @@ def _mend_operands(module: Module, node: Value) -> None:
             llvm.call("ReplaceMDNodeOperandWith", node, index, plain)
 
 
-def _relocate(module: Module, file: Value, locate: Callable[[Path], Path | None]) -> None:
+def _relocate(module: Module, file: Value, locate: Callable[[Path], Path | None]) -> Path | None:
+    """Returns the file's recorded path if it is not found."""
     name, folder = (os.fsdecode(_string(part)) if part else "" for part in file.operands[:2])
-    if found := locate(Path(folder, name)):
-        _set_string(module, file, 0, os.fsencode(found))
-        _set_string(module, file, 1, os.fsencode(Path.cwd()))
+    if not (found := locate(Path(folder, name))):
+        return Path(folder, name)
+    _set_string(module, file, 0, os.fsencode(found))
+    _set_string(module, file, 1, os.fsencode(Path.cwd()))
+    return None
 
 
 def _nodes(roots: list[Value]) -> Iterator[Value]:

@@ -55,7 +55,7 @@ class Log:
                 self.failures.append(body[0].strip() if body else headline)
             elif "suppressing further errors" in headline:
                 self.cut_short = True
-            else:
+            elif body and not self.failures:  # what follows a failure may be its effect
                 self._add(_finding(headline, body))
 
     def _add(self, finding: Finding) -> None:

@@ -4,6 +4,7 @@ PoCL would turn a kernel into loops over work-items, and lose its variables and 
 way. This starts from the unoptimised IR, with the builtins linked in, that it keeps in its cache.
 """
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import sys
 from pathlib import Path
 
 from clkiln.compiler import clang
+from clkiln.compiler.frontend import readable_name
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.llvm import Module
 from clkiln.debug import descriptions, rewrite
@@ -20,7 +22,8 @@ from clkiln.toolchain.opencl import POCL
 
 SCHEDULER = "work_items.so"
 
-_NOT_THE_USERS = ("<", "opencl-c")  # such as <built-in>, and clang's headers
+_WITHOUT_DEBUGGER = "so this program runs without variables or work-item ids"
+_FROM_POCL = "pocl_flush_printf_buffer"
 
 
 def main() -> None:
@@ -36,22 +39,20 @@ def main() -> None:
     def locate(recorded: Path) -> Path | None:
         if recorded.resolve().is_relative_to(session / "pocl"):
             return _handed_over(recorded, finder, library.with_suffix("") / "program.cl")
-        if recorded.name.startswith(_NOT_THE_USERS):
-            return None
-        if not (found := finder.by_path(recorded)):
-            print(f"cannot find {recorded}; name its folder with --source", file=sys.stderr)
-        return found
+        return finder.by_path(recorded)
 
-    descriptions.mend(module, locate)
+    for recorded in descriptions.mend(module, locate):
+        print(f"cannot find {recorded}; name its folder with --source", file=sys.stderr)
     rewrite.for_work_items(module)
     module.verify()
+    _check_imports(module, scheduler := _scheduler(session))
     library.with_suffix(".bc").write_bytes(module.bitcode())
     _run(
         clang.llvm_tool(19, "llc"),
         *("-O0", "-mcpu=native", "--relocation-model=pic", "--frame-pointer=all"),
         *("--filetype=obj", library.with_suffix(".bc"), "-o", library.with_suffix(".o")),
     )
-    _link(library, _scheduler(session), POCL.path("lib/libpocl.so.2"))
+    _link(library, scheduler, POCL.path("lib/libpocl.so.2"))
 
 
 def _handed_over(text: Path, finder: Finder, copy: Path) -> Path | None:
@@ -60,6 +61,15 @@ def _handed_over(text: Path, finder: Finder, copy: Path) -> Path | None:
         return None
     copy.parent.mkdir(exist_ok=True)
     return finder.starting(text.read_bytes()) or Path(shutil.copy(text, copy))
+
+
+def _check_imports(module: Module, scheduler: Path) -> None:
+    """If a library fails to load, PoCL runs any other kernel of the same name in silence."""
+    provided = ctypes.CDLL(str(scheduler))
+    for symbol in (*module.functions, *module.variables):
+        is_import = symbol.is_declaration and not symbol.name.startswith(("llvm.", _FROM_POCL))
+        if is_import and not hasattr(provided, symbol.name):
+            sys.exit(f"the debugger lacks {readable_name(symbol.name)}, {_WITHOUT_DEBUGGER}")
 
 
 def _scheduler(session: Path) -> Path:
@@ -80,4 +90,4 @@ def _link(library: Path, *needed: Path) -> None:
 
 def _run(*command: str | Path) -> None:
     if subprocess.run(command, env={"PATH": os.defpath}, check=False).returncode:
-        sys.exit(f"{Path(command[0]).name} failed, so this program runs without the debugger")
+        sys.exit(f"{Path(command[0]).name} failed, {_WITHOUT_DEBUGGER}")

@@ -14,6 +14,7 @@ from clkiln.debug.foreground import session_folder
 
 UNNAMED_SOURCE = "input.cl"  # its name for the text that an application hands over
 MOST_OCCURRENCES = 100_000
+_SECONDS_TO_DRAIN = 10  # a process that the application left behind may hold the log open
 # Optimising would move faults to other lines, and remove some. The rest is C as drivers take it.
 _BUILD_OPTIONS = "-cl-opt-disable -fgnu89-inline -Wno-int-conversion -Wno-implicit-int"
 
@@ -40,7 +41,9 @@ def simulating(driver: Path, log: Log) -> Iterator[dict[str, str]]:
         os.mkfifo(pipe := folder / "log")
         reader = threading.Thread(target=_read, args=(pipe, log), daemon=True)
         reader.start()
-        with pipe.open("w"):
+        with contextlib.ExitStack() as stack:
+            stack.callback(reader.join, _SECONDS_TO_DRAIN)
+            stack.enter_context(pipe.open("w"))
             yield {
                 "OCL_ICD_VENDORS": f"{folder}/",
                 "OCLGRIND_LOG": str(pipe),
@@ -52,7 +55,6 @@ def simulating(driver: Path, log: Log) -> Iterator[dict[str, str]]:
                 "CLKILN_CACHE_SIZE": "0",
                 "PYOPENCL_NO_CACHE": "1",
             }
-        reader.join()
 
 
 def _read(pipe: Path, log: Log) -> None:

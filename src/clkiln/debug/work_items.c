@@ -62,6 +62,15 @@ QUERY(get_global_id, global_id, 0)
 QUERY(get_local_id, local_id, 0)
 QUERY(get_group_id, group_id, 0)
 QUERY(get_global_size, global_size, 1)
+QUERY(get_local_size, local_size, 1)
+QUERY(get_enqueued_local_size, local_size, 1)
+QUERY(get_num_groups, groups, 1)
+QUERY(get_global_offset, offset, 0)
+
+__attribute__((overloadable)) unsigned get_work_dim(void)
+{
+    return _work_dim;
+}
 
 /* Saves the registers that a call must keep, and goes on where another stack left off. */
 __attribute__((naked)) static void switch_stack(void **from, void *to)

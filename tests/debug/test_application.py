@@ -1,0 +1,80 @@
+"""`clkiln debug -- APP` and `clkiln-gdb`, on a C program."""
+
+import subprocess
+import sys
+
+KERNEL = """\
+#ifndef SCALE
+#define SCALE 2
+#endif
+kernel void k(global int *out)
+{
+    local int tile[4];
+    int step = SCALE * get_global_id(0) + get_global_offset(0) * get_work_dim();
+    tile[get_local_id(0)] = step;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[get_global_id(0)] = tile[3 - get_local_id(0)];
+}
+"""
+
+
+def _results(scale):
+    return " ".join(str(scale * (item ^ 3)) for item in range(8))
+
+
+def test_bundles_and_source(cli, debug, app, tmp_path):
+    """Every program has a kernel of one name. The bundles were optimised and built elsewhere."""
+    (kernels := tmp_path / "src" / "kernels").mkdir(parents=True)
+    (kernels / "mirror.cl").write_text(KERNEL)
+    builds = {
+        "many": ("-g", "-t", "gfx1100,spirv", "-DSCALE=3"),
+        "cpu": ("-g", "-t", "cpu", "-DSCALE=4"),
+        "plain": ("-t", "spirv"),
+    }
+    for name, options in builds.items():
+        cli("build", "mirror.cl", *options, "-o", tmp_path / f"{name}.clbin", cwd=kernels)
+    shown = debug(
+        "break k; break mirror.cl:10; run; delete 1;" + "continue; print step; print tile;" * 3
+        + "continue",
+        *("--work-item", 6, "--", app, *(f"{name}.clbin" for name in builds)),
+        "src/kernels/mirror.cl",
+        env={"CLKILN_BUILD_OPTIONS": "-DSCALE=5"},
+    )  # fmt: skip
+    place = "src/kernels/mirror.cl"
+    assert shown.stops == [("k", f"{place}:{line}", "6,0,0") for line in (7, 10, 10, 10)]
+    assert shown.values == [
+        *("18", "{12, 15, 18, 21}", "24", "{16, 20, 24, 28}", "30", "{20, 25, 30, 35}")
+    ]
+    assert "the program that holds k was built without -g" in shown
+    for name, scale in (("many.clbin", 3), ("cpu.clbin", 4), ("plain.clbin", 2), (place, 5)):
+        assert f"{name}: {_results(scale)}\n" in shown
+
+
+def test_options_reach_source_without_the_debugger(cli, app, tmp_path):
+    (tmp_path / "k.cl").write_text(KERNEL)
+    result = cli("toolchain", "exec", "--", app, "k.cl", env={"CLKILN_BUILD_OPTIONS": "-DSCALE=7"})
+    assert result.stdout == f"k.cl: {_results(7)}\n"
+
+
+def test_an_editor_drives_it(app, tmp_path):
+    """VS Code starts its debugger in this way, and sets breakpoints by absolute path."""
+    (tmp_path / "k.cl").write_text(KERNEL)
+    script = "from clkiln.cli.debugging import gdb_main; gdb_main()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = ["timeout", "300", sys.executable, "-c", script, "--interpreter=mi"]
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as gdb:
+
+        def ask(request, awaited="^done"):
+            print(request, file=gdb.stdin, flush=True)
+            return next(line for line in gdb.stdout if line.startswith(awaited))
+
+        ask(f"-file-exec-and-symbols {app}")
+        ask("-exec-arguments k.cl")
+        ask('-interpreter-exec console "work-item 5"')
+        ask(f"-break-insert -f {tmp_path}/k.cl:9")
+        assert f'fullname="{tmp_path}/k.cl",line="9"' in ask("-exec-run", "*stopped")
+        assert 'line="10"' in ask("-exec-next", "*stopped")
+        assert 'name="step",value="10"' in ask("-stack-list-variables --all-values")
+        assert 'value="1"' in ask("-data-evaluate-expression get_local_id(0)")
+        ask("-gdb-exit", "^exit")
+    assert gdb.returncode == 0
