@@ -26,7 +26,7 @@ class Role(Enum):
 class _Scope:
     """What is known inside one pair of brackets."""
 
-    kind: str  # block, record, enum, for or plain
+    kind: str  # block, record, enum, for, plain, or declarator for `int a, (*b)[2]`
     storage: str = ""  # typedef or extern, for the current statement
     declaring: bool = False
 
@@ -64,7 +64,8 @@ class Declarations:
         for index, word in enumerate(run.words):
             scope = scopes[-1]
             if word in ("(", "[", "{"):
-                scopes.append(_Scope(self._bracket_kind(run, index)))
+                listed = word == "(" and scope.declaring and run.at(index - 1) == ","
+                scopes.append(_Scope("declarator" if listed else self._bracket_kind(run, index)))
             elif word in (")", "]", "}"):
                 closed = scopes.pop() if len(scopes) > 1 else scope
                 if closed.kind in ("record", "enum"):
@@ -129,7 +130,10 @@ class Declarations:
             return scope.declaring
         if word == "(":  # `float (*rows)[4]`
             closes = between[:1] in (["*"], ["^"]) and run.at(index + 1) == ")"
-            return closes and self._is_type(run, self._last_type_word(run, core))
+            typed = scope.kind == "declarator" or self._is_type(
+                run, self._last_type_word(run, core)
+            )
+            return closes and typed
         if word in ("", *_BEFORE_STATEMENT):  # `static twice(int v)`
             return "static" in between
         if any(place in run.after_directive for place in range(core + 1, index + 1)):

@@ -15,7 +15,11 @@ _OPERATOR_CHARACTERS = frozenset("+-*/%<>=!&|^~?:.")
 
 class Layout:
     def __init__(
-        self, program: Program, private: Container[str], rename: Callable[[str], str]
+        self,
+        program: Program,
+        left_out: Container[int],
+        private: Container[str],
+        rename: Callable[[str], str],
     ) -> None:
         self._program, self._private, self._rename = program, private, rename
         # The program can see its own spacing, line numbers and file names only through these.
@@ -27,7 +31,8 @@ class Layout:
         self._file, self._offset = "", 0
         self._previous = ""  # the last token of the last row, if more may follow it there
         for index, line in enumerate(program.lines):
-            self._write(index, line)
+            if index not in left_out:
+                self._write(index, line)
 
     def _write(self, index: int, line: Line) -> None:
         if line.directive == "line" and not self._keeps_lines:

@@ -1,6 +1,7 @@
 """Obfuscates each program of one bundle, and keeps the map back."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -33,7 +34,8 @@ class Obfuscator:
         private, kept = self._sort_names(program)
         taken = {name.decode() for name in re.findall(NEW_NAME.pattern.encode(), text)}
         alias = self.names.unused_name(taken)
-        layout = Layout(program, private, lambda name: self.names.new_name(name, taken))
+        unused = _unused_defaults(program, kept)
+        layout = Layout(program, unused, private, lambda name: self.names.new_name(name, taken))
         self.names.programs[alias] = ProgramMap(label, kept, layout.places)
         rows = [f'#line 1 "{alias}"', *layout.rows, ""]
         return "\n".join(rows).encode(errors="surrogateescape")
@@ -55,3 +57,18 @@ class Obfuscator:
             elif name in ownership.foreign:
                 kept[name] = Reason.FOREIGN
         return ownership.declared - kept.keys(), kept
+
+
+def _unused_defaults(program: Program, kept: dict[str, str]) -> set[int]:
+    """The lines of each -D that nothing reads, such as the folder of a computed include."""
+    lines, unused = program.lines, set()
+    mentions = Counter(token.text for line in lines for token in line.tokens)
+    for index, body in program.bodies.items():
+        around = [line.directive for line in lines[max(index - 1, 0) : index + 2]]
+        is_default = around == ["ifndef", "define", "endif"] and lines[index - 1].words == [
+            body.macro
+        ]
+        if is_default and mentions[body.macro] == 2 and kept.get(body.macro) == Reason.FOREIGN:
+            unused |= {index - 1, index, index + 1}
+            del kept[body.macro]
+    return unused

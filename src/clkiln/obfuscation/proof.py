@@ -31,11 +31,11 @@ def check(planned: Planned, reader: Reader, before: bytes, after: bytes, names: 
     families = {(item.target.profile.triple, item.options.macros): item for item in items}
     for item in families.values():
         try:
-            expected = _compiled(planned, item, reader, before)
+            expected = compiled(planned.program.label, item, reader, before)
         except BuildError:
             continue  # a group brought this target, and the build has passed over it
         try:
-            found = _compiled(planned, item, reader, after)
+            found = compiled(planned.program.label, item, reader, after)
         except BuildError as error:
             first = next(each for each in error.diagnostics if each.severity == "error")
             fault = names.translate(f"{first.file}:{first.line}:{first.column}: {first.message}")
@@ -44,10 +44,11 @@ def check(planned: Planned, reader: Reader, before: bytes, after: bytes, names: 
             raise _refusal(planned, item, f"would change {_first_difference(expected, found)}")
 
 
-def _compiled(planned: Planned, item: Item, reader: Reader, text: bytes) -> bytes:
+def compiled(name: str, item: Item, reader: Reader, text: bytes) -> bytes:
+    """Unoptimised IR, with no name but the kernels'."""
     requested = [name for name in item.target.profile.on_request if name.encode() in text]
     options = replace(with_extensions(item.options, requested), strip=True, warnings=("-w",))
-    backend, name = CATALOGUE.backend(item.target), planned.program.label
+    backend = CATALOGUE.backend(item.target)
     job = Job(backend, item.target, options, {SOURCE: text}, name, limits=reader.limits)
     with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
         work = Work(job, Path(folder), reader.supervisor)

@@ -29,6 +29,7 @@ class Reason(StrEnum):
 class _Need(NamedTuple):
     reason: Reason
     expanded: bool  # whether macros are expanded before the spelling counts
+    paster: str = ""  # the macro that pastes
 
 
 class Spelling:
@@ -37,8 +38,8 @@ class Spelling:
     ) -> None:
         self._program, self._foreign = program, foreign
         self.kept: dict[str, Reason] = {}
-        self._fragments: set[str] = set()
-        self._unknown_fragment = False
+        self._fragments: defaultdict[str, set[str]] = defaultdict(set)  # by paster
+        self._open_pasters: set[str] = set()  # those that a -D at load can give any fragment
         self._after_pasting: set[_Need] = set()  # needs that reach a `##`, and so its result
         self._seen: set[tuple[Run, range, _Need]] = set()
         self._pending: list[tuple[Run, range, _Need]] = []
@@ -74,7 +75,8 @@ class Spelling:
         for index, word in enumerate(run.words):
             after = run.at(index + 1)
             if word == "##" and run.at(index - 1) != ",":
-                self._need(run, range(max(index - 1, 0), index + 2), _Need(Reason.PASTED, False))
+                operands = range(max(index - 1, 0), index + 2)
+                self._need(run, operands, _Need(Reason.PASTED, False, run.macro))
             elif word == "#" and run.parameters:
                 self._need(run, range(index + 1, index + 2), _Need(Reason.QUOTED, False))
             elif word in ATTRIBUTE and after == "(":
@@ -186,9 +188,9 @@ class Spelling:
         if word == "##" and need.expanded:
             self._after_pasting.add(need)
         if need.reason == Reason.PASTED and (is_name(word) or word[:1].isdigit()):
-            self._fragments.add(word)
-            given_at_load = word in self._foreign and not is_reserved(word)
-            self._unknown_fragment |= need.expanded and given_at_load
+            self._fragments[need.paster].add(word)
+            if need.expanded and word in self._foreign and not is_reserved(word):
+                self._open_pasters.add(need.paster)
         if is_name(word):
             self.kept.setdefault(word, need.reason)
             self._need_bodies([word] * need.expanded, need)
@@ -205,11 +207,21 @@ class Spelling:
             self._need(run, spans[position] if in_place else range(opener, spans[-1].stop), need)
 
     def _can_be_pasted(self, name: str) -> bool:
-        fragments, cuts = self._fragments, range(1, len(name))
-        if self._unknown_fragment:
-            return any(name[:cut] in fragments or name[cut:] in fragments for cut in cuts)
-        ends = [0]
-        for cut in cuts if fragments else ():
-            if any(name[start:cut] in fragments for start in ends):
-                ends.append(cut)
-        return any(name[start:] in fragments for start in ends[1:])
+        return any(
+            _borders_on(name, fragments)
+            if paster in self._open_pasters
+            else _is_made_of(name, fragments)
+            for paster, fragments in self._fragments.items()
+        )
+
+
+def _borders_on(name: str, fragments: set[str]) -> bool:
+    return any(name[:cut] in fragments or name[cut:] in fragments for cut in range(1, len(name)))
+
+
+def _is_made_of(name: str, fragments: set[str]) -> bool:
+    ends = [0]
+    for cut in range(1, len(name)):
+        if any(name[start:cut] in fragments for start in ends):
+            ends.append(cut)
+    return any(name[start:] in fragments for start in ends[1:])

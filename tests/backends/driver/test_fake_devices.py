@@ -133,6 +133,24 @@ def test_what_a_driver_cannot_do_is_skipped_in_the_group(drivers, caplog):
         clkiln.build("k.cl", targets="device:1", strip=True)
 
 
+def test_source_can_be_embedded_beside_a_drivers_binary(drivers, monkeypatch):
+    home = os.environ.get("CLKILN_HOME", "")
+    drivers(device("A"))
+    monkeypatch.setenv("CLKILN_HOME", home)  # this one needs the toolchain
+    Path("h.h").write_text("#define VALUE 42\n")
+    Path("k.cl").write_text(
+        '#define H "h.h"\n#include H\nkernel void k(global int *o) { *o = VALUE; }'
+    )
+    built = images(clkiln.build("k.cl", targets="device:0,spirv", embed_source=True))
+    assert b"VALUE 42" in built["source"][1]
+    with pytest.raises(BuildError, match="needs a target other than device:N"):
+        clkiln.build("k.cl", targets="device:0", embed_source=True)
+    built = images(
+        clkiln.build("k.cl", targets="device:all,spirv", embed_source=True, obfuscate=True)
+    )
+    assert set(built) == {"spirv", "source"}
+
+
 def test_offline_devices_follow_the_real_ones(drivers, cli, tmp_path):
     amd_platform = platform("1.2", "cl_amd_offline_devices")
     no_kernels = amd_offline("Barts").failing("kernel", "", -6)
