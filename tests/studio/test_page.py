@@ -1,0 +1,198 @@
+"""Editing, listings and figures, in a real Chromium."""
+
+import json
+import re
+
+import pytest
+
+from tests.studio.user import SCALE
+
+pytest.importorskip("playwright")
+
+MARKUP = "<img src=x onerror=window.ran=1><script>window.ran=1</script>"
+
+
+def test_a_syntax_error_lands_on_its_line_and_clears(user):
+    user.paste(SCALE.replace("* 77;", "* /* üü */ absent;"))
+    user.settle("failed")
+    mark = user.line("int tripled").locator(".cm-lintRange-error")
+    assert mark.inner_text() == "absent"
+    assert user.editor.locator(".cm-lintRange-error").count() == 1
+    assert re.search(r"saxpy\.cl:4:\d+.*undeclared identifier 'absent'", user.problems()[0])
+
+    user.paste(SCALE)
+    user.settle()
+    assert user.editor.locator(".cm-lintRange-error").count() == 0
+    assert "0x5a5a" in user.listing.inner_text()
+
+
+def test_an_error_in_a_header_leads_to_its_tab(user):
+    user.drop({"k.cl": b'#include "bad.h"\n' + SCALE.encode(), "bad.h": b"\n\nnonsense x;\n"})
+    user.page.get_by_role("tab", name="bad.h").wait_for()
+    user.settle("failed")
+    user.page.locator(".failure").click()
+    assert user.lit(user.editor) == ["nonsense x;"]
+    assert user.editor.locator(".cm-lintRange-error").inner_text() == "nonsense"
+
+
+@pytest.mark.parametrize(
+    ("target", "stage", "multiply", "xor"),
+    [
+        ("gfx1100", "ISA", "v_mul_lo_u32", "v_xor_b32"),
+        ("gfx1100", "LLVM IR", "= mul ", "= xor "),
+        ("sm_89", "SASS", "0x4d", "0x5a5a"),
+        ("spirv", "SPIR-V", "OpIMul", "OpBitwiseXor"),
+    ],
+)
+def test_lines_are_linked_both_ways(user, target, stage, multiply, xor):
+    user.paste(SCALE)
+    user.show_targets(target)
+    user.press(stage, "tab")
+    user.settle()
+    user.line("* 77").click()
+    lit = "\n".join(user.lit(user.listing))
+    assert multiply in lit and xor not in lit
+
+    user.listing.locator(".cm-line", has_text=xor).last.click()
+    user.editor.locator(".lit", has_text="tripled ^ 0x5a5a").wait_for()
+    assert len(user.lit(user.editor)) == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "button", "old", "new", "shown"),
+    [
+        ("gfx1100", "Edit ISA", "0x5a5a", "0x1234", "0x1234"),
+        ("sm_89", "Edit PTX", "23130", "4660", "0x1234"),
+    ],
+)
+def test_edited_assembly_is_reassembled_until_reverted(user, target, button, old, new, shown):
+    user.paste(SCALE)
+    user.show_targets(target)
+    user.press(button)
+    user.page.get_by_role("tab", name=f"saxpy.{target}.").wait_for()
+    assembly = user.source()
+    user.paste(assembly.replace(old, new))
+    user.settle()
+    assert shown in user.listing.inner_text() and "0x5a5a" not in user.listing.inner_text()
+
+    user.paste(assembly.replace(old, "no such operand"))
+    user.settle("failed")
+    assert "no such operand" in user.editor.locator(".cm-line:has(.cm-lintRange)").inner_text()
+
+    user.press("Revert to source")
+    user.settle()
+    assert "0x5a5a" in user.listing.inner_text()
+
+
+def test_markup_is_shown_and_never_run(user):
+    name = "<img src=x onerror=window.ran=1>.cl"
+    source = f'kernel void k() {{ __asm__("; {MARKUP}"); }} // {MARKUP}\n'
+    user.drop({name: source.encode()})
+    user.page.get_by_role("tab", name=name).wait_for()
+    user.press("LLVM IR", "tab")
+    user.settle()
+    assert MARKUP in user.listing.inner_text() and MARKUP in user.editor.inner_text()
+
+    user.paste(f"#error {MARKUP}\n")
+    user.settle("failed")
+    assert MARKUP in user.problems()[0]
+    assert MARKUP in user.page.locator(".failure").inner_text()
+    user.page.locator(".cm-lint-marker-error").hover()
+    assert MARKUP in user.page.locator(".cm-tooltip-lint").inner_text()
+    assert user.page.locator("main img:not(.cm-widgetBuffer), body script").count() == 0
+    assert user.page.evaluate("window.ran") is None
+
+
+def test_the_table_and_chart_are_those_of_analyze(user, cli, tmp_path):
+    user.press("Examples")
+    user.press("Register spills", "menuitem")
+    (tmp_path / "k.cl").write_text(user.source())
+    user.settle()
+    (row,) = json.loads(cli("analyze", "k.cl", "-t", "gfx1100", "--json").stdout)["kernels"]
+    assert row["spills"] > 0
+    assert user.cell("gfx1100", "Spills").locator(".alarm").inner_text() == str(row["spills"])
+    assert user.cell("gfx1100", "Registers").inner_text() == str(row["registers"])
+
+    chart = user.page.get_by_role("img", name="Occupancy against")
+    chart.focus()
+    for _ in range(7):
+        chart.press("ArrowRight")
+    readout = user.page.locator(".chart output").inner_text()
+    assert "256 work-items" in readout
+    assert user.cell("gfx1100", "Occupancy").inner_text() in readout
+
+
+def test_the_graph_shows_a_loop_and_lights_a_block(user):
+    user.press("Examples")
+    user.press("Reduction", "menuitem")
+    user.press("Control flow", "tab")
+    user.settle()
+    assert user.page.locator(".edge.back").count() == 1
+    block = user.page.locator(".block.looped").first
+    block.click()
+    instructions = int(re.search(r"(\d+) instruction", block.inner_text())[1])
+    assert len([line for line in user.lit(user.listing) if ":" not in line[-1:]]) == instructions
+    assert user.lit(user.editor)
+
+
+def test_two_targets_side_by_side(user):
+    user.paste(SCALE)
+    user.show_targets("gfx1100", "spirv")
+    user.press("Compare")
+    user.press("With another target", "menuitem")
+    user.settle()
+    user.line("* 77").click()
+    assert "v_mul_lo_u32" in "".join(user.lit(user.listing.first))
+    assert "OpIMul" in "".join(user.lit(user.listing.last))
+
+
+def test_two_versions_show_their_differences(user):
+    user.paste(SCALE)
+    user.press("Compare")
+    user.press("With the edits that follow", "menuitem")
+    user.paste(SCALE.replace("0x5a5a", "0x1234"))
+    assert "0x1234" in user.listing.last.locator(".changed").inner_text()
+    assert "0x5a5a" in user.listing.first.locator(".changed").inner_text()
+
+    user.paste(SCALE.replace("0x5a5a", "(tripled / values[0])"))
+    user.settle()
+    assert user.cell("gfx1100", "Code").locator(".worse").inner_text().startswith("+")
+
+
+def test_a_target_that_cannot_build_leaves_the_others(user):
+    user.press("Examples")
+    user.press("Image blur", "menuitem")
+    user.show_targets("gfx1100", "MI300X")
+    user.settle("failed")
+    assert "image_sample" in user.listing.inner_text()
+    (problem,) = user.problems()
+    assert "gfx942" in problem
+
+
+def test_it_works_by_keyboard_alone(user):
+    def tab_to(name):
+        focused = "(e = document.activeElement).ariaLabel ?? e.textContent"
+        for _ in range(40):
+            if user.page.evaluate(focused) == name:
+                return
+            user.page.keyboard.press("Escape")  # which lets Tab leave the editor
+            user.page.keyboard.press("Tab")
+        pytest.fail(f"Tab never reaches {name}")
+
+    keys = user.page.keyboard
+    tab_to("Examples")
+    for key in ("Enter", "ArrowDown", "Enter"):
+        keys.press(key)
+    assert user.tabs() == ["matmul.cl", "tile.h"]
+    tab_to("Dark theme")
+    keys.press("Enter")
+    assert user.page.evaluate("getComputedStyle(document.body).colorScheme") == "dark"
+    tab_to("Source")
+    tab_to("ISA")
+    keys.press("ArrowLeft")
+    user.settle()
+    assert "amdgpu_kernel" in user.listing.inner_text()
+    tab_to("Precompile to file")
+    keys.press("Enter")
+    keys.type("h100\n")
+    assert "gfx1100, sm_90" in user.dialog.locator("footer").inner_text()
