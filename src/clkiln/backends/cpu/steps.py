@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clkiln.backends.cpu.binary import Binary
@@ -29,8 +30,9 @@ LOCAL_SIZE = BackendOption(
 _REPORT = "report.json"
 _LARGEST_GROUP = 4096
 _ANY_SIZE = "0-0-0"
-# PoCL has separate code for launches with no offset and for small grids. It does not compile one
-# that an earlier one could stand in for, and yet looks for the exact one at a launch.
+# PoCL has separate code for launches with no offset and for small grids. One process compiles a
+# local size for only one kind of grid, so a second one adds the other through their shared cache.
+_PASSES = (("", "-goffs0"), ("-smallgrid", "-goffs0-smallgrid"))
 _VARIANTS = {
     "-goffs0-smallgrid": ", no global offset, small grid",
     "-goffs0": ", no global offset",
@@ -68,29 +70,29 @@ def _shapes(work: Work) -> dict[str, list[str]]:
     return shapes
 
 
-def _compile(work: Work, spirv: bytes) -> bytes:
-    summary = module.summarise(spirv)
+def _lacking(summary: module.Summary) -> str:
+    """What PoCL would crash on, now or at a launch."""
     if summary.address_bits != 64:
-        raise Unsupported(
-            Diagnostic("error", "the CPU runtime has 64-bit addresses", work.job.name)
-        )
+        return "32-bit addresses"
     if summary.capabilities & {Capability.PIPES, Capability.DEVICE_ENQUEUE}:
-        message = "the CPU runtime has neither pipes nor device-side enqueue"
-        raise Unsupported(Diagnostic("error", message, work.job.name))
-    shapes = _shapes(work)
-    every_shape = sorted({shape for own in shapes.values() for shape in own})
+        return "pipes or device-side enqueue"
+    if summary.computes_global_address:
+        return "an initialiser that points into a global variable"
+    return ""
+
+
+def _run_pocl(work: Work, extensions: Sequence[str], variants: Sequence[str]) -> None:
     environment = {
         **python_environment(),
         **runtime_environment(alone=True),
         "POCL_KERNELLIB_NAME": work.target.trait("level"),
-        "POCL_BINARY_SPECIALIZE_WG": ",".join(s + end for s in every_shape for end in _VARIANTS),
+        "POCL_BINARY_SPECIALIZE_WG": ",".join(variants),
         "POCL_CACHE_DIR": str(work.folder / "cache"),
         "POCL_CPU_MAX_CU_COUNT": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
-    arguments = [work.write("job.spv", spirv), "job.pocl", driver_options(work.options)]
-    command = python_command("clkiln.backends.cpu.pocl", *arguments, *extensions_used(summary))
-    outcome = work.attempt(command, environment)
+    arguments = ["job.spv", "job.pocl", driver_options(work.options), *extensions]
+    outcome = work.attempt(python_command("clkiln.backends.cpu.pocl", *arguments), environment)
     if outcome.status:
         reason = outcome.log.strip()
         if missing := _MISSING_BUILTIN.findall(reason):
@@ -98,6 +100,19 @@ def _compile(work: Work, spirv: bytes) -> bytes:
         message = f"the CPU runtime cannot build this program: {reason}"
         raise Unsupported(Diagnostic("error", message, work.job.name))
     work.write(_REPORT, outcome.stdout)
+
+
+def _compile(work: Work, spirv: bytes) -> bytes:
+    summary = module.summarise(spirv)
+    if lacking := _lacking(summary):
+        message = f"the CPU runtime does not support {lacking}"
+        raise Unsupported(Diagnostic("error", message, work.job.name))
+    shapes = _shapes(work)
+    every_shape = sorted({shape for own in shapes.values() for shape in own})
+    work.write("job.spv", spirv)
+    for endings in _PASSES if every_shape else _PASSES[:1]:
+        variants = [shape + ending for shape in every_shape for ending in endings]
+        _run_pocl(work, extensions_used(summary), variants)
 
     def applies(path: str) -> bool:
         """PoCL has compiled every size for every kernel."""
@@ -117,8 +132,6 @@ def _list(work: Work, image: bytes) -> bytes:
         "-d",
         "--section=.text",
         "--no-show-raw-insn",
-        "--no-addresses",
-        "--symbolize-operands",
     ]
     for kernel, variant, code in Binary.parse(image).code():
         shape = _shape_of(variant)

@@ -1,6 +1,7 @@
 """Reads and rewrites the words of a SPIR-V module."""
 
 import array
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,7 +12,7 @@ HEADER_WORDS = 5
 Instruction = tuple[int, Sequence[int]]  # opcode and operands
 
 _OP_SOURCE, _OP_MEMORY_MODEL, _OP_ENTRY_POINT, _OP_CAPABILITY = 3, 14, 15, 17
-_OP_FUNCTION, _OP_VARIABLE, _OP_DECORATE = 54, 59, 71
+_OP_SPEC_CONSTANT_OP, _OP_FUNCTION, _OP_VARIABLE, _OP_DECORATE = 52, 54, 59, 71
 _LINKAGE_ATTRIBUTES, _IMPORT = 41, 1
 _PHYSICAL_32, _OPENCL_MEMORY_MODEL = 1, 2
 _WORKGROUP, _CROSS_WORKGROUP = 4, 5
@@ -55,6 +56,7 @@ class Summary:
     for_opencl: bool = False
     has_local_variables: bool = False
     has_global_variables: bool = False
+    computes_global_address: bool = False  # in an initialiser
 
 
 def instructions(module: bytes) -> Iterator[Instruction]:
@@ -82,6 +84,7 @@ def string(words: Sequence[int]) -> str:
 
 def summarise(module: bytes) -> Summary:
     summary = Summary(f"{module[6]}.{module[5]}", set(), [], [])
+    global_variables = set()
     for opcode, operands in instructions(module):
         if opcode == _OP_CAPABILITY:
             summary.capabilities.add(operands[0])
@@ -98,7 +101,25 @@ def summarise(module: bytes) -> Summary:
                 summary.imports.append(name)
         elif opcode == _OP_VARIABLE:
             summary.has_local_variables |= operands[2] == _WORKGROUP
-            summary.has_global_variables |= operands[2] == _CROSS_WORKGROUP
+            if operands[2] == _CROSS_WORKGROUP:
+                summary.has_global_variables = True
+                global_variables.add(operands[1])
+        elif opcode == _OP_SPEC_CONSTANT_OP:
+            summary.computes_global_address |= operands[3] in global_variables
         elif opcode == _OP_FUNCTION:
             break
     return summary
+
+
+def with_whole_interfaces(module: bytes) -> bytes:
+    """From 1.4 on, an entry point lists the variables that it uses. The translator misses some."""
+    if module[5] < 4:
+        return module
+    body = list(instructions(module))
+    declarations = itertools.takewhile(lambda instruction: instruction[0] != _OP_FUNCTION, body)
+    variables = [operands[1] for opcode, operands in declarations if opcode == _OP_VARIABLE]
+    for index, (opcode, operands) in enumerate(body):
+        if opcode == _OP_ENTRY_POINT:
+            end_of_name = 3 + array.array("I", operands[2:]).tobytes().index(0) // 4
+            body[index] = opcode, [*operands[:end_of_name], *variables]
+    return encode(module, body)

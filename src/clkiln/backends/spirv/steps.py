@@ -2,7 +2,7 @@
 
 import re
 
-from clkiln.backends.spirv import addresses, debug, lowering, names, tools
+from clkiln.backends.spirv import addresses, debug, lowering, module, names, tools
 from clkiln.backends.spirv.targets import VERSION
 from clkiln.compiler import clang, frontend
 from clkiln.compiler.backend import KERNELS, SOURCE, Step
@@ -18,7 +18,7 @@ ASSEMBLY = "spvasm"
 LLVM = tools.LLVM
 ARGUMENT_INFO = "-cl-kernel-arg-info"
 
-# The translator states the oldest version that a module fits. Given 1.4, it always takes that.
+# The translator states the oldest version that a module fits. Given 1.4, it uses that for hints.
 _NEWEST_BY_DEFAULT = "1.3"
 # Only the builtins of the matching OpenCL extensions make the translator use these.
 _EXTENSIONS = (
@@ -79,7 +79,7 @@ def _translate(work: Work, bitcode: bytes) -> bytes:
             reason = f"it needs a newer version; raise {VERSION.name}"
         message = f"cannot express this program in SPIR-V {newest}: {reason}"
         raise Unsupported(Diagnostic("error", message, work.job.name))
-    spirv = addresses.mend(work.read("job.spv"))
+    spirv = module.with_whole_interfaces(addresses.mend(work.read("job.spv")))
     if options.debug:
         return debug.mend(spirv)
     if options.line_tables:

@@ -45,7 +45,9 @@ def _argument(
 ) -> Argument:
     copied = kernel.attribute("byval", index + 1) or kernel.attribute("byref", index + 1)
     is_pointer = not copied and llvm.number("GetTypeKind", parameter.type) == _POINTER_TYPE_KIND
-    space = int(row.get("addr_space", min(parameter.address_space, 3) if is_pointer else 0))
+    space = int(row.get("addr_space", parameter.address_space if is_pointer else 0))
+    if space >= len(_ADDRESS_SPACES):  # generic, which only the kernel of a block takes
+        space = _ADDRESS_SPACES.index("global")
     base_type, qualifiers = str(row.get("base_type", "")), str(row.get("type_qual", ""))
     if "pipe" in qualifiers:
         kind = "pipe"
