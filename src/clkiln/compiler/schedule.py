@@ -223,7 +223,7 @@ class Scheduler:
         backend = self.catalogue.backend(target)
         searched: tuple[str, ...] = ()
         if target.profile.read_by_driver:  # for computed includes, which only it can resolve
-            named = (Path(item.origin.files[-1]).parent, *item.options.include_folders, ".")
+            named = (str(Path(item.origin.files[-1]).parent), *item.options.include_folders, ".")
             searched = tuple(str(self.reader.folder / name) for name in named)
         options = replace(item.options.only_for(backend.options), include_folders=searched)
         folder = f"{self.reader.folder}/"

@@ -219,7 +219,7 @@ class Announcer:
 
 def start() -> None:
     """Runs to the kernel. That breakpoint lasts until the user sets one."""
-    first = []
+    first: list[Any] = []
 
     def on_library(event: Any) -> None:
         if not first and Path(event.new_objfile.filename).parent == SESSION / "programs":

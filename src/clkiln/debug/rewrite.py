@@ -24,9 +24,9 @@ def for_work_items(module: Module) -> None:
         if not function.is_declaration:
             # gdb goes by the debug data. The code generator must not take a helper for libc's.
             function.rename(f"cl.{function.name}")
-        for name in _PROCESSOR_ATTRIBUTES:
+        for key in _PROCESSOR_ATTRIBUTES:
             where = llvm.FUNCTION_ATTRIBUTES
-            llvm.call("RemoveStringAttributeAtIndex", function, where, name, len(name))
+            llvm.call("RemoveStringAttributeAtIndex", function, where, key, len(key))
         if llvm.get("GetSubprogram", function):
             _guard_divisions(function)
     for name, kernel in kernels.items():

@@ -68,7 +68,8 @@ class Finder:
 @functools.cache
 def _files(root: Path) -> list[Path]:
     """Shallow ones first, so that a limit on the search loses the least likely."""
-    folders, found = [root], []
+    folders = [root]
+    found: list[Path] = []
     for folder in folders:
         if len(folders) + len(found) > _MOST_SEARCHED:
             break

@@ -36,7 +36,7 @@ class _Need:
 def check(work: Work, elf: bytes, assembly: bytes = b"") -> dict[str, Counts]:
     """Returns what each kernel uses. `assembly` is the user's text, if the object came from one."""
     if not PROCESSORS[work.target.name].loadable:  # it never runs, and LLVM cannot disassemble it
-        return None
+        return {}
     text = assembly.decode(errors="replace")
     lines = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text).split("\n")
     written = _written_fields(lines)
