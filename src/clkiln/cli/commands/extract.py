@@ -39,7 +39,7 @@ def command(
         else:
             data = opened.read(stored, key)
     if output == "-":
-        click.get_binary_stream("stdout").write(data)
+        sys.stdout.buffer.write(data)
     elif Path(output).resolve() == Path(bundle).resolve():
         raise click.UsageError("the output would overwrite the bundle")
     else:
