@@ -28,7 +28,11 @@ _INCIDENTAL = re.compile(
 def check(planned: Planned, reader: Reader, before: bytes, after: bytes, names: NameMap) -> None:
     """Once for each family of targets in the build, since each takes branches of its own."""
     items = [item for item in planned.items if item.origin == planned.source]
-    families = {(item.target.profile.triple, item.options.macros): item for item in items}
+    families = {
+        (item.target.profile.triple, item.options.macros): item
+        for item in items
+        if not item.target.profile.read_by_driver  # only that driver knows its macros
+    }
     for item in families.values():
         try:
             expected = compiled(planned.program.label, item, reader, before)

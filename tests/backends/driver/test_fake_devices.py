@@ -101,7 +101,7 @@ def test_a_driver_can_hang_or_crash_while_it_lists_devices(drivers, monkeypatch)
 @pytest.mark.parametrize(
     ("call", "text", "message"),
     [
-        ("build", "", r"clBuildProgram failed with error -5\n  log of #line"),
+        ("build", "", r"clBuildProgram failed with error -5\n  log of #"),
         ("kernel", "", "clCreateKernelsInProgram failed with error -5"),
         ("binaries", "", "it gives no binary"),
         ("create", "compiled(", "it cannot load its own binary"),

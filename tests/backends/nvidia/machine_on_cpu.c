@@ -19,7 +19,11 @@ LIBM_1(acos) LIBM_1(acosh) LIBM_1(asin) LIBM_1(asinh) LIBM_1(atan) LIBM_1(atanh)
 LIBM_1(cos) LIBM_1(cosh) LIBM_1(erf) LIBM_1(erfc) LIBM_1(exp) LIBM_1(exp10) LIBM_1(exp2)
 LIBM_1(expm1) LIBM_1(lgamma) LIBM_1(log) LIBM_1(log10) LIBM_1(log1p) LIBM_1(log2) LIBM_1(logb)
 LIBM_1(round) LIBM_1(sin) LIBM_1(sinh) LIBM_1(sqrt) LIBM_1(tan) LIBM_1(tanh) LIBM_1(tgamma)
-LIBM_2(atan2) LIBM_2(fdim) LIBM_2(fmod) LIBM_2(hypot) LIBM_2(pow) LIBM_2(remainder)
+LIBM_2(atan2) LIBM_2(fdim) LIBM_2(fmod) LIBM_2(hypot) LIBM_2(remainder)
+
+// glibc's powl has pow(-inf, -2**63) wrong, so it never sees a sign that an even power drops.
+wide powl(wide, wide);
+BOTH(BINARY, pow, powl(fmodl(y, 2) == 0 ? __builtin_fabsl(x) : x, y))
 
 #define PI 3.14159265358979323846264338327950288L
 

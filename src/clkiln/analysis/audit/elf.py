@@ -14,6 +14,7 @@ from clkiln.analysis.audit.text import read_ptx
 MAGIC = b"\x7fELF"
 
 _AMD_METADATA = "32"
+_INTEL_PLACEHOLDER = "Intel_Symbol_Table_Void_Program"
 _DEBUG_SECTION = re.compile(r"\.(nv_|z)?debug_(?!frame)")  # frames hold no name or line
 _DEBUG_STRINGS = re.compile(r"\.debug_(str|line|line_str|info)")
 _TOOLS_OWN = re.compile(r"\.(comment|note\.nv|note\.intelgt|rela?\.|debug_frame)")
@@ -48,7 +49,7 @@ def read_elf(
             _read_debug(evidence, where, name, content)
         elif name == ".ze_info":
             spellings = (text.decode(errors="replace") for text in _ZEBIN_NAME.findall(content))
-            own = (text for text in spellings if not text.startswith("Intel_Symbol_Table"))
+            own = (text for text in spellings if not text.startswith(_INTEL_PLACEHOLDER))
             evidence.note_names("argument names and types", place, own)
         elif isinstance(section, NoteSection) and (notes := list(_amd_arguments(section))):
             evidence.note_names("argument names and types", place, notes)
@@ -76,7 +77,7 @@ def _read_symbols(evidence: Evidence, where: str, table: SymbolTableSection) -> 
             # An absolute symbol is a figure about a function, as in `helper.num_vgpr`.
             is_figure = symbol["st_shndx"] == "SHN_ABS"
             name = symbol.name.rpartition(".")[0] if is_figure else symbol.name
-            if not name.startswith((".nv.", "amdgpu")):
+            if not name.startswith((".nv.", "amdgpu", _INTEL_PLACEHOLDER)):
                 evidence.note_names("symbols", where, [name.removeprefix(".L")])
 
 

@@ -128,11 +128,7 @@ def _shape_of(variant: str) -> str:
 
 def _list(work: Work, image: bytes) -> bytes:
     parts = [b"# x86-64 code from a PoCL binary. This listing cannot be assembled.\n"]
-    flags = [
-        "-d",
-        "--section=.text",
-        "--no-show-raw-insn",
-    ]
+    flags = ["-d", "-j.text", "--no-show-raw-insn", "--no-leading-addr", "--symbolize-operands"]
     for kernel, variant, code in Binary.parse(image).code():
         shape = _shape_of(variant)
         size = "any local size" if shape == _ANY_SIZE else f"local size {shape.replace('-', ',')}"

@@ -1,3 +1,5 @@
+import sys
+
 import click
 
 from clkiln.cli.compiling import SIZE
