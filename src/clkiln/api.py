@@ -156,7 +156,8 @@ def _with_environment(options: tuple[str, ...]) -> tuple[str, ...]:
         words = (*shlex.split(os.environ.get("CLKILN_BUILD_OPTIONS", "")), *options)
         parse_options(words, CATALOGUE.options)
     except (ValueError, UsageError) as error:
-        raise UsageError(f"in CLKILN_BUILD_OPTIONS: {error}") from None
+        cause = error.diagnostics[0].message if isinstance(error, UsageError) else error
+        raise UsageError(f"in CLKILN_BUILD_OPTIONS: {cause}") from None
     return words
 
 

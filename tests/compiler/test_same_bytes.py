@@ -42,5 +42,6 @@ def test_two_folders(files, cli, options):
     for folder, jobs in (("one", 1), ("another one", 3)):
         source = Path(folder, "k.cl").absolute()
         cli("build", source, "-t", targets, "--no-cache", "-j", jobs, *options, cwd=folder)
-    assert images("one/k.clbin") == images("another one/k.clbin")
+    ours, theirs = images("one/k.clbin"), images("another one/k.clbin")
+    assert [name for name in ours if ours[name] != theirs[name]] == []
     assert Path("one/k.clbin").read_bytes() == Path("another one/k.clbin").read_bytes()

@@ -40,7 +40,7 @@ kernel void step(global float *out, read_only image2d_t picture, sampler_t given
     int z = 1;
     {
         int z = atomic_inc(&counter);
-        printf("%d %v2d %d\\n", z, (int2)(1, 2), mine.id ? sum / mine.id : 0 * (sum / mine.id));
+        printf("%d %v2hld %d\\n", z, (int2)(1, 2), mine.id ? sum / mine.id : 0 * (sum / mine.id));
     }
     out[mine.id] = twice(pixel.x) + twice(z) + table[1][2] + wide.s7 + f3.z + small + numbers[1];
     out[mine.id] += sum + tile[3] + (sum / mine.id > 99) * mine.id;
@@ -147,7 +147,7 @@ def test_ctrl_c_stops_a_kernel_that_hangs(tmp_path):
     (tmp_path / "k.cl").write_text(
         "kernel void k(global int *out)\n{\n"
         "    int me = get_global_id(0);\n"
-        '    if (me == 3 && printf("spinning\\n") == 0) while (!out[0]);\n}\n'
+        '    if (me == 3 && printf("spinning\\n") == 0) while (!out[0]) printf("%s", "");\n}\n'
     )
     (scratch := tmp_path / "scratch").mkdir()
     terminal, its_end = pty.openpty()
@@ -163,7 +163,7 @@ def test_ctrl_c_stops_a_kernel_that_hangs(tmp_path):
         os.write(terminal, keys)
         seen = b""
         while awaited not in seen:
-            assert select.select([terminal], [], [], 200)[0], seen
+            assert select.select([terminal], [], [], 120)[0], seen
             seen += os.read(terminal, 4096)
 
     try:

@@ -46,7 +46,7 @@ def test_files_as_editors_save_them_open_as_the_same_text(user):
 
 def test_nothing_is_lost_to_a_drop_an_example_or_a_close(user):
     user.paste(SCALE)
-    user.drop({"photo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"})
+    user.drop({"photo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x05\0"})
     user.page.get_by_text("photo.png is neither text nor a .clbin").wait_for()
     user.press("Examples")
     user.press("Scaled vector sum", "menuitem")

@@ -77,6 +77,7 @@ def test_edited_assembly_is_reassembled_until_reverted(user, target, button, old
 
     user.paste(assembly.replace(old, "no such operand"))
     user.settle("failed")
+    user.editor.press("F8")  # only lines in view are drawn
     assert "no such operand" in user.editor.locator(".cm-line:has(.cm-lintRange)").inner_text()
 
     user.press("Revert to source")

@@ -215,6 +215,24 @@ class Announcer:
             _in_kernel(frame.pc()) or isinstance(event, gdb.SignalEvent)
         ):
             print(f"[{_describe(item)}]")
+        if isinstance(event, gdb.SignalEvent):
+            _select_kernel_frame()
+
+
+def _select_kernel_frame() -> None:
+    """Ctrl-C stops the host's thread, and a signal may arrive inside a builtin such as printf."""
+    stopped, newest = gdb.selected_thread(), gdb.newest_frame()
+    for thread in (stopped, *gdb.selected_inferior().threads()):
+        thread.switch()
+        frame = gdb.newest_frame()
+        while frame and not (_in_kernel(frame.pc()) and frame.find_sal().symtab):
+            frame = frame.older()
+        if frame:
+            frame.select()
+            if frame != newest:
+                gdb.execute("frame")
+            return
+    stopped.switch()
 
 
 def start() -> None:

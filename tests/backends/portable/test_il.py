@@ -41,9 +41,8 @@ def test_one_bundle_for_all_runs_on_both_pocls(cases, check_apart):
 
 def test_generic_pointers_run_from_spirv_and_are_refused_for_spir(cases, pocl):
     names = ["generic_address_space"]
-    check_case(
-        pocl, clkiln.load(pocl.context, cases("spirv", "-cl-std=CL2.0", names=names)), *names
-    )
+    bundle = cases("spirv", "-cl-std=CL2.0", names=names)
+    check_case(pocl, clkiln.load(pocl.context, bundle), *names)
     with pytest.raises(clkiln.BuildError, match="lacks the generic address space"):
         cases("spir", "-cl-std=CL2.0", "-O0", names=names)
 
