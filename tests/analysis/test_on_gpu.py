@@ -2,7 +2,9 @@
 
 import ctypes
 import json
+import re
 import statistics
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pyopencl as cl
 import pytest
 
 import clkiln
+from clkiln.bundle.reader import Bundle
 
 pytestmark = pytest.mark.gpu
 
@@ -32,8 +35,18 @@ kernel void k{n}(global float *data, int rounds) {{
     _Pragma("unroll") for (int i = 0; i < {n}; i++) data[i * 64] = v[i] + shared[i];
 }}
 """
+STAND_IN = """
+kernel void k(global uchar *data) {{
+#if {bytes}
+    local uchar shared[{bytes} - 1];  // the first byte is kept free, as its address is NULL
+    shared[get_local_id(0)] = *data;
+    *data = shared[data[1]];
+#endif
+}}
+"""
 BLOCK_SIZES = (1, 32, 48, 64, 96, 128, 192, 256, 320, 512, 768, 1024)
 DYNAMIC_MEMORY = (0, 7000, 30000)
+FIGURES = (4, 1)  # CUfunction_attribute: registers, and shared memory
 
 
 def launch(queue, bundle, kernel, count, *arguments, repeats=1):
@@ -96,6 +109,15 @@ def test_the_tutorials_edits_give_the_same_result(on_gpu, capsys):
         assert np.array_equal(out, expected), name
 
 
+def stand_in(folder, registers, shared):
+    """CUDA loads no kernel that has an OpenCL image, so it is shown one with the same figures."""
+    (source := folder / "stand_in.cl").write_text(STAND_IN.format(bytes=shared))
+    with Bundle.open(clkiln.build(source, folder / "stand_in.clbin", targets="sm_90")) as bundle:
+        cubin = bundle.read(bundle.program().images[0])
+    (count,) = re.finditer(rb"(?s)(?<=\x04\x2f\x08\x00.{4}).{4}", cubin)  # EIATTR_REGCOUNT
+    return cubin[: count.start()] + struct.pack("<I", registers) + cubin[count.end() :]
+
+
 def predict_occupancy(folder):
     from clkiln import api
     from clkiln.analysis.subject import subjects_of
@@ -107,18 +129,25 @@ def predict_occupancy(folder):
     hungry.write_text("".join(HUNGRY.format(n=n) for n in (9, 30, 41, 57, 73, 90, 120)))
     programs = [Program(one.name, (str(one.path),), one.options, ("sm_90",)) for one in darktable()]
     programs.append(Program("hungry", (str(hungry),), (), ("sm_90",)))
-    cases = {}
+    kernels = []
     with api.compile_programs(programs, Settings()) as built:
         for subject in subjects_of(built, Settings()):
-            (folder / f"{subject.program}.cubin").write_bytes(subject.read())
-            cases[subject.program] = [
-                (kernel, own.details, found.work_group_size, dynamic, found.groups)
-                for kernel, own in subject.resources.items()
-                for dynamic in DYNAMIC_MEMORY
-                if own.local_memory + dynamic <= 48 * 1024
-                for found in {subject.occupancy(kernel, size, dynamic) for size in BLOCK_SIZES}
-            ]
-    (folder / "cases.json").write_text(json.dumps(cases))
+            cubin = subject.read()
+            for kernel, own in subject.resources.items():
+                figures = own.registers, own.local_memory
+                file, name = folder / f"{subject.program}.cubin", kernel
+                if b".nv.surfrefDescSize" in cubin or b"$sampler" in cubin:
+                    file, name = folder / "{}-{}.cubin".format(*figures), "k"
+                if not file.exists():
+                    file.write_bytes(cubin if name == kernel else stand_in(folder, *figures))
+                cases = [
+                    (found.work_group_size, dynamic, found.groups)
+                    for dynamic in DYNAMIC_MEMORY
+                    if own.local_memory + dynamic <= 48 * 1024
+                    for found in {subject.occupancy(kernel, size, dynamic) for size in BLOCK_SIZES}
+                ]
+                kernels.append((kernel, file.name, name, figures, cases))
+    (folder / "kernels.json").write_text(json.dumps(kernels))
 
 
 def test_occupancy_equals_the_cuda_drivers(on_gpu, capsys):
@@ -134,29 +163,20 @@ def test_occupancy_equals_the_cuda_drivers(on_gpu, capsys):
 
     assert cuda.cuInit(0) == 0
     assert cuda.cuCtxSetCurrent(ask("cuDevicePrimaryCtxRetain", ctypes.c_void_p, 0)) == 0
-    wrong, kernels, checked = [], set(), 0
-    for program, cases in json.loads((folder / "cases.json").read_text()).items():
-        try:
-            module = ask("cuModuleLoad", ctypes.c_void_p, bytes(folder / f"{program}.cubin"))
-            for kernel, figures, size, dynamic, ours in cases:
-                function = ask("cuModuleGetFunction", ctypes.c_void_p, module, kernel.encode())
-                inputs = function, size, ctypes.c_size_t(dynamic)
-                blocks = ask("cuOccupancyMaxActiveBlocksPerMultiprocessor", ctypes.c_int, *inputs)
-                kernels.add((program, kernel))
-                checked += 1
-                if blocks.value != ours:
-                    # The most threads, then shared memory, local memory and registers.
-                    theirs = [
-                        ask("cuFuncGetAttribute", ctypes.c_int, n, function).value
-                        for n in (0, 1, 3, 4)
-                    ]
-                    wrong.append(
-                        f"{program} {kernel} {figures}, block {size}, dynamic {dynamic}: "
-                        f"we say {ours}, the driver {blocks.value} (its attributes: {theirs})"
-                    )
-        except AssertionError as refusal:
-            wrong.append(f"{program}: {str(refusal).splitlines()[0]}")
+    wrong, checked = [], 0
+    kernels = json.loads((folder / "kernels.json").read_text())
+    for kernel, file, name, figures, cases in kernels:
+        module = ask("cuModuleLoad", ctypes.c_void_p, bytes(folder / file))
+        function = ask("cuModuleGetFunction", ctypes.c_void_p, module, name.encode())
+        seen = [ask("cuFuncGetAttribute", ctypes.c_int, n, function).value for n in FIGURES]
+        if seen != figures:
+            wrong.append(f"{kernel}: we say {figures}, the driver {seen}")
+        for size, dynamic, ours in cases:
+            inputs = function, size, ctypes.c_size_t(dynamic)
+            blocks = ask("cuOccupancyMaxActiveBlocksPerMultiprocessor", ctypes.c_int, *inputs)
+            checked += 1
+            if blocks.value != ours:
+                wrong.append(f"{kernel} {figures} {size}+{dynamic}: {ours}, not {blocks.value}")
     with capsys.disabled():
-        print("", *wrong, sep="\n")
-        print(f"occupancy: {checked} cases of {len(kernels)} kernels, {len(wrong)} wrong")
-    assert (len(wrong), len(kernels)) == (0, 289 + 7)
+        print(f"\noccupancy: {checked} cases of {len(kernels)} kernels, {len(wrong)} wrong")
+    assert (wrong, len(kernels)) == ([], 289 + 7)

@@ -61,15 +61,17 @@ static void print_binary(cl_program program, cl_device_id device) {
 }
 
 int main(int count, char **values) {
-    cl_platform_id platform;
+    cl_platform_id platforms[16];
     cl_device_id devices[16];
-    cl_uint device_count, live = 0;
+    cl_uint platform_count, device_count = 0, live = 0;
     unsigned char key[CLKILN_KEY_SIZE], public_key[CLKILN_KEY_SIZE];
     clkiln_options options = {0};
     clkiln_report report;
-    if (count < 2 || clGetPlatformIDs(1, &platform, NULL)) return 2;
+    if (count < 2 || clGetPlatformIDs(16, platforms, &platform_count)) return 2;
     arguments = values + 2;
-    clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 16, devices, &device_count);
+    cl_device_type type = argument("gpu") ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_ALL;
+    for (cl_uint i = 0; i < platform_count && !device_count; i++)
+        clGetDeviceIDs(platforms[i], type, 16, devices, &device_count);
     cl_context context = clCreateContext(NULL, device_count, devices, NULL, NULL, NULL);
 
     options.program = argument("program");
@@ -103,7 +105,7 @@ int main(int count, char **values) {
         printf("]");
     }
     if (program) clReleaseProgram(program);
-    clGetPlatformInfo(platform, 0x7F00, sizeof live, &live, NULL);
+    clGetPlatformInfo(*platforms, 0x7F00, sizeof live, &live, NULL);
     printf("], \"key_requests\": %d, \"live_objects\": %u}\n", key_requests, live);
     clkiln_free_report(&report);
     clReleaseContext(context);

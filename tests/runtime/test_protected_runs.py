@@ -40,7 +40,7 @@ def build(folder):
     shutil.copy(program, folder / "c_loader")
 
 
-def check(folder, queue, expected_targets):
+def check(folder, queue, expected_targets, *arguments):
     launch = Launch("answer", (1,), None, [Buffer(np.int32([0]), output=True)])
     taken = []
     for bundle in sorted(folder.glob("*.clbin"), reverse=True):
@@ -50,8 +50,10 @@ def check(folder, queue, expected_targets):
             )
             assert run_once(queue, program, launch)[0].tolist() == [42]
         keys = f"key={samples.KEY.hex()}", f"public_key={samples.PUBLIC_KEY.hex()}"
-        command = [folder / "c_loader", bundle, *keys, "run=answer"]
-        ((target, _, _, result),) = json.loads(subprocess.check_output(command))["choices"]
+        command = [folder / "c_loader", bundle, *keys, "run=answer", *arguments]
+        report = json.loads(subprocess.check_output(command))
+        assert not report["error"], report["text"]
+        ((target, _, _, result),) = report["choices"]
         assert result == 42
         taken.append(target.partition("-")[0])
     assert taken == expected_targets
@@ -69,4 +71,4 @@ def test_on_pocl(pocl, tmp_path, monkeypatch):
 @pytest.mark.gpu
 def test_on_a_gpu(on_gpu):
     folder, queue = on_gpu(build)
-    check(folder, queue, ["sm_90", "compute_50"])
+    check(folder, queue, ["sm_90", "compute_50"], "gpu=1")

@@ -106,6 +106,10 @@ def test_awkward_programs_assemble(build, source, options):
         ("int f(void); kernel void k(global int *o) { *o = f(); }", "undefined function .* 'f'"),
         ('kernel void k(global int *o) { printf("%v4hld", *o); }', "%v4hld has no argument"),
         (
+            f'kernel void k(global int *o) {{ printf(*o ? "%d" : "%x"{", 1" * 33}); }}',
+            "over 32 arguments need a format",
+        ),
+        (
             "constant int t[20000] = {1}; kernel void k(global int *o) { *o = t[*o]; }",
             "constants need 80000 bytes",
         ),
@@ -118,3 +122,10 @@ def test_awkward_programs_assemble(build, source, options):
 def test_refusals_name_the_file_and_the_cause(build, source, message):
     with pytest.raises(Error, match=rf"k\.cl:.*{message}"):
         build(source, options="-cl-std=CL2.0")
+
+
+@pytest.mark.parametrize(("more", "calls"), [("", 1), (" %d", 2)])
+def test_the_driver_is_given_32_values_at_a_time(build, more, calls):
+    source = f'kernel void k(int16 v) {{ printf("%v16hld %% %v16hld{more}\\n", v, v, 7); }}'
+    ptx = build(source, options="-w").ptx
+    assert len(re.findall(r"call\S* \(\w+\),\s+vprintf", ptx)) == calls

@@ -1,9 +1,11 @@
 """printf, as calls of the driver's vprintf with formats that it understands.
 
 vprintf takes its format and strings from global memory, and its arguments packed in a buffer. It
-garbles vectors, so they become lists of scalars here.
+garbles vectors, so they become lists of scalars here. It reads 32 arguments at most, so a longer
+call is printed in parts, between which other work-items may print, as OpenCL allows.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -15,6 +17,7 @@ from clkiln.compiler.ir.llvm import Module, Value
 
 RUNTIME = "vprintf"
 
+_MOST_ARGUMENTS = 32
 _CONVERSION = re.compile(
     rb"%(?P<layout>[-+ #0]*\d*(?:\.\d*)?)(?:v(?P<lanes>\d+))?(?P<length>hh|hl|h|ll|l|z|t)?"
     rb"(?P<kind>[diouxXaAeEfFgGcsp%])"
@@ -56,6 +59,13 @@ def _literal(pointer: Value) -> bytes | None:
     )
 
 
+def _parts(text: bytes, values: list[Value]) -> Iterator[tuple[bytes, list[Value]]]:
+    ends = [found.end() for found in _CONVERSION.finditer(text) if found["kind"] != b"%"]
+    cuts = [0, *ends[_MOST_ARGUMENTS - 1 : -1 : _MOST_ARGUMENTS], len(text)]
+    for number, (start, end) in enumerate(itertools.pairwise(cuts)):
+        yield text[start:end], values[number * _MOST_ARGUMENTS : (number + 1) * _MOST_ARGUMENTS]
+
+
 def _refuse(call: Value, reason: str) -> Unsupported:
     return Unsupported(Diagnostic("error", f"printf in {call.function.name!r}: {reason}"))
 
@@ -89,20 +99,27 @@ class _Rewriter:
         format_, *arguments, _ = call.operands
         builder = Builder(call)
         if (text := _literal(format_)) is not None:
-            text, values = self._expand(builder, call, text, iter(arguments))
-            constant = llvm.get(
-                "ConstStringInContext2", self._module.context, text, len(text), False
-            )
-            format_ = self._in_global_memory(constant)
+            parts = _parts(*self._expand(builder, call, text, iter(arguments)))
+            calls = [(self._format(part), values) for part, values in parts]
         elif any(_kind(argument.type) == _VECTOR for argument in arguments):
             raise _refuse(call, "vectors need a format that is known at compile time")
+        elif len(arguments) > _MOST_ARGUMENTS:
+            reason = f"over {_MOST_ARGUMENTS} arguments need a format that is known at compile time"
+            raise _refuse(call, reason)
         else:
-            format_ = self._string(builder, call, format_)
             values = [self._untyped(builder, call, argument) for argument in arguments]
-        status = builder.call(self._runtime, [format_, self._packed(builder, call, values)])
+            calls = [(self._string(builder, call, format_), values)]
+        zero = statuses = integer(self._int32, 0)
+        for format_, values in calls:
+            status = builder.call(self._runtime, [format_, self._packed(builder, call, values)])
+            statuses = builder.build("Or", statuses, status)
         # OpenCL's printf gives 0 or -1, not a count.
-        failed = builder.build("ICmp", _SIGNED_LESS, status, integer(self._int32, 0))
+        failed = builder.build("ICmp", _SIGNED_LESS, statuses, zero)
         builder.replace(builder.build("SExt", failed, self._int32))
+
+    def _format(self, text: bytes) -> Value:
+        data = llvm.get("ConstStringInContext2", self._module.context, text, len(text), False)
+        return self._in_global_memory(data)
 
     def _expand(
         self, builder: Builder, call: Value, text: bytes, arguments: Iterator[Value]
