@@ -129,3 +129,12 @@ def test_the_driver_is_given_32_values_at_a_time(build, more, calls):
     source = f'kernel void k(int16 v) {{ printf("%v16hld %% %v16hld{more}\\n", v, v, 7); }}'
     ptx = build(source, options="-w").ptx
     assert len(re.findall(r"call\S* \(\w+\),\s+vprintf", ptx)) == calls
+
+
+def test_a_bounds_check_is_one_comparison_and_a_byte_a_field(build):
+    ptx = build(
+        "kernel void k(global uchar4 *in, global float4 *out, int x, int n)"
+        "{ if (x >= 0 && x < n) *out = convert_float4(in[x]); }"
+    ).ptx
+    assert re.findall(r"setp\.\w+\.(\w+)|(max\.s32)", ptx) == [("", "max.s32"), ("u32", "")]
+    assert re.findall(r"bfe\.u32.*, (\d+), 8;", ptx) and "prmt" not in ptx

@@ -77,7 +77,7 @@ def with_sizes(
     sizes = {}
     probes = "".join(
         f"\nkernel __attribute__((reqd_work_group_size(sizeof({name}), 1, 1))) "
-        f"void {_PROBE}{index}(void) {{}}"
+        f"void {_PROBE}{index}(global int *o) {{ *o = 0; }}"  # NVIDIA fails on an empty one
         for index, name in enumerate(types)
     )
     with suppress(DriverError):  # the sizes then stay unknown

@@ -1,6 +1,6 @@
 """LLVM's passes, in an order that suits a GPU whose real code generator is ptxas."""
 
-from clkiln.backends.nvidia import codegen
+from clkiln.backends.nvidia import bounds, codegen
 from clkiln.compiler.ir import llvm, prepare
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.llvm import Module, Ref, Value
@@ -14,15 +14,22 @@ _INLINE_BUILTINS = "nvvm-reflect,function(sroa,instsimplify,simplifycfg),always-
 _SPLIT_VECTORS = "sroa,scalarizer,early-cse,adce"
 _UNROLL = "loop-mssa(licm),loop(indvars,loop-unroll-full),sroa,early-cse,instcombine,simplifycfg"
 _TIDY = "gvn,sccp,instcombine,dse,adce,simplifycfg"
-# The second half of LLVM's -O3, less the vectorisers. Each part has a size up to which it unrolls
-# loops partly: first those of a known length, then the others.
-_FINISH = {
+# The second half of LLVM's -O3, less the vectorisers: first loops of a known length, then others.
+_KNOWN_LOOPS = (
     "lower-constant-intrinsics,loop(loop-rotate,loop-deletion),infer-alignment,instcombine,"
-    "simplifycfg<switch-to-lookup;forward-switch-cond;no-keep-loops>,"
-    "loop-unroll<O3;no-runtime>": 600,
+    "simplifycfg<switch-to-lookup;forward-switch-cond;no-keep-loops>,loop-unroll<O3;no-runtime>"
+)
+_OTHER_LOOPS = (
     "loop-unroll<O3>,sroa,early-cse<memssa>,infer-alignment,instcombine,loop-mssa(licm),"
-    f"div-rem-pairs,simplifycfg,{_SPLIT_VECTORS}": 300,
-}
+    f"div-rem-pairs,simplifycfg,{_SPLIT_VECTORS}"
+)
+_KNOWN_SIZES = ("-unroll-partial-threshold=600",)
+# Four at a time, and what is left over unrolled too, since many loops turn only a few times.
+_OTHER_SIZES = (
+    *("-unroll-partial-threshold=300", "-unroll-max-count=4"),
+    *("-unroll-remainder", "-unroll-runtime-epilog"),
+)
+_WHOLE_LOOP, _WHOLE_LOOP_NEAR_BARRIER = 300, 1500
 _ARRAY_THRESHOLDS = (1000, 2500, 8000)
 
 
@@ -35,9 +42,10 @@ def optimise(module: Module, machine: Ref, level: int) -> None:
         simplify = f"function({_SPLIT_VECTORS}),thinlto-pre-link<O{level}>"
         module.run_passes(_unchecked(simplify), machine)
         _unroll_over_arrays(module, machine)
-        for passes, size in _FINISH.items():
-            codegen.set_llvm_options([f"-unroll-partial-threshold={size}"])
-            module.run_passes(_unchecked(f"function({passes}),globaldce,constmerge"), machine)
+        _unroll_known_loops(module, machine)
+        bounds.merge_checks(module)
+        codegen.set_llvm_options(_OTHER_SIZES)
+        module.run_passes(_unchecked(f"function({_OTHER_LOOPS}),globaldce,constmerge"), machine)
     _limit_fusion(module)
 
 
@@ -88,6 +96,21 @@ def _unroll_over_arrays(module: Module, machine: Ref) -> None:
     for index, threshold in chosen.items():
         _unroll(functions[index], machine, threshold)
         _run_on(functions[index], _TIDY, machine)
+
+
+def _unroll_known_loops(module: Module, machine: Ref) -> None:
+    """Code that steps through local memory between barriers gains most from constant indices.
+
+    Elsewhere ptxas would start all of a long loop's loads at once, and run out of registers.
+    """
+    barriers = [each for each in module.functions if each.name.startswith("llvm.nvvm.barrier")]
+    synchronising = {call.function for barrier in barriers for call in barrier.users}
+    for function in module.functions:
+        if not function.is_declaration:
+            whole = _WHOLE_LOOP_NEAR_BARRIER if function in synchronising else _WHOLE_LOOP
+            codegen.set_llvm_options([*_KNOWN_SIZES, f"-unroll-threshold-aggressive={whole}"])
+            _run_on(function, _KNOWN_LOOPS, machine)
+    codegen.set_llvm_options([f"-unroll-threshold-aggressive={_WHOLE_LOOP}"])
 
 
 def _unroll(function: Value, machine: Ref, threshold: int) -> None:

@@ -13,6 +13,7 @@ _DEBUG = re.compile(rb"(?m)^(\.target .*), debug$")
 _PRINTF = re.compile(rb"(?m)^(?=\.func .* vprintf$)")
 _COMMENT = re.compile(rb'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _DEBUG_DATA = re.compile(rb"\.section\s+\.debug_\w+\s*\{[^{}]*\}|(?<![\w$])\.(?:loc|file)\s.*")
+_BYTE_OF_WORD = re.compile(rb"prmt\.b32(\s+%r\d+, %r\d+), 0, 0x777([0-3])U;")
 _BRACE = re.compile(rb"[{}]")
 _ENTRY = re.compile(rb"\.entry\s+([\w$]+)\s*(?:\((.*?)\))?([^{;]*)\{", re.DOTALL)
 _PARAMETER = re.compile(r"\.[bsuf](\d+)\s+[\w$]+\s*(?:\[(\d+)\])?\s*$")
@@ -42,6 +43,11 @@ def with_target(text: bytes, capability: int) -> bytes:
 def with_extern_printf(text: bytes) -> bytes:
     """LLVM omits `.extern` for OpenCL. The symbol is then local, and the driver crashes on it."""
     return _PRINTF.sub(b".extern ", text, count=1)
+
+
+def with_bytes_as_fields(text: bytes) -> bytes:
+    """LLVM picks out a byte by a permutation, which ptxas cannot fold into the instruction after."""
+    return _BYTE_OF_WORD.sub(lambda at: b"bfe.u32%s, %d, 8;" % (at[1], 8 * int(at[2])), text)
 
 
 def has_inline_assembly(text: bytes) -> bool:
