@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 
 from clkiln.bundle.model import Argument, Kernel
 
 
 def encode_kernels(kernels: Iterable[Kernel]) -> bytes:
-    return json.dumps([asdict(kernel) for kernel in kernels]).encode()
+    return json.dumps(list(kernels), default=vars).encode()
 
 
 def decode_kernels(data: bytes) -> tuple[Kernel, ...]:

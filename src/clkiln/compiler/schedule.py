@@ -21,7 +21,7 @@ from clkiln.compiler.job import Job, Link, Result
 from clkiln.compiler.manifest import RememberingReader
 from clkiln.compiler.options import Options
 from clkiln.compiler.plan import Item, Origin, Planned, read_stage
-from clkiln.compiler.source import Folded, Reader, with_extensions
+from clkiln.compiler.source import Folded, Reader, folds_alike_in_family, with_extensions
 from clkiln.compiler.spool import Spool, Spooled
 from clkiln.compiler.store import Store
 from clkiln.compiler.target import Profile, Target
@@ -75,11 +75,8 @@ class Scheduler:
         tasks: list[Task] = []
         # The longest jobs start first, so that no core is left alone with one at the end.
         for progress in sorted(programs, key=lambda progress: -self._size(progress.planned)):
-            alike: dict[object, list[Item]] = {}
-            for item in progress.planned.items:
-                reads_as = (item.origin, item.links, item.target.profile, item.options.only_for(()))
-                alike.setdefault(reads_as, []).append(item)
-            tasks += [self._task(self._start, progress, items) for items in alike.values()]
+            families = _alike(progress.planned.items, lambda profile: profile.family)
+            tasks += [self._task(self._start, progress, items) for items in families]
         self._drain(tasks)
         return programs
 
@@ -140,20 +137,24 @@ class Scheduler:
                 Link(link.files[0], link.stage, self._read(progress, link, *_view(first)).text)
                 for link in first.links
             )
+        everything = b"\n".join([text.text, *(link.data for link in links)])
+        same, *others = _alike(items, lambda profile: profile)
+        tasks = []
+        if others and not folds_alike_in_family(*_view(first), everything):
+            items, tasks = same, [self._task(self._start, progress, group) for group in others]
         source = self.spool.add(text.text) if len(items) > 1 else text.text
         roots: dict[tuple[Target, Options], list[Item]] = {}
-        everything = b"\n".join([text.text, *(link.data for link in links)])
         for item in items:
             backend = self.catalogue.backend(item.target)
             root = backend.trunk(item.target, item.origin.stage, everything) or item.target
             options = with_extensions(item.options, text.requested)
             key = root, options.only_for(self.catalogue.backend(root).options)
             roots.setdefault(key, []).append(replace(item, options=options))
-        tasks = [
+        now, *later = (
             self._task(self._build_root, progress, members, root, source, links)
             for (root, _), members in roots.items()
-        ]
-        return [*tasks[1:], *tasks[0]()]
+        )
+        return [*tasks, *later, *now()]
 
     def _read(
         self, progress: Progress, origin: Origin, profile: Profile, options: Options
@@ -279,6 +280,14 @@ class Scheduler:
 
 class _Stop(Exception):
     """A job has failed, and the rest are not wanted."""
+
+
+def _alike(items: Sequence[Item], seen_as: Callable[[Profile], Profile]) -> list[list[Item]]:
+    groups: dict[object, list[Item]] = {}
+    for item in items:
+        reads_as = item.origin, item.links, seen_as(item.target.profile), item.options.only_for(())
+        groups.setdefault(reads_as, []).append(item)
+    return list(groups.values())
 
 
 def _view(item: Item) -> tuple[Profile, Options]:

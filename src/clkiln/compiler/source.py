@@ -19,6 +19,8 @@ from clkiln.toolchain.process import Supervisor
 
 _LINE_SPLICE = re.compile(rb"\\[ \t]*\r?\n")
 _MAY_READ_FILES = re.compile(rb"include|import|\?\?")
+# Pasting can spell any name, as can a trigraph's line splice, and the rest ask about the target.
+_MAY_ASK_ANYTHING = rb"##|%:|\?\?|__has_|__is_target"
 _END_OF_DEFAULT_HEADER = re.compile(rb'# 1 "<built-in>" 2\r?\n')
 # DOS editors end a file with Ctrl-Z. It stands before a line marker once the file is folded in.
 _END_OF_FILE_MARK = re.compile(rb"\x1a(?=[\s\0\x1a]*(#endif /\*|# \d+ \"|\Z))")
@@ -125,6 +127,12 @@ class Reader:
 
 def may_read_files(text: bytes) -> bool:
     return bool(_MAY_READ_FILES.search(_LINE_SPLICE.sub(b"", text)))
+
+
+def folds_alike_in_family(profile: Profile, options: Options, text: bytes) -> bool:
+    """Whether this folded text is also that of the family's other profiles."""
+    seen = _LINE_SPLICE.sub(b"", text) + os.fsencode(" ".join(options.macros))
+    return not re.search(_MAY_ASK_ANYTHING + b"|" + profile.flag_macros.encode(), seen)
 
 
 def with_extensions(options: Options, names: Sequence[str]) -> Options:

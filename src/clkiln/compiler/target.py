@@ -1,6 +1,6 @@
 """A target: something to compile for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,13 @@ class Profile:
     standard: str = "CL1.2"
     # An installed driver reads the source, with its own macros, and clang never sees it.
     read_by_driver: bool = False
+    # A pattern for every macro that `flags` can change. Without it, any may.
+    flag_macros: str = ""
+
+    @property
+    def family(self) -> "Profile":
+        """Equal for profiles that only `flag_macros` let the preprocessor tell apart."""
+        return replace(self, flags=()) if self.flag_macros else self
 
 
 @dataclass(frozen=True)

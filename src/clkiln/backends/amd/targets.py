@@ -147,6 +147,7 @@ def _target(row: Processor) -> Target:
         ),
         macros=("__OPENCL_VERSION__=200", "__AMD__=1", *["__IMAGE_SUPPORT__=1"] * row.images),
         extensions=(*_EXTENSIONS.split(), *_IMAGE_EXTENSIONS.split() * row.images),
+        flag_macros="__(gfx|GFX|amdgcn|AMDGCN|HAS_|opencl_c_)|FP_FAST_FMA",
     )
     return Target(
         row.name,

@@ -46,7 +46,7 @@ def with_extern_printf(text: bytes) -> bytes:
 
 
 def with_bytes_as_fields(text: bytes) -> bytes:
-    """LLVM picks out a byte by a permutation, which ptxas cannot fold into the instruction after."""
+    """LLVM picks out a byte by a permutation, which ptxas cannot fold into its user."""
     return _BYTE_OF_WORD.sub(lambda at: b"bfe.u32%s, %d, 8;" % (at[1], 8 * int(at[2])), text)
 
 
