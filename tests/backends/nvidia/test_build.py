@@ -137,4 +137,4 @@ def test_a_bounds_check_is_one_comparison_and_a_byte_a_field(build):
         "{ if (x >= 0 && x < n) *out = convert_float4(in[x]); }"
     ).ptx
     assert re.findall(r"setp\.\w+\.(\w+)|(max\.s32)", ptx) == [("", "max.s32"), ("u32", "")]
-    assert re.findall(r"bfe\.u32.*, (\d+), 8;", ptx) and "prmt" not in ptx
+    assert set(re.findall(r"bfe\.u32.*, (\d+), 8;", ptx)) == {"8", "24"}

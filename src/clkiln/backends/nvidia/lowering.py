@@ -49,7 +49,7 @@ def translate(data: bytes, request: Request) -> Result:
     described = "-cl-kernel-arg-info" in request.options.switches and not request.options.strip
     kernels = [survey.describe_kernel(module, kernel) for kernel in module.kernels if described]
     metadata = ptx.metadata_section(attributes.spellings(module), kernels)
-    return Result(ptx.with_bytes_as_fields(codegen.emit(module, machine)) + metadata, *usage)
+    return Result(ptx.with_odd_bytes_as_fields(codegen.emit(module, machine)) + metadata, *usage)
 
 
 def _undefined(module: Module, request: Request) -> tuple[str, ...]:
