@@ -55,8 +55,10 @@ class Component:
 
     def path(self, relative: str = "") -> Path:
         """A file of this component, which is installed first if need be."""
-        self.install()
-        return self.folder / relative
+        folder = self.folder
+        if not (folder / _READY_MARK).exists():
+            self.install()
+        return folder / relative
 
     def install(self, *, offline: bool = False, supervisor: Supervisor | None = None) -> None:
         if self.installed:

@@ -128,10 +128,11 @@ def allocations(code_object: bytes, processor: Processor) -> dict[str, Allocatio
 def metadata(code_object: bytes) -> dict[str, Any]:
     import msgpack
 
-    section = _elf(code_object).get_section_by_name(".note")
-    for note in section.iter_notes() if section else ():
-        if (note["n_name"], note["n_type"]) == ("AMDGPU", _METADATA_NOTE):
-            return dict(msgpack.unpackb(note["n_descdata"]))
+    # The note comes first, and a search by name would parse every section's header.
+    for section in _elf(code_object).iter_sections("SHT_NOTE"):
+        for note in section.iter_notes():
+            if (note["n_name"], note["n_type"]) == ("AMDGPU", _METADATA_NOTE):
+                return dict(msgpack.unpackb(note["n_descdata"]))
     return {}
 
 
