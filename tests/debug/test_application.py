@@ -78,3 +78,12 @@ def test_an_editor_drives_it(app, tmp_path):
         assert 'value="1"' in ask("-data-evaluate-expression get_local_id(0)")
         ask("-gdb-exit", "^exit")
     assert gdb.returncode == 0
+
+
+def test_source_with_unaligned_half_vectors(debug, app, tmp_path):
+    (tmp_path / "k.cl").write_text("""kernel void k(global int *out) {
+        ushort halves[9] __attribute__((aligned(16)));
+        vstore_half8((float8)get_global_id(0), 0, (half *)halves + 1);
+        out[get_global_id(0)] = vload_half8(0, (half *)halves + 1).s7;
+    }""")
+    assert "k.cl: 0 1 2 3 4 5 6 7\n" in debug("run", "--", app, "k.cl")

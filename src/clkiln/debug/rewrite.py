@@ -29,6 +29,8 @@ def for_work_items(module: Module) -> None:
             llvm.call("RemoveStringAttributeAtIndex", function, where, key, len(key))
         if llvm.get("GetSubprogram", function):
             _guard_divisions(function)
+        elif "vload_half" in function.name or "vstore_half" in function.name:
+            _assume_no_alignment(function)
     for name, kernel in kernels.items():
         _add_entry(module, name, _unpacker(module, kernel))
     module.run_passes("globaldce")
@@ -50,6 +52,13 @@ def _guard_divisions(function: Value) -> None:
             traps = build("Or", traps, overflows)
         safe = build("Select", traps, build("Neg", minus_one), divisor)
         llvm.call("SetOperand", division, 1, safe)
+
+
+def _assume_no_alignment(function: Value) -> None:
+    """PoCL's builtins take an address of halves to be aligned as a whole vector of them."""
+    for access in function.instructions:
+        if access.is_a("LoadInst") or access.is_a("StoreInst"):
+            llvm.call("SetAlignment", access, 1)
 
 
 def _unpacker(module: Module, kernel: Value) -> Value:

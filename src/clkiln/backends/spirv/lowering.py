@@ -1,6 +1,6 @@
 """Optimises IR as far as the SPIR-V translator reliably follows."""
 
-from clkiln.backends.spirv import repairs
+from clkiln.backends.spirv import halves, repairs
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.llvm import Module
 
@@ -29,6 +29,7 @@ def for_translator(data: bytes) -> tuple[bytes, str | None]:
     if circular := repairs.circular_variable(module):
         return b"", circular.name
     repairs.repair(module)
+    halves.split(module)
     return module.bitcode(), None
 
 

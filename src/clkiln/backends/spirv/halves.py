@@ -1,0 +1,64 @@
+"""Splits wide `vload_half` and `vstore_half` calls into calls of four lanes.
+
+OpenCL aligns their address as one half. PoCL's versions for 8 and 16 lanes take it to be aligned to
+16 bytes, and crash where it is not.
+"""
+
+import re
+
+from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.builder import Builder, integer
+from clkiln.compiler.ir.llvm import Module, Value
+
+_WIDE = re.compile(r"_Z\d+(v(?:load|store)_half)(8|16)(_rt[ezpn])?(?:Dv\d+_([fd]))?([mj]P.*)")
+_LANES = 4
+
+
+def split(module: Module) -> None:
+    for function in module.functions:
+        if function.is_declaration and (found := _WIDE.fullmatch(function.name)):
+            stem, lanes, rounding, stored, rest = found.groups("")
+            name, value = f"{stem}{_LANES}{rounding}", stored and f"Dv{_LANES}_{stored}"
+            narrow = _narrowed(module, function, f"_Z{len(name)}{name}{value}{rest}")
+            for call in function.users:
+                _split_call(module, call, narrow, int(lanes) // _LANES)
+            llvm.call("DeleteFunction", function)
+
+
+def _narrowed(module: Module, wide: Value, name: str) -> Value:
+    if declared := module.function(name):
+        return declared
+    result = llvm.get("GetReturnType", llvm.get("GlobalGetValueType", wide))
+    types = [parameter.type for parameter in wide.parameters]
+    if len(types) == 3:
+        types[0] = _narrow_vector(types[0])
+    else:
+        result = _narrow_vector(result)
+    signature = llvm.get("FunctionType", result, llvm.array(types), len(types), False)
+    function = llvm.get("AddFunction", module.ref, name.encode(), signature)
+    llvm.call("SetFunctionCallConv", function, llvm.number("GetFunctionCallConv", wide))
+    return function
+
+
+def _narrow_vector(wide: Value) -> Value:
+    return llvm.get("VectorType", llvm.get("GetElementType", wide), _LANES)
+
+
+def _split_call(module: Module, call: Value, narrow: Value, count: int) -> None:
+    builder, (*stored, offset, pointer, _) = Builder(call), call.operands
+    index = llvm.get("Int32TypeInContext", module.context)
+
+    def lanes_of(left: Value, right: Value, start: int, size: int) -> Value:
+        lanes = llvm.array([integer(index, start + lane) for lane in range(size)])
+        return builder.build("ShuffleVector", left, right, llvm.get("ConstVector", lanes, size))
+
+    first, parts = builder.build("Mul", offset, integer(offset.type, count)), []
+    for part in range(count):
+        values = [lanes_of(value, value, part * _LANES, _LANES) for value in stored]
+        place = builder.build("Add", first, integer(offset.type, part))
+        parts.append(builder.call(narrow, [*values, place, pointer]))
+        llvm.call("SetInstructionCallConv", parts[-1], llvm.number("GetFunctionCallConv", narrow))
+    while len(parts) > 1 and not stored:
+        size = 2 * llvm.number("GetVectorSize", parts[0].type)
+        parts = [lanes_of(*pair, 0, size) for pair in zip(parts[::2], parts[1::2], strict=True)]
+    builder.replace(parts[0])
