@@ -1,7 +1,10 @@
 """`clkiln debug -- APP` and `clkiln-gdb`, on a C program."""
 
+import re
 import subprocess
 import sys
+
+import pytest
 
 KERNEL = """\
 #ifndef SCALE
@@ -87,3 +90,14 @@ def test_source_with_unaligned_half_vectors(debug, app, tmp_path):
         out[get_global_id(0)] = vload_half8(0, (half *)halves + 1).s7;
     }""")
     assert "k.cl: 0 1 2 3 4 5 6 7\n" in debug("run", "--", app, "k.cl")
+
+
+@pytest.mark.parametrize("given", ["k.cl", "k.clbin"])
+def test_a_crash_shows_its_line_with_no_breakpoint_set(cli, debug, app, tmp_path, given):
+    (tmp_path / "k.cl").write_text(
+        "void put(global int *p) { p[1L << 50] = 1; }\nkernel void k(global int *out) { put(out); }"
+    )
+    cli("build", "k.cl", "-g", "-t", "spirv", "-o", "k.clbin")
+    shown = debug("run; backtrace", "--", app, given)
+    frames = re.findall(r"(?m)^#\d .* in (\w+) \(.*\) at (.*)", shown)
+    assert frames == [("put", "k.cl:1"), ("k", "k.cl:2")]

@@ -50,6 +50,7 @@ def main() -> None:
     _run(
         clang.llvm_tool(19, "llc"),
         *("-O0", "-mcpu=native", "--relocation-model=pic", "--frame-pointer=all"),
+        "--accel-tables=Disable",  # gdb would trust that index, which has no addresses
         *("--filetype=obj", library.with_suffix(".bc"), "-o", library.with_suffix(".o")),
     )
     _link(library, scheduler, POCL.path("lib/libpocl.so.2"))
