@@ -1,6 +1,7 @@
 """Turns a program as PoCL has linked it into one that `work_items.c` runs. Needs `ir.llvm`."""
 
 import ctypes
+from collections.abc import Iterable
 
 from clkiln.compiler.ir import llvm, prepare
 from clkiln.compiler.ir.builder import Builder, integer
@@ -8,7 +9,8 @@ from clkiln.compiler.ir.llvm import Module, Value
 
 _PRINTF_PLACEHOLDER = "pocl_printf_alloc_stub"  # PoCL's own passes would replace it
 _SIGNED_DIVISIONS, _UNSIGNED_DIVISIONS = (15, 18), (14, 17)  # opcodes of quotient and remainder
-_EQUAL = 32
+_EQUAL, _ARRAY_TYPE_KIND = 32, 11
+_WIDEST_VECTOR = 128  # bytes
 # With these gone, every function passes wide vectors in the same way.
 _PROCESSOR_ATTRIBUTES = (b"target-cpu", b"target-features", b"min-legal-vector-width")
 
@@ -29,8 +31,10 @@ def for_work_items(module: Module) -> None:
             llvm.call("RemoveStringAttributeAtIndex", function, where, key, len(key))
         if llvm.get("GetSubprogram", function):
             _guard_divisions(function)
+            _align_for_vectors(one for one in function.instructions if one.is_a("AllocaInst"))
         elif "vload_half" in function.name or "vstore_half" in function.name:
             _assume_no_alignment(function)
+    _align_for_vectors(one for one in module.variables if not one.is_declaration)
     for name, kernel in kernels.items():
         _add_entry(module, name, _unpacker(module, kernel))
     module.run_passes("globaldce")
@@ -52,6 +56,15 @@ def _guard_divisions(function: Value) -> None:
             traps = build("Or", traps, overflows)
         safe = build("Select", traps, build("Neg", minus_one), divisor)
         llvm.call("SetOperand", division, 1, safe)
+
+
+def _align_for_vectors(variables: Iterable[Value]) -> None:
+    """Kernels read arrays of scalars as vectors, which works as devices align them generously."""
+    for variable in variables:
+        getter = "GetAllocatedType" if variable.is_a("AllocaInst") else "GlobalGetValueType"
+        if llvm.number("GetTypeKind", llvm.get(getter, variable)) == _ARRAY_TYPE_KIND:
+            stated = llvm.number("GetAlignment", variable)
+            llvm.call("SetAlignment", variable, max(stated, _WIDEST_VECTOR))
 
 
 def _assume_no_alignment(function: Value) -> None:
