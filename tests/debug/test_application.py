@@ -103,15 +103,11 @@ def test_a_crash_shows_its_line_with_no_breakpoint_set(cli, debug, app, tmp_path
     assert frames == [("put", "k.cl:1"), ("k", "k.cl:2")]
 
 
-def test_arrays_may_be_read_as_vectors(debug, app, tmp_path):
+def test_arrays_are_aligned_for_any_vector(debug, app, tmp_path):
     """Devices align arrays beyond their type, and kernels rely on it."""
     (tmp_path / "k.cl").write_text("""kernel void k(global int *out) {
-        local char before[3];
-        local int shared[4];
-        char own_before[3] = {0};
-        int own[4] = {1, 2, 3, 4};
-        shared[get_local_id(0)] = before[0] = 10;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        out[get_global_id(0)] = (*(local int4 *)shared + *(int4 *)own).z + own_before[0];
+        local short a[3], b[3];
+        short c[3], d[3];
+        out[get_global_id(0)] = 1 + ((size_t)a | (size_t)b | (size_t)c | (size_t)d) % 128;
     }""")
-    assert f"k.cl:{' 13' * 8}\n" in debug("run", "--", app, "k.cl")
+    assert f"k.cl:{' 1' * 8}\n" in debug("run", "--", app, "k.cl")
