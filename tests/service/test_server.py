@@ -54,10 +54,10 @@ def server(tmp_path_factory):
         yield server
 
 
-def ask(server, path, token="", method="GET", **request):
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
+def ask(server, path, token="", method="GET", headers=None):
+    authorisation = {"Authorization": f"Bearer {token}"} if token else {}
     with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)) as link:
-        link.request(method, path, request.get("body"), headers | request.get("headers", {}))
+        link.request(method, path, headers=authorisation | (headers or {}))
         answer = link.getresponse()
         return answer.status, answer.read()
 
@@ -142,8 +142,9 @@ def test_a_bundle_that_is_replaced_during_a_load_is_not_mixed_with_its_successor
 @pytest.mark.parametrize(
     ("path", "request_", "status"),
     [
-        ("/v1/bundles/app", {"body": b"x" * 100}, 413),
-        ("/v1/bundles/app", {"method": "POST", "body": iter([b"x"])}, 413),
+        # These only announce a body: the server closes on the head, so a write would race it.
+        ("/v1/bundles/app", {"headers": {"Content-Length": "100"}}, 413),
+        ("/v1/bundles/app", {"method": "POST", "headers": {"Transfer-Encoding": "chunked"}}, 413),
         ("/v1/bundles/app?target=" + "x" * 9000, {}, 431),
         ("/v1/bundles/app", {"headers": {"Range": "bytes=99999999-"}}, 416),
         ("/v1/bundles/app", {"method": "DELETE"}, 405),
