@@ -1,6 +1,7 @@
 """Measures clkiln's builds beside their baselines. With no names, it measures everything."""
 
 import argparse
+import compileall
 import random
 import shutil
 import statistics
@@ -10,12 +11,14 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import clkiln
 from benchmarks.build import baseline
 from benchmarks.build.measure import CLKILN, build, peak_memory, seconds
 from clkiln.bundle.reader import Bundle
 from clkiln.compiler.schedule import core_count
 from conformance import corpus
 
+_RUNS = 6  # of each side
 _SMALL_BODIES = (
     "y[i] = {n} * x[i] + y[i];",
     "y[i] = sqrt(fabs(x[i])) + exp(x[i] / {n});",
@@ -36,15 +39,15 @@ def _small_kernels(folder: Path, count: int) -> list[Path]:
 def _against_clang(
     folder: Path, sources: Sequence[Path], targets: Sequence[str], options: Sequence[str]
 ) -> str:
-    """Each side runs twice, in the order ABBA, so that a drift in speed meets both."""
+    """The sides take turns in the order ABBA, so that a drift in speed meets both."""
     lines = baseline.commands(folder, sources, targets, options)
     ours = theirs = 0.0
-    for is_ours in (True, False, False, True):
+    for is_ours in (True, False, False, True) * (_RUNS // 2):
         if is_ours:
             shutil.rmtree(folder / "jobs", ignore_errors=True)
-            ours += build(folder, *sources, "-t", ",".join(targets), *options)[0] / 2
+            ours += build(folder, *sources, "-t", ",".join(targets), *options)[0] / _RUNS
         else:
-            theirs += seconds(lambda: baseline.run(folder, lines, core_count())) / 2
+            theirs += seconds(lambda: baseline.run(folder, lines, core_count())) / _RUNS
     with Bundle.open(folder / "out.clbin") as bundle:
         differing = [
             name
@@ -142,6 +145,8 @@ def main() -> None:
     if unknown := set(names) - set(figures):
         parser.error(f"unknown: {', '.join(unknown)}")
     subprocess.run([CLKILN, "toolchain", "install", "llvm22", "amd-libs", "llvm19"], check=True)
+    # pip does this at installation, but not for a checkout.
+    compileall.compile_dir(Path(clkiln.__file__).parent, quiet=1)
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             for line in figures[name](Path(folder)):

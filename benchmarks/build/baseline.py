@@ -1,4 +1,4 @@
-"""The best that a Makefile can do for AMD: one plain clang command a job, under `xargs -P`."""
+"""A hand-written Makefile's way for AMD: one plain clang command a job, under `xargs -P`."""
 
 import io
 import shlex

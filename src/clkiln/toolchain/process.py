@@ -21,6 +21,12 @@ Command = Sequence[str | Path]
 _LOG_LIMIT = 1 << 20
 _OUT_OF_MEMORY = ("out of memory", "bad_alloc", "MemoryError", "Memory allocation failure")
 _PR_SET_PDEATHSIG = 1
+_ENVIRONMENT = {
+    "PATH": os.defpath,
+    "LC_ALL": "C",
+    # Compilers make many small allocations. A glibc that lacks a setting ignores it.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=128",
+}
 
 
 @dataclass(frozen=True)
@@ -110,7 +116,7 @@ class Supervisor:
     ) -> Outcome:
         """Runs a tool to its end. It sees only `environment`, so that no setting leaks in."""
         tool = Path(command[0]).name
-        variables = {"PATH": os.defpath, "LC_ALL": "C", **(environment or {})}
+        variables = {**_ENVIRONMENT, **(environment or {})}
         # Files rather than pipes, so that the size limit also holds what a tool prints.
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
             streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}

@@ -1,11 +1,11 @@
 """NVIDIA's assembler, and the libdevice that comes in the same package."""
 
 import functools
-import importlib.metadata
 import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from clkiln.backends.nvidia import ptx
 from clkiln.compiler import frontend
@@ -14,6 +14,9 @@ from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.options import BackendOption, Options
 from clkiln.compiler.work import Work
 from clkiln.toolchain.errors import ToolchainError
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
 
 _PACKAGE = "nvidia-cuda-nvcc-cu12"
 _INPUT, _LOG = "job.ptx", "ptxas.log"
@@ -33,7 +36,9 @@ _BEYOND_TARGET = re.compile(r"requires \.target|not supported on \.target|uses t
 
 
 @functools.cache
-def _package() -> importlib.metadata.Distribution:
+def _package() -> "Distribution":
+    import importlib.metadata
+
     try:
         return importlib.metadata.distribution(_PACKAGE)
     except importlib.metadata.PackageNotFoundError:
