@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from clkiln.compiler.store import Store
 from tests.compiler.kernels import PLAIN, misses, writing
 
@@ -39,12 +41,17 @@ def test_a_header_that_appears_is_noticed_by_has_include(files, cli, first_value
     assert first_value("k.clbin") == 2
 
 
-def test_another_folder_shares_the_cache_and_damage_is_only_a_miss(files, cli):
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-1], lambda data: b"", lambda data: bytes(len(data))],
+    ids=["cut short", "empty", "zeros"],
+)
+def test_another_folder_shares_the_cache_and_damage_is_only_a_miss(files, cli, damage):
     files({"one/k.cl": PLAIN, "two/k.cl": PLAIN})
     assert misses(cli, "k.cl", "-t", "spirv", cwd="one")
     assert not misses(cli, "k.cl", "-t", "spirv", cwd="two")
     for entry in Path("jobs").glob("*/*"):
-        entry.write_bytes(entry.read_bytes()[:-1])
+        entry.write_bytes(damage(entry.read_bytes()))
     assert misses(cli, "k.cl", "-t", "spirv", cwd="two")
     assert Path("one/k.clbin").read_bytes() == Path("two/k.clbin").read_bytes()
 

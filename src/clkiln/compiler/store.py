@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from clkiln.bundle.errors import Error
-from clkiln.bundle.files import write_whole
+from clkiln.bundle.files import replacing
 
 Entry = tuple[Any, dict[str, bytes]]
 
@@ -54,9 +54,11 @@ class Store:
         blobs = blobs or {}
         line = json.dumps([header, {name: len(blob) for name, blob in blobs.items()}])
         body = b"".join([line.encode(), b"\n", *blobs.values()])
+        path = self._path(key)
         with contextlib.suppress(OSError, Error):
-            self._path(key).parent.mkdir(parents=True, exist_ok=True)
-            write_whole(self._path(key), zlib.crc32(body).to_bytes(4) + body)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path, sync=False) as file:  # the CRC catches a power cut
+                file.write(zlib.crc32(body).to_bytes(4) + body)
 
     def has(self, key: str) -> bool:
         return self._path(key).exists()
