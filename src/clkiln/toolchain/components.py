@@ -55,10 +55,8 @@ class Component:
 
     def path(self, relative: str = "") -> Path:
         """A file of this component, which is installed first if need be."""
-        folder = self.folder
-        if not (folder / _READY_MARK).exists():
-            self.install()
-        return folder / relative
+        self.install()
+        return self.folder / relative
 
     def install(self, *, offline: bool = False, supervisor: Supervisor | None = None) -> None:
         if self.installed:

@@ -64,7 +64,8 @@ def _subset(work: Work, called: frozenset[str]) -> library.Subset:
     return subset
 
 
-def _builtin_flags(work: Work, module: bytes, folder: Path) -> list[str | Path]:
+def _builtin_flags(work: Work, module: bytes) -> list[str | Path]:
+    folder = _library_folder()
     subset = _subset(work, frontend.outline(work, module).imports)
     flags: list[str | Path] = []
     for name, part in zip(library.NAMES, subset.builtins, strict=True):
@@ -79,7 +80,7 @@ def _builtin_flags(work: Work, module: bytes, folder: Path) -> list[str | Path]:
 def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False) -> bytes:
     _refuse_missing_images(work)
     processor, options = PROCESSORS[work.target.name], work.options
-    denormals, libraries = clang.SPELLINGS["-cl-denorms-are-zero"], _library_folder()
+    denormals = clang.SPELLINGS["-cl-denorms-are-zero"]
     command: Command = [
         clang.llvm_tool(22, "clang"),
         *("-cc1", "-triple", TRIPLE, *machine_flags(processor), f"-O{options.optimisation}"),
@@ -89,8 +90,8 @@ def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False
         *denormals * ("-cl-denorms-are-zero" in options.switches),
         *["-disable-llvm-passes"] * optimised,
         *frontend.debug_flags(options),
-        *frontend.confinement_flags(work, libraries),
-        *_builtin_flags(work, module, libraries),
+        *frontend.confinement_flags(work, _library_folder()),
+        *_builtin_flags(work, module),
         *options.warnings,
         *(action, "-x", "ir", work.write("job.ll", module), "-o", "generated"),
     ]
