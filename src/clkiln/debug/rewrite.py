@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from clkiln.compiler.ir import llvm, prepare
 from clkiln.compiler.ir.builder import Builder, integer
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Module, TypeKind, Value
 
 _PRINTF_PLACEHOLDER = "pocl_printf_alloc_stub"  # PoCL's own passes would replace it
 _SIGNED_DIVISIONS, _UNSIGNED_DIVISIONS = (15, 18), (14, 17)  # opcodes of quotient and remainder
-_EQUAL, _ARRAY_TYPE_KIND = 32, 11
+_EQUAL = 32
 _WIDEST_VECTOR = 128  # bytes
 # With these gone, every function passes wide vectors in the same way.
 _PROCESSOR_ATTRIBUTES = (b"target-cpu", b"target-features", b"min-legal-vector-width")
@@ -62,7 +62,7 @@ def _align_for_vectors(variables: Iterable[Value]) -> None:
     """Kernels read arrays of scalars as vectors, which works as devices align them generously."""
     for variable in variables:
         getter = "GetAllocatedType" if variable.is_a("AllocaInst") else "GlobalGetValueType"
-        if llvm.number("GetTypeKind", llvm.get(getter, variable)) == _ARRAY_TYPE_KIND:
+        if llvm.type_kind(llvm.get(getter, variable)) == TypeKind.ARRAY:
             stated = llvm.number("GetAlignment", variable)
             llvm.call("SetAlignment", variable, max(stated, _WIDEST_VECTOR))
 
@@ -91,7 +91,6 @@ def _unpacker(module: Module, kernel: Value) -> Value:
             llvm.call("SetAlignment", value, 1)
         values.append(value)
     call = builder.call(kernel, values)
-    llvm.call("SetInstructionCallConv", call, llvm.number("GetFunctionCallConv", kernel))
     for index in range(1, len(values) + 1):
         for name in ("byval", "align", "signext", "zeroext"):
             if attribute := kernel.attribute(name, index):

@@ -3,10 +3,13 @@
 import ctypes
 
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Module, TypeKind, Value
 
-_FLOAT_KINDS = {1: "half", 2: "float", 3: "double"}  # by LLVMTypeKind
-_VECTOR_KIND = 13
+_FLOAT_KINDS: dict[int, str] = {
+    TypeKind.HALF: "half",
+    TypeKind.FLOAT: "float",
+    TypeKind.DOUBLE: "double",
+}
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
 
 
@@ -45,8 +48,8 @@ def _hinted_type(module: Module, kernel: Value) -> str:
 
 
 def _type_name(type_: Value, signed: bool) -> str:
-    kind = llvm.number("GetTypeKind", type_)
-    if kind == _VECTOR_KIND:
+    kind = llvm.type_kind(type_)
+    if kind == TypeKind.VECTOR:
         element = _type_name(llvm.get("GetElementType", type_), signed)
         return f"{element}{llvm.number('GetVectorSize', type_)}"
     if kind in _FLOAT_KINDS:

@@ -13,7 +13,7 @@ from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder, integer
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Module, TypeKind, Value
 
 RUNTIME = "vprintf"
 
@@ -23,7 +23,6 @@ _CONVERSION = re.compile(
     rb"(?P<kind>[diouxXaAeEfFgGcsp%])"
 )
 _BITS = {b"hh": 8, b"h": 16, b"l": 64, b"ll": 64, b"z": 64, b"t": 64}
-_HALF, _FLOAT, _DOUBLE, _INTEGER, _ARRAY, _POINTER, _VECTOR = 1, 2, 3, 8, 11, 12, 13  # LLVMTypeKind
 _GLOBAL_SPACE, _CONSTANT_SPACE = 1, 4
 _UNSIGNED_LESS, _SIGNED_LESS = 36, 40
 
@@ -36,15 +35,13 @@ def lower(module: Module) -> None:
             rewriter.rewrite(call)
 
 
-def _kind(type_: Value) -> int:
-    return llvm.number("GetTypeKind", type_)
-
-
 def _holds_text(variable: Value) -> bool:
     type_ = llvm.get("GlobalGetValueType", variable)
-    while _kind(type_) == _ARRAY:
+    while llvm.type_kind(type_) == TypeKind.ARRAY:
         type_ = llvm.get("GetElementType", type_)
-    is_char = _kind(type_) == _INTEGER and llvm.number("GetIntTypeWidth", type_) == 8
+    is_char = (
+        llvm.type_kind(type_) == TypeKind.INTEGER and llvm.number("GetIntTypeWidth", type_) == 8
+    )
     return is_char and variable.address_space == _CONSTANT_SPACE and not variable.is_declaration
 
 
@@ -93,7 +90,11 @@ class _Rewriter:
 
     @staticmethod
     def _lane_count(value: Value) -> int:
-        return llvm.number("GetVectorSize", value.type) if _kind(value.type) == _VECTOR else 1
+        return (
+            llvm.number("GetVectorSize", value.type)
+            if llvm.type_kind(value.type) == TypeKind.VECTOR
+            else 1
+        )
 
     def rewrite(self, call: Value) -> None:
         format_, *arguments, _ = call.operands
@@ -101,7 +102,7 @@ class _Rewriter:
         if (text := _literal(format_)) is not None:
             parts = _parts(*self._expand(builder, call, text, iter(arguments)))
             calls = [(self._format(part), values) for part, values in parts]
-        elif any(_kind(argument.type) == _VECTOR for argument in arguments):
+        elif any(llvm.type_kind(argument.type) == TypeKind.VECTOR for argument in arguments):
             raise _refuse(call, "vectors need a format that is known at compile time")
         elif len(arguments) > _MOST_ARGUMENTS:
             reason = f"over {_MOST_ARGUMENTS} arguments need a format that is known at compile time"
@@ -145,16 +146,16 @@ class _Rewriter:
         return _CONVERSION.sub(convert, text), values
 
     def _scalar(self, builder: Builder, call: Value, value: Value, found: re.Match[bytes]) -> Value:
-        wanted, kind = found["kind"], _kind(value.type)
-        if wanted in b"aAeEfFgG" and kind in (_HALF, _FLOAT, _DOUBLE):
+        wanted, kind = found["kind"], llvm.type_kind(value.type)
+        if wanted in b"aAeEfFgG" and kind in (TypeKind.HALF, TypeKind.FLOAT, TypeKind.DOUBLE):
             return builder.build(
                 "FPCast", value, llvm.get("DoubleTypeInContext", self._module.context)
             )
-        if wanted == b"s" and kind == _POINTER:
+        if wanted == b"s" and kind == TypeKind.POINTER:
             return self._string(builder, call, value)
-        if kind == _POINTER and wanted in b"pdiouxX":
-            value, kind = builder.build("PtrToInt", value, self._int64), _INTEGER
-        if kind != _INTEGER or wanted not in b"pcdiouxX":
+        if kind == TypeKind.POINTER and wanted in b"pdiouxX":
+            value, kind = builder.build("PtrToInt", value, self._int64), TypeKind.INTEGER
+        if kind != TypeKind.INTEGER or wanted not in b"pcdiouxX":
             raise _refuse(call, f"{found[0].decode()} has an argument of another type")
         bits = 64 if wanted == b"p" else _BITS.get(found["length"], 32)
         for width in (bits, max(bits, 32)):
@@ -163,7 +164,10 @@ class _Rewriter:
         return value
 
     def _untyped(self, builder: Builder, call: Value, value: Value) -> Value:
-        if _kind(value.type) == _POINTER and value.address_space == _CONSTANT_SPACE:
+        if (
+            llvm.type_kind(value.type) == TypeKind.POINTER
+            and value.address_space == _CONSTANT_SPACE
+        ):
             return self._string(builder, call, value)
         return value
 

@@ -57,7 +57,6 @@ def _split_call(module: Module, call: Value, narrow: Value, count: int) -> None:
         values = [lanes_of(value, value, part * _LANES, _LANES) for value in stored]
         place = builder.build("Add", first, integer(offset.type, part))
         parts.append(builder.call(narrow, [*values, place, pointer]))
-        llvm.call("SetInstructionCallConv", parts[-1], llvm.number("GetFunctionCallConv", narrow))
     while len(parts) > 1 and not stored:
         size = 2 * llvm.number("GetVectorSize", parts[0].type)
         parts = [lanes_of(*pair, 0, size) for pair in zip(parts[::2], parts[1::2], strict=True)]

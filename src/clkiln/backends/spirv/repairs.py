@@ -4,9 +4,8 @@ import graphlib
 
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder, integer
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Module, TypeKind, Value
 
-_INTEGER_TYPE_KIND, _ARRAY_TYPE_KIND, _POINTER_TYPE_KIND, _VECTOR_TYPE_KIND = 8, 11, 12, 13
 _UNSIGNED_LESS = 36
 _INTEGER_WIDTHS = (1, 8, 16, 32, 64)
 _VECTOR_SIZES = (2, 3, 4, 8, 16)
@@ -44,13 +43,13 @@ def has_odd_types(module: Module) -> bool:
 
 
 def _is_odd(type_: Value) -> bool:
-    if _kind(type_) == _VECTOR_TYPE_KIND:
+    if llvm.type_kind(type_) == TypeKind.VECTOR:
         lane = llvm.get("GetElementType", type_)
-        is_pointer = _kind(lane) == _POINTER_TYPE_KIND
+        is_pointer = llvm.type_kind(lane) == TypeKind.POINTER
         return (
             llvm.number("GetVectorSize", type_) not in _VECTOR_SIZES or is_pointer or _is_odd(lane)
         )
-    is_integer = _kind(type_) == _INTEGER_TYPE_KIND
+    is_integer = llvm.type_kind(type_) == TypeKind.INTEGER
     return is_integer and llvm.number("GetIntTypeWidth", type_) not in _INTEGER_WIDTHS
 
 
@@ -73,10 +72,6 @@ def _holders(constant: Value) -> list[Value]:
         for user in users
         for holder in ([user] if user.is_a("GlobalValue") else _holders(user))
     ]
-
-
-def _kind(type_: Value) -> int:
-    return llvm.number("GetTypeKind", type_)
 
 
 def _index(module: Module, value: int) -> Value:
@@ -104,7 +99,10 @@ def _spell_out_carry(call: Value, *, is_sum: bool) -> None:
 def _widen_condition(module: Module, select: Value) -> None:
     """Before SPIR-V 1.4, choosing between vectors takes a vector of conditions."""
     condition = select.operands[0]
-    if _kind(select.type) != _VECTOR_TYPE_KIND or _kind(condition.type) == _VECTOR_TYPE_KIND:
+    if (
+        llvm.type_kind(select.type) != TypeKind.VECTOR
+        or llvm.type_kind(condition.type) == TypeKind.VECTOR
+    ):
         return
     lanes = llvm.number("GetVectorSize", select.type)
     builder = Builder(select)
@@ -118,13 +116,16 @@ def _point_at_characters(module: Module, call: Value) -> None:
     """printf takes pointers to characters, and LLVM gives it pointers to arrays of them."""
     builder, zero = Builder(call), _index(module, 0)
     for position, argument in enumerate(call.operands[:-1]):
-        if _kind(argument.type) != _POINTER_TYPE_KIND:
+        if llvm.type_kind(argument.type) != TypeKind.POINTER:
             continue
         pointee, indices = llvm.get("Int8TypeInContext", module.context), [zero]
         if argument.is_a("GlobalVariable"):
             # Drivers look for a format's text behind this shape, which older clangs wrote.
             whole = llvm.get("GlobalGetValueType", argument)
-            if _kind(whole) == _ARRAY_TYPE_KIND and llvm.get("GetElementType", whole) == pointee:
+            if (
+                llvm.type_kind(whole) == TypeKind.ARRAY
+                and llvm.get("GetElementType", whole) == pointee
+            ):
                 pointee, indices = whole, [zero, zero]
         # The builder would fold a constant address, so it is shown another one first.
         stand_in = builder.build("Freeze", argument)

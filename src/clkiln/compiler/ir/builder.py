@@ -25,7 +25,9 @@ class Builder:
 
     def call(self, function: Value, arguments: Sequence[Value]) -> Value:
         signature = llvm.get("GlobalGetValueType", function)
-        return self.build("Call2", signature, function, llvm.array(arguments), len(arguments))
+        call = self.build("Call2", signature, function, llvm.array(arguments), len(arguments))
+        llvm.call("SetInstructionCallConv", call, llvm.number("GetFunctionCallConv", function))
+        return call
 
     def store(self, value: Value, pointer: Value) -> None:
         llvm.call("BuildStore", self._ref, value, pointer)

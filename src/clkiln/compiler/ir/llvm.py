@@ -5,6 +5,7 @@ child lives for one request, so nothing here is ever freed.
 """
 
 import ctypes
+import enum
 import functools
 import sys
 from collections.abc import Iterator, Sequence
@@ -25,6 +26,18 @@ _api: ctypes.CDLL
 def open_library(path: str) -> None:
     global _api
     _api = ctypes.CDLL(path)
+
+
+class TypeKind(enum.IntEnum):
+    """The members of `LLVMTypeKind` that are asked for."""
+
+    HALF = 1
+    FLOAT = 2
+    DOUBLE = 3
+    INTEGER = 8
+    ARRAY = 11
+    POINTER = 12
+    VECTOR = 13
 
 
 class Ref(ctypes.c_void_p):
@@ -62,6 +75,10 @@ def text(name: str, *arguments: object) -> bytes:
     length = ctypes.c_size_t()
     start = get(name, *arguments, ctypes.byref(length))
     return ctypes.string_at(start, length.value) if start else b""
+
+
+def type_kind(type_: Ref) -> int:
+    return number("GetTypeKind", type_)
 
 
 def array(items: Sequence[Ref]) -> ctypes.Array[Ref]:

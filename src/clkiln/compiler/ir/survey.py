@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from clkiln.bundle.model import Argument, Kernel
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Module, TypeKind, Value
 
 LOCAL_ADDRESS_SPACE = 3  # the same number on SPIR, AMD and NVIDIA
 
 # Kernel metadata uses SPIR's numbers on every target.
 _ADDRESS_SPACES = ("private", "global", "constant", "local")
 _ARGUMENT_COLUMNS = ("name", "type", "base_type", "addr_space", "access_qual", "type_qual")
-_POINTER_TYPE_KIND = 12
 
 
 class Outline(NamedTuple):
@@ -44,7 +43,7 @@ def _argument(
     module: Module, kernel: Value, index: int, parameter: Value, row: dict[str, str | int]
 ) -> Argument:
     copied = kernel.attribute("byval", index + 1) or kernel.attribute("byref", index + 1)
-    is_pointer = not copied and llvm.number("GetTypeKind", parameter.type) == _POINTER_TYPE_KIND
+    is_pointer = not copied and llvm.type_kind(parameter.type) == TypeKind.POINTER
     space = int(row.get("addr_space", parameter.address_space if is_pointer else 0))
     if space >= len(_ADDRESS_SPACES):  # generic, which only the kernel of a block takes
         space = _ADDRESS_SPACES.index("global")
