@@ -16,6 +16,8 @@ HEADER = b"// naive\n#define H __LINE__\n"
 SAVED = {
     "bom": lambda text: codecs.BOM_UTF8 + text,
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
+    "cr": lambda text: text.replace(b"\n", b"\r"),
+    "mixed line ends": lambda text: text.replace(b"\n", b"\r\n", 1),
     "latin-1": lambda text: text.replace(b"cafe", b"caf\xe9").replace(b"naive", b"na\xefve"),
     "no final newline": lambda text: text.rstrip(),
     "trailing NUL": lambda text: text + b"\0\0",

@@ -5,13 +5,12 @@ import logging
 import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
-from pathlib import Path
 from typing import Any
 
 from clkiln import __version__
 from clkiln.bundle.errors import Error
 from clkiln.compiler.errors import BuildError, UsageError
-from clkiln.compiler.job import folder_digest
+from clkiln.compiler.job import code_identity
 
 _CONNECT_SECONDS = 10
 _FIRST_WORKER_SECONDS = 60
@@ -21,9 +20,7 @@ _JOBS_PER_THREAD = 2
 
 def version() -> str:
     """Two checkouts can share a version number and compile differently, so the code counts too."""
-    package = Path(__file__).parent.parent
-    digests = (folder_digest(package / name) for name in ("compiler", "backends", "toolchain"))
-    return f"{__version__}+{''.join(digest[:4] for digest in digests)}"
+    return f"{__version__}+{code_identity()[:12]}"
 
 
 def _on_worker(expected: str, call: bytes) -> Any:

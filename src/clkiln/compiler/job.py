@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-import sys
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +13,9 @@ from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.limits import Limits
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
+
+# A job runs no code outside these: `lint-imports` lets them import no other package of clkiln.
+_JOB_PACKAGES = ("backends", "compiler", "toolchain", "bundle")
 
 
 @dataclass(frozen=True)
@@ -62,23 +65,25 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def core_identity() -> str:
-    return folder_digest(Path(__file__).parent)
+def code_identity() -> str:
+    """clkiln's own code is a tool too, and changes between releases in a checkout."""
+    root = Path(__file__).parent.parent
+    return _digest(" ".join(folder_digest(root / name) for name in _JOB_PACKAGES).encode())
 
 
 @functools.cache
 def _tools_identity(backend: Backend) -> str:
-    # clkiln's own code is a tool too, and changes between releases in a checkout.
-    modules = {__name__, type(backend).__module__}
-    modules |= {step.convert.__module__ for step in backend.steps}
-    folders = {Path(str(sys.modules[module].__file__)).parent for module in modules}
-    return " ".join([backend.identity(), *sorted(map(folder_digest, folders))])
+    return f"{backend.identity()} {code_identity()}"
 
 
 @functools.cache
 def folder_digest(folder: Path) -> str:
+    """Of every file below a folder. Each build pays for this, and pathlib takes twice as long."""
     digest = hashlib.sha256()
-    for path in sorted(folder.rglob("*")):
-        if path.suffix in (".py", ".cl", ".h", ".ll"):
-            digest.update(path.name.encode() + path.read_bytes())
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        for name in sorted(names):
+            if not name.startswith("."):  # an editor's lock or swap file
+                with open(f"{parent}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+                    digest.update(os.fsencode(name) + file.read())
     return digest.hexdigest()

@@ -40,12 +40,15 @@ class Limits:
             "(--max-image-size)"
         )
 
+    def reading_too_slow(self, name: str) -> BuildError:
+        return BuildError(
+            f"reading {name} and its includes took over {self.include_time:g} s "
+            "(--max-include-time); is one of them a pipe, or a macro endless?"
+        )
+
     def fold_error(self, exceeded: LimitExceeded, name: str) -> BuildError:
         if exceeded.resource == "time":
-            return BuildError(
-                f"reading the includes of {name} took over {self.include_time:g} s "
-                "(--max-include-time); is one of them a pipe, or a macro endless?"
-            )
+            return self.reading_too_slow(name)
         if exceeded.resource == "output":
             return self.source_too_large(name)
         return self.job_error(exceeded, name)

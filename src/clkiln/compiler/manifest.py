@@ -2,19 +2,21 @@
 
 import hashlib
 import os
-import re
-import threading
-from collections.abc import Sequence
+import posixpath
+import stat
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from clkiln.compiler.job import core_identity
+from clkiln.compiler.job import code_identity
 from clkiln.compiler.options import Options
-from clkiln.compiler.source import Folded, Reader
+from clkiln.compiler.search import IncludeFolders, file_identity
+from clkiln.compiler.source import Folded, Reader, without_leading_dot
 from clkiln.compiler.store import Store, key_of
 from clkiln.compiler.target import Profile
 from clkiln.toolchain.components import COMPONENTS
 
-_ABSENT = ""
-_PROBES_FILES = re.compile(rb"__has_(include|embed)")
+_SECOND_NS = 10**9
 
 
 class RememberingReader:
@@ -22,74 +24,115 @@ class RememberingReader:
         self._reader = reader
         self._store = store
         self._started_ns = started_ns
-        self._digests: dict[str, str] = {}
-        self._lock = threading.Lock()
+        self._digests: dict[str, str | None] = {}
 
     def fold(self, files: Sequence[str], profile: Profile, options: Options) -> Folded:
-        tools = core_identity(), COMPONENTS[f"llvm{profile.llvm}"].identity
+        tools = code_identity(), COMPONENTS[f"llvm{profile.llvm}"].identity
         key = key_of("manifest", self._reader, tuple(files), profile, options, tools)
-        if remembered := self._recall(key):
+        check_time = self._reader.timer(files[-1])
+        if remembered := self._recall(key, options, check_time):
             return remembered
         folded = self._reader.fold(files, profile, options)
-        # `__has_include` depends on files that were never read. A lone file costs nothing to fold.
-        if len(folded.files) > 1 and not _PROBES_FILES.search(folded.text):
-            self._remember(key, folded, options)
+        # Clang does not tell what `__has_include` missed. A lone file costs nothing to fold.
+        if len(folded.files) > 1 and not folded.probes_files:
+            self._remember(key, folded, options, check_time)
         return folded
 
-    def _recall(self, key: str) -> Folded | None:
+    def _recall(self, key: str, options: Options, check_time: Callable[[], None]) -> Folded | None:
         entry = self._store.get(key)
         if entry is None:
             return None
-        manifest = entry[0]
-        if any(self._digest(name) != digest for name, digest in manifest["digests"].items()):
+        state, text_key, *names = entry[0]
+        folded = Folded(b"", *map(tuple, names))
+        visible = self._visible_files(folded, options, check_time)
+        if self._state(folded.files, visible, check_time) != state:
             return None
-        text = self._store.get(manifest["text"])
-        return text and Folded(text[1]["text"], tuple(manifest["files"]), tuple(manifest["asks"]))
+        text = self._store.get(text_key)
+        return text and replace(folded, text=text[1]["text"])
 
-    def _remember(self, key: str, folded: Folded, options: Options) -> None:
-        watched = {*folded.files, *_rivals(folded.files, options.include_folders)}
-        digests = {name: self._digest(name) for name in sorted(watched)}
+    def _remember(
+        self, key: str, folded: Folded, options: Options, check_time: Callable[[], None]
+    ) -> None:
+        visible = self._visible_files(folded, options, check_time)
+        state = self._state(folded.files, visible, check_time)
         # A file saved during this build may differ from what clang read.
-        if any(self._changed_lately(name) for name, digest in digests.items() if digest):
+        if state is None or self._changed_lately([*folded.files, *visible]):
             return
         text_key = hashlib.sha256(folded.text).hexdigest()
         if not self._store.has(text_key):
             self._store.put(text_key, None, {"text": folded.text})
-        manifest = {"digests": digests, "text": text_key, "files": folded.files}
-        self._store.put(key, {**manifest, "asks": folded.requested})
+        names = folded.files, folded.requested, folded.clang_headers
+        self._store.put(key, [state, text_key, *names])
 
-    def _changed_lately(self, name: str) -> bool:
+    def _visible_files(
+        self, folded: Folded, options: Options, check_time: Callable[[], None]
+    ) -> list[str]:
+        """Every file that one of the includes could name. A new one may shadow one that was read.
+
+        Clang reports a header as its search folder joined to its spelling, so the spellings are
+        the remainders after each folder that was searched.
+        """
+        beside = (posixpath.dirname(name) or "." for name in folded.files)
+        folders = list(dict.fromkeys([*options.include_folders, ".", *beside]))
+        prefixes = {without_leading_dot(f"{folder.rstrip('/')}/") for folder in folders}
+        spellings = set(folded.clang_headers)
+        for name in map(without_leading_dot, folded.files):
+            cuts = (cut for cut in range(len(name)) if not cut or name[cut - 1] == "/")
+            spellings.update(name[cut:].lstrip("/") for cut in cuts if name[:cut] in prefixes)
+        search, visible = IncludeFolders(self._reader.folder, folders), []
+        for spelling in sorted(spellings):
+            check_time()
+            paths = (path for _, path in search.candidates(spelling))
+            visible += filter(self._reader.may_include, paths)
+        return visible
+
+    def _state(
+        self, files: Sequence[str], visible: Sequence[str], check_time: Callable[[], None]
+    ) -> str | None:
+        """A digest of all that the folded text depends on. None if a file cannot be read."""
+        first_names: dict[object, str] = {}  # `#pragma once` can tell a link from a copy
+        contents = []
+        for name in files:
+            check_time()
+            if name not in self._digests:
+                self._digests[name] = self._digest(name)
+            if self._digests[name] is None:
+                return None
+            first_name = first_names.setdefault(file_identity(self._reader.folder / name), name)
+            contents.append((first_name, self._digests[name]))
+        return key_of(contents, visible)
+
+    def _digest(self, name: str) -> str | None:
+        path = self._reader.folder / name
         try:
-            return (self._reader.folder / name).stat().st_ctime_ns >= self._started_ns
+            if path.is_file() and path.stat().st_size <= self._reader.limits.source_size:
+                return hashlib.sha256(path.read_bytes()).hexdigest()
+        except OSError:
+            pass
+        return None
+
+    def _changed_lately(self, names: Iterable[str]) -> bool:
+        """Whether a file, or a link or folder on the way to it, changed since the build began."""
+        pending = [self._reader.folder / name for name in names]
+        seen: set[Path] = set()
+        try:
+            while pending:
+                if (path := pending.pop()) not in seen:
+                    seen.add(path)
+                    if self._is_new(status := path.lstat()):
+                        return True
+                    pending.append(path.parent)
+                    if stat.S_ISLNK(status.st_mode):
+                        pending.append(path.parent / path.readlink())
         except OSError:
             return True
+        return False
 
-    def _digest(self, name: str) -> str:
-        with self._lock:
-            if name not in self._digests:
-                path = self._reader.folder / name
-                readable = path.is_file() and os.access(path, os.R_OK)
-                digest = hashlib.sha256(path.read_bytes()).hexdigest() if readable else _ABSENT
-                self._digests[name] = digest
-            return self._digests[name]
-
-
-def _rivals(files: Sequence[str], include_folders: Sequence[str]) -> set[str]:
-    """Every place where a new file would be included instead of one that was read.
-
-    Clang reports a header as its search folder joined to its spelling, so the spellings are the
-    remainders after each folder that was searched.
-    """
-    folders = {".", *include_folders, *(os.path.dirname(name) or "." for name in files)}  # noqa: PTH120
-    prefixes = {_as_reported(f"{folder.rstrip('/')}/") for folder in folders}
-    spellings = {
-        name.removeprefix(prefix)
-        for name in map(_as_reported, files)
-        for prefix in prefixes
-        if name.startswith(prefix) and not name.removeprefix(prefix).startswith("/")
-    }
-    return {prefix + spelling for prefix in prefixes for spelling in spellings}
-
-
-def _as_reported(path: str) -> str:
-    return re.sub(r"^(\./+)+", "", path)
+    def _is_new(self, status: os.stat_result) -> bool:
+        changed = status.st_ctime_ns
+        # A new entry sets both times of a folder, and a move only this one.
+        if stat.S_ISDIR(status.st_mode) and changed == status.st_mtime_ns:
+            return False
+        if changed % _SECOND_NS == 0:  # the file system rounds down, FAT to two seconds
+            changed += 2 * _SECOND_NS
+        return changed >= self._started_ns

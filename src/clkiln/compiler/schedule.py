@@ -81,8 +81,8 @@ class Scheduler:
         return programs
 
     def _size(self, planned: Planned) -> int:
-        paths = [self.reader.folder / file for file in planned.program.files]
-        return sum(path.stat().st_size for path in paths if path.exists())
+        files = filter(self.reader.may_include, planned.program.files)
+        return sum((self.reader.folder / file).stat().st_size for file in files)
 
     def _drain(self, tasks: list[Task]) -> None:
         finished: SimpleQueue[Future[list[Task]]] = SimpleQueue()

@@ -4,7 +4,8 @@ import codecs
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,17 +16,23 @@ from clkiln.compiler.limits import Limits
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Profile
 from clkiln.toolchain.errors import LimitExceeded
-from clkiln.toolchain.process import Supervisor
+from clkiln.toolchain.process import Budget, Outcome, Supervisor
 
-_LINE_SPLICE = re.compile(rb"\\[ \t]*\r?\n")
-_MAY_READ_FILES = re.compile(rb"include|import|\?\?")
+LINE_END = re.compile(rb"\r\n?|\n")
+_LINE_SPLICE = re.compile(rb"\\[ \t\f\v]*(?:\r\n?|\n\r?)")
+# The words that pasting can make `__has_include` of, and a trigraph, which may splice a line.
+_MAY_READ_FILES = re.compile(rb"include|import|\?\?|__has|\b_(_(ha?)?)?\b")
+# These make any use of a probe an error, however it is spelled.
+_FORBID_PROBES = [f"-D__has_{name}=@" for name in ("include", "include_next", "embed")]
 # Pasting can spell any name, as can a trigraph's line splice, and the rest ask about the target.
 _MAY_ASK_ANYTHING = rb"##|%:|\?\?|__has_|__is_target"
-_END_OF_DEFAULT_HEADER = re.compile(rb'# 1 "<built-in>" 2\r?\n')
+_END_OF_DEFAULT_HEADER = re.compile(rb'# 1 "<built-in>" 2[\r\n]+')
 # DOS editors end a file with Ctrl-Z. It stands before a line marker once the file is folded in.
 _END_OF_FILE_MARK = re.compile(rb"\x1a(?=[\s\0\x1a]*(#endif /\*|# \d+ \"|\Z))")
 _ENABLED = re.compile(rb"#pragma\s+OPENCL\s+EXTENSION\s+(\w+)\s*:\s*enable")
 _DEPENDENCY = re.compile(rb"(?:\\[ #]|[^\s])+")
+# Clang's list of dependencies garbles these characters, and its line markers do not.
+_ENTERS_ODD_FILE = re.compile(rb'# 1 "((?:[^"\\\r\n]|\\[^\\tn])*+\\[\\tn][^\r\n]*)" 1')
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,8 @@ class Folded:
     text: bytes
     files: tuple[str, ...]  # every file that was read
     requested: tuple[str, ...] = ()  # of the profile's `on_request` extensions
+    clang_headers: tuple[str, ...] = ()  # those of clang's own that were read, as spelled
+    probes_files: bool = False  # with `__has_include`
 
 
 @dataclass(frozen=True)
@@ -46,12 +55,23 @@ class Reader:
         """A file's path as this process must spell it."""
         return str(Path(name) if self.folder == Path.cwd() else self.folder / name)
 
-    def may_include(self, name: Path) -> bool:
-        path = (self.folder / name).resolve()
-        allowed = self.allowed_folders is None or any(
-            map(path.is_relative_to, self.allowed_folders)
-        )
-        return allowed and path.is_file()
+    def timer(self, name: str) -> Callable[[], None]:
+        """A function for long loops to call. It raises once time is up or the build cancelled."""
+        deadline = time.monotonic() + self.limits.include_time
+
+        def check_time() -> None:
+            self.supervisor.raise_if_cancelled()
+            if time.monotonic() > deadline:
+                raise self.limits.reading_too_slow(name)
+
+        return check_time
+
+    def may_include(self, name: str | Path) -> bool:
+        path = self.folder / name
+        if not os.path.isfile(path):  # noqa: PTH113 - `Path.is_file` raises for a long name
+            return False
+        allowed = self.allowed_folders
+        return allowed is None or any(map(path.resolve().is_relative_to, allowed))
 
     def read(self, name: str) -> bytes:
         path = self.folder / name
@@ -63,6 +83,8 @@ class Reader:
             return path.read_bytes()
         except OSError as error:
             raise BuildError(f"cannot read {name}: {error.strerror}") from None
+        except ValueError as error:
+            raise BuildError(f"cannot read {name!r}: {error}") from None
 
     def read_text(self, name: str) -> bytes:
         data = self.read(name)
@@ -75,33 +97,84 @@ class Reader:
         folded = self._fold(files, profile, options)
         if not any(name.encode() in folded.text for name in profile.on_request):
             return folded
-        active = _ENABLED.findall(self._preprocess(files, profile, options, []))
+        expanded = self.preprocess(files, profile, options, [])
+        active = _ENABLED.findall(_output(expanded, files[-1]))
         requested = tuple(name for name in profile.on_request if name.encode() in active)
         if requested:
             again = self._fold(files, profile, with_extensions(options, requested))
-            return Folded(again.text, tuple(dict.fromkeys(folded.files + again.files)), requested)
+            return Folded(
+                again.text,
+                tuple(dict.fromkeys(folded.files + again.files)),
+                requested,
+                folded.clang_headers + again.clang_headers,
+                folded.probes_files or again.probes_files,
+            )
         return folded
 
     def _fold(self, files: Sequence[str], profile: Profile, options: Options) -> Folded:
         text = [self.read_text(name) for name in files][-1]
-        read = tuple(files)
-        if len(files) > 1 or options.forced_includes or may_read_files(text):
-            with tempfile.TemporaryDirectory(prefix="clkiln-") as scratch:
-                rule = Path(scratch, "rule")
-                action = ["-frewrite-includes", "-MT", "-", "-dependency-file", str(rule)]
-                text = self._preprocess(files, profile, options, action)
-                read = _prerequisites(rule.read_bytes())
-            # The job includes that header itself, from wherever its toolchain lies.
-            text = b'# 1 "<built-in>"\n' + _END_OF_DEFAULT_HEADER.split(text, 1)[1]
+        macros = os.fsencode(" ".join(options.macros))
+        if len(files) > 1 or options.forced_includes or may_read_files(text + b" " + macros):
+            folded = self._rewrite_includes(files, profile, options)
         else:
-            text = line_marker(files[0]) + text
-        if len(text) > self.limits.source_size:
+            folded = Folded(line_marker(files[0]) + text, tuple(files))
+        if len(folded.text) > self.limits.source_size:
             raise self.limits.source_too_large(files[-1])
-        return Folded(_END_OF_FILE_MARK.sub(b"", text) if b"\x1a" in text else text, read)
+        if b"\x1a" in folded.text:
+            return replace(folded, text=_END_OF_FILE_MARK.sub(b"", folded.text))
+        return folded
 
-    def _preprocess(
-        self, files: Sequence[str], profile: Profile, options: Options, action: list[str]
-    ) -> bytes:
+    def _rewrite_includes(self, files: Sequence[str], profile: Profile, options: Options) -> Folded:
+        with tempfile.TemporaryDirectory(prefix="clkiln-") as scratch:
+            rule = Path(scratch, "rule")
+            action = ["-frewrite-includes", "-sys-header-deps", "-MT", "-"]
+            action += ["-dependency-file", str(rule)]
+            outcome = self.preprocess(files, profile, options, action + _FORBID_PROBES)
+            if probes_files := bool(outcome.status):
+                outcome = self.preprocess(files, profile, options, action)
+            text = _output(outcome, files[-1])
+            read = _prerequisites(rule.read_bytes())
+            if odd := [_unescaped(name) for name in _ENTERS_ODD_FILE.findall(text)]:
+                read = tuple(filter(self.may_include, dict.fromkeys([*read, *odd])))
+            if remaps := self._even_line_ends(read, Path(scratch)):
+                allowed = self.allowed_folders
+                wider = (
+                    self
+                    if allowed is None
+                    else replace(self, allowed_folders=(*allowed, Path(scratch)))
+                )
+                text = _output(
+                    wider.preprocess(files, profile, options, action + remaps), files[-1]
+                )
+        # The job includes that header itself, from wherever its toolchain lies.
+        text = _END_OF_DEFAULT_HEADER.split(text, 1)[1]
+        own = f"{clang.header_folder(profile.llvm)}/"
+        return Folded(
+            b'# 1 "<built-in>"\n' + text,
+            tuple(name for name in read if not name.startswith(own)),
+            clang_headers=tuple(name.removeprefix(own) for name in read if name.startswith(own)),
+            probes_files=probes_files,
+        )
+
+    def _even_line_ends(self, names: Sequence[str], scratch: Path) -> list[str]:
+        """Flags that replace each file of mixed line ends, whose lines clang's rewriter miscounts."""
+        flags = []
+        for number, name in enumerate(filter(self.may_include, names)):
+            data = self.read(name)
+            if b"\r" in data and len(set(LINE_END.findall(data))) > 1 and ";" not in name:
+                (copy := scratch / str(number)).write_bytes(LINE_END.sub(b"\n", data))
+                flags += ["-remap-file", f"{name};{copy}"]
+        return flags
+
+    def preprocess(
+        self,
+        files: Sequence[str],
+        profile: Profile,
+        options: Options,
+        action: list[str],
+        budget: Budget | None = None,
+    ) -> Outcome:
+        """Runs clang's preprocessor. Only a limit raises."""
         command = [*clang.language_command(profile, options), "-E", "-w", *action]
         for folder in options.include_folders:
             command += ["-I", folder]
@@ -114,15 +187,17 @@ class Reader:
                 command += ["-ivfsoverlay", overlay.name]
             command.append(f"./{files[-1]}" if files[-1].startswith(("-", "@")) else files[-1])
             try:
-                outcome = self.supervisor.run(
-                    command, self.limits.fold_budget(), folder=self.folder
-                )
+                budget = budget or self.limits.fold_budget()
+                return self.supervisor.run(command, budget, folder=self.folder)
             except LimitExceeded as exceeded:
                 raise self.limits.fold_error(exceeded, files[-1]) from None
-        if outcome.status:
-            crash = Diagnostic("error", "clang crashed on its includes", files[-1])
-            raise BuildError(*(diagnostics.parse(outcome.log) or [crash]))
-        return outcome.stdout
+
+
+def _output(outcome: Outcome, name: str) -> bytes:
+    if outcome.status:
+        crash = Diagnostic("error", "clang crashed on its includes", name)
+        raise BuildError(*(diagnostics.parse(outcome.log) or [crash]))
+    return outcome.stdout
 
 
 def may_read_files(text: bytes) -> bool:
@@ -144,6 +219,14 @@ def with_extensions(options: Options, names: Sequence[str]) -> Options:
 def line_marker(name: str) -> bytes:
     escaped = re.sub(rb'[^ -~]|["\\?]', lambda odd: b"\\%03o" % odd[0][0], os.fsencode(name))
     return b'# 1 "%s"\n' % escaped
+
+
+def without_leading_dot(path: str) -> str:
+    return re.sub(r"^(\./+)+", "", path)
+
+
+def _unescaped(name: bytes) -> str:
+    return os.fsdecode(name.decode("unicode_escape").encode("latin-1"))
 
 
 def _prerequisites(rule: bytes) -> tuple[str, ...]:
