@@ -31,8 +31,8 @@ def run_isolated(
     checks: Mapping[Key, Check], jobs: int, timeout: float
 ) -> Iterator[tuple[Key, Outcome]]:
     """Yield each picklable check's outcome as it ends."""
-    workers = [_Worker() for _ in range(jobs)]
-    idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+    workers = [Worker() for _ in range(jobs)]
+    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
     for worker in workers:
         idle.put(worker)
 
@@ -58,7 +58,7 @@ def run_isolated(
             worker.close()
 
 
-class _Worker:
+class Worker:
     """A process that is kept while its checks pass, because opening a device is slow."""
 
     def __init__(self) -> None:

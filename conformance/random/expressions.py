@@ -1,0 +1,240 @@
+"""Random expressions of a given type, each with one defined value."""
+
+from conformance.random import guards
+from conformance.random.datatypes import (
+    INT,
+    UINT,
+    ULONG,
+    WIDTHS,
+    Array,
+    Number,
+    Type,
+    integer,
+    parts,
+)
+from conformance.random.guards import apply, bit_cast, not_nan, with_constant
+from conformance.random.operations import ROUNDINGS
+from conformance.random.places import Places, is_punned, swizzle
+from conformance.random.tree import Node
+from conformance.random.values import Values
+
+_COMPARISONS = ("==", "!=", "<", "<", "<=", ">", ">", ">=")
+_FLOAT_COMPARISONS = ("isequal", "isnotequal", "isless", "isgreaterequal", "islessgreater")
+_FLOAT_CLASSES = ("isnan", "isinf", "isfinite", "isnormal", "signbit", "signbit")
+_BUILTINS = {
+    **dict.fromkeys(("clz", "ctz", "popcount", "abs"), 1),
+    **dict.fromkeys(("abs_diff", "add_sat", "sub_sat", "hadd", "rhadd", "min", "max"), 2),
+    **dict.fromkeys(("mul_hi", "rotate", "mul24", "upsample"), 2),
+    **dict.fromkeys(("mad_sat", "mad_hi", "mad24", "bitselect", "clamp"), 3),
+}
+
+
+class Expressions:
+    """Expressions over the objects that can be read at one point of a kernel."""
+
+    def __init__(self, random: Values, readable: list[Node], has_ctz: bool) -> None:
+        self._random = random
+        self._readable = readable
+        self._has_ctz = has_ctz
+        self.places = Places(random, self._any_uint)
+
+    def _any_uint(self) -> Node:
+        numbers = [x for x in self._readable if isinstance(x.type, Number) and not x.type.is_float]
+        if numbers and self._random.chance(0.7):
+            return self.adapt(self._random.choice(numbers), UINT)
+        return Node("work_item", UINT, (), self._random.choice(("get_global_id", "get_local_id")))
+
+    def stored(self, type: Type, depth: int) -> Node:
+        """A value that may be stored or passed: it holds no NaN."""
+        if isinstance(type, Number):
+            return not_nan(self.number(type, depth))
+        whole = [x for x in self._readable if x.type is type]
+        if whole and not isinstance(type, Array) and self._random.chance(0.7):
+            first, second = self._random.choices(whole, k=2)
+            return first if first is second else Node("?:", type, (self.test(1), first, second))
+        depth = min(depth, 0 if isinstance(type, Array) else 1)
+        return Node("aggregate", type, tuple(self.stored(part, depth) for _, part in parts(type)))
+
+    def number(self, type: Number, depth: int) -> Node:
+        if depth <= 0:
+            return self._leaf(type)
+        arithmetic = self._float_operation if type.is_float else self._integer_operation
+        forms = {arithmetic: 10, self._conversion: 2, self._bits: 2.5, self._choice: 1}
+        if not type.is_float:
+            forms |= {self._builtin: 4, self._truth: 0.7}
+        if type.lanes > 1:
+            forms |= {self._vector: 1.2, self._shuffle: 0.4}
+        return self._random.choices(list(forms), list(forms.values()))[0](type, depth - 1)
+
+    def test(self, depth: int) -> Node:
+        """A condition for a branch."""
+        if self._random.chance(0.2):
+            tested = self._comparison(self._random.number_type(self._random.choice((2, 3, 4))), 0)
+            return Node(self._random.choice(("any", "all")), INT, (tested,))
+        return self._comparison(self._random.number_type(1), depth - 1)
+
+    def read(self, root: Node) -> Node:
+        place = self.places.number(root, writing=False)
+        return guards.checked_load(place) if is_punned(place) else place
+
+    def adapt(self, value: Node, type: Number) -> Node:
+        """Any number as this type."""
+        if value.type.lanes not in (1, type.lanes):
+            value = swizzle(self._random, value, type.lanes)
+        if value.type.element != type.element:
+            value = self._convert(value, type.with_lanes(value.type.lanes), plainly=0.9)
+        return value if value.type is type else Node("vector", type, (value,))
+
+    def _leaf(self, type: Number) -> Node:
+        random = self._random
+        if not self._readable or random.chance(0.1):
+            return random.literal(type)
+        fitting = [root for root in self._readable if root.type is type]
+        if fitting and random.chance(0.6):
+            return random.choice(fitting)
+        return self.adapt(self.read(random.choice(self._readable)), type)
+
+    def _operands(self, type: Number, depth: int, count: int) -> list[Node]:
+        operands = [self.number(type, depth)]
+        for _ in range(count - 1):
+            if self._random.chance(0.35):
+                operands.append(self._random.literal(type))
+            else:
+                operands.append(self.number(type, self._random.randint(0, depth)))
+        return operands
+
+    def _convert(self, value: Node, type: Number, plainly: float) -> Node:
+        random, source = self._random, value.type
+        plain = random.chance(plainly)
+        suffix = ""
+        if source.is_float and not type.is_float:
+            if plain and random.chance(0.6):  # most floats would saturate, and lose their value
+                return self.adapt(bit_cast(source.signed, value), type)
+            if random.chance(0.5):
+                suffix = "_sat"
+            else:
+                value = guards.within_range(type, value)
+        elif not type.is_float and not plain:
+            suffix = "_sat"
+        if (source.is_float or type.is_float) and not plain:
+            suffix += random.choice(list(ROUNDINGS))
+        is_cast = not suffix and type.lanes == 1 and random.chance(0.8)
+        return Node("convert", type, (value,), None if is_cast else suffix)
+
+    def _conversion(self, type: Number, depth: int) -> Node:
+        value = self.number(self._random.number_type(type.lanes), depth)
+        return self._convert(value, type, plainly=0.4)
+
+    def _bits(self, type: Number, depth: int) -> Node:
+        """The bits of another type: all of them, or for an integer some of them."""
+        random = self._random
+        if not type.is_float and random.chance(0.5):
+            value = self.number(random.number_type(type.lanes), depth + 1)
+            return self.adapt(bit_cast(value.type.unsigned, value), type)
+        source = type.signed if type.lanes == 3 else random.same_size(type.size)
+        if random.chance(0.2):
+            source = source.unsigned if type.is_float else source
+            data = random.content(type if type.is_float else source)
+            return bit_cast(type, Node("constant", source, (), source.decode(data)))
+        value = self.number(source, depth)
+        return guards.finite_bits(type, value) if type.is_float else bit_cast(type, value)
+
+    def _choice(self, type: Number, depth: int) -> Node:
+        yes, no = self._operands(type, depth, 2)
+        if self._random.chance(0.4):
+            mask = self._random.choice((type.signed, type.unsigned))
+            test = self._truth(mask, 0) if type.lanes == 1 else self.number(mask, depth)
+            return apply("select", no, yes, test)
+        by_lane = type.lanes > 1 and self._random.chance(0.6)
+        return Node("?:", type, (self._comparison(type, 0) if by_lane else self.test(1), yes, no))
+
+    def _comparison(self, type: Number, depth: int) -> Node:
+        random = self._random
+        if random.chance(0.15):
+            op = random.choice(("&&", "||", "!"))
+            return apply(op, *(self._comparison(type, 0) for _ in range(1 if op == "!" else 2)))
+        if type.is_float and random.chance(0.25):
+            op, value = random.choice(_FLOAT_CLASSES), self.number(type, depth)
+            return Node(op, type.truth, (not_nan(value) if op == "signbit" else value,))
+        ops = _COMPARISONS
+        if type.is_float and random.chance(0.3):
+            ops = (*_FLOAT_COMPARISONS, "isordered", "isunordered")
+        return Node(random.choice(ops), type.truth, tuple(self._operands(type, depth, 2)))
+
+    def _truth(self, type: Number, depth: int) -> Node:
+        return self.adapt(self._comparison(self._random.number_type(type.lanes), depth), type)
+
+    def _vector(self, type: Number, depth: int) -> Node:
+        pieces, left = [], type.lanes
+        while left:
+            sizes = [n for n in WIDTHS if n <= left and n < type.lanes]
+            lanes = self._random.choices(sizes, sizes)[0]
+            pieces.append(self.number(type.with_lanes(lanes), 0 if pieces else depth))
+            left -= lanes
+        return Node("vector", type, tuple(pieces))
+
+    def _shuffle(self, type: Number, depth: int) -> Node:
+        random = self._random
+        source = type.with_lanes(random.choice((2, 4, 4, 8)))
+        if type.lanes == 3 or random.chance(0.4):
+            return swizzle(random, self.number(source, depth), type.lanes)
+        sources = self._operands(source, depth, random.randint(1, 2))
+        mask = random.literal(type.unsigned) if random.chance(0.6) else self._leaf(type.unsigned)
+        return Node("shuffle" if len(sources) == 1 else "shuffle2", type, (*sources, mask))
+
+    def _integer_operation(self, type: Number, depth: int) -> Node:
+        random = self._random
+        if random.chance(0.08):
+            value = self.number(type, depth)
+            return apply("~", value) if random.chance(0.5) else guards.wrapping("-", value)
+        op = random.choice(("+", "+", "-", "-", "*", "*", "^", "^", "&", "|", "<<", ">>", "/", "%"))
+        a, b = self._operands(type, depth, 2)
+        if type.lanes > 1 and random.chance(0.2):
+            b = self._leaf(type.with_lanes(1))
+        if op in "/%":
+            b = guards.divisor(b, negative=random.chance(0.3))
+            if op == "/" and b.op != "constant":  # or most quotients would be 0 or 1
+                b = guards.divisor(guards.halved(b), negative=False)
+        if type is ULONG and op not in ("<<", ">>") and random.chance(0.5):
+            return Node(op, type, (a, b), "ULL")  # the same whether that has 64 bits or 128
+        if op not in "+-*":
+            return apply(op, a, b)
+        if type.is_signed and random.chance(0.3):
+            return apply(op, guards.halved(a), guards.halved(b))
+        return guards.wrapping(op, a, b)
+
+    def _builtin(self, type: Number, depth: int) -> Node:
+        op = self._random.choice(list(_BUILTINS))
+        if op == "upsample" and type.bits > 8:
+            high = integer(type.bits // 2, type.is_signed, type.lanes)
+            return Node(op, type, (self.number(high, depth), self._leaf(high.unsigned)))
+        lacking = (op == "ctz" and not self._has_ctz) or (op.endswith("24") and type.bits != 32)
+        if lacking or op == "upsample":
+            return self._builtin(type, depth)
+        operands = self._operands(type, depth, _BUILTINS[op])
+        if op in ("abs", "abs_diff"):
+            return bit_cast(type, Node(op, type.unsigned, tuple(operands)))
+        if op.endswith("24") or (op == "mad_hi" and type.is_signed):
+            operands = list(map(guards.halved, operands))
+        if op == "clamp":
+            middle = self._random.literal(type)
+            operands[1:] = apply("min", operands[1], middle), apply("max", operands[2], middle)
+        return apply(op, *operands)
+
+    def _float_operation(self, type: Number, depth: int) -> Node:
+        random = self._random
+        if random.chance(0.2):
+            op = random.choice(("-", "fabs", "floor", "ceil", "trunc", "rint", "round"))
+            return apply(op, self.number(type, depth))
+        ops = ["+", "+", "+", "-", "-", "*", "*", "*", "fma", "fmin", "fmax", "copysign"]
+        if type.element == "double" and type.lanes <= 4:  # a float's need not be rounded exactly
+            ops += ["/", "sqrt"]
+        op = random.choice(ops)
+        if op == "sqrt":
+            return apply(op, apply("fabs", self.number(type, depth)))
+        operands = self._operands(type, depth, 3 if op == "fma" else 2)
+        if op in ("fmin", "fmax"):  # adding zero leaves no -0
+            operands = [with_constant("+", operand, 0) for operand in operands]
+        if op == "copysign":
+            operands[1] = not_nan(operands[1])
+        return apply(op, *operands)

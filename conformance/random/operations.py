@@ -1,0 +1,226 @@
+"""What OpenCL C's operators, exact builtins and conversions give, for one lane."""
+
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+
+from conformance.random.datatypes import Number
+
+Lane = int | float
+
+# The significand's bits, and the exponents of the least and the greatest normal number.
+FORMATS = {"half": (11, -14, 15), "float": (24, -126, 127), "double": (53, -1022, 1023)}
+ROUNDINGS = {"_rte": round, "_rtz": math.trunc, "_rtp": math.ceil, "_rtn": math.floor}
+
+
+class Undefined(Exception):
+    """OpenCL allows more than one result here."""
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Undefined(otherwise)
+
+
+def largest(type: Number) -> float:
+    precision, _, top = FORMATS[type.element]
+    return math.ldexp(2**precision - 1, top - precision + 1)
+
+
+def to_float(type: Number, value: Lane | Fraction, rounding: str = "_rte") -> float:
+    if value == 0 or (isinstance(value, float) and not math.isfinite(value)):
+        return float(value)
+    precision, bottom, _ = FORMATS[type.element]
+    exact = Fraction(value)  # its denominator is a power of two
+    exponent = exact.numerator.bit_length() - exact.denominator.bit_length()
+    step = Fraction(2) ** (max(exponent, bottom) - precision + 1)
+    size = abs(ROUNDINGS[rounding](exact / step) * step)
+    if size > largest(type):
+        outwards = rounding in ("_rte", "_rtp" if value > 0 else "_rtn")
+        size = math.inf if outwards else largest(type)
+    return float(size) if value > 0 else -float(size)
+
+
+def convert(type: Number, value: Lane, suffix: str) -> Lane:
+    rounding = suffix.removeprefix("_sat")
+    if type.is_float:
+        return to_float(type, value, rounding or "_rte")
+    saturates = rounding != suffix
+    if isinstance(value, int):
+        return _saturate(type, value) if saturates else type.wrap(value)
+    if math.isfinite(value):
+        value = ROUNDINGS[rounding or "_rtz"](value)
+    require(saturates or type.lowest <= value <= type.highest, "a float is out of range")
+    return 0 if math.isnan(value) else _saturate(type, value)
+
+
+def _saturate(type: Number, value: Lane) -> int:
+    return min(max(value, type.lowest), type.highest)
+
+
+def _promoted(type: Number) -> bool:
+    return type.lanes == 1 and type.bits < 32
+
+
+def _checked(type: Number, value: int) -> int:
+    if _promoted(type):
+        require(abs(value) < 2**31, "signed overflow")
+    elif type.is_signed:
+        require(type.lowest <= value <= type.highest, "signed overflow")
+    return value
+
+
+def _quotient(type: Number, a: int, b: int) -> int:
+    require(b, "division by zero")
+    return _checked(type, math.trunc(Fraction(a, b)))
+
+
+def _shift(type: Number, count: int) -> int:
+    return count % (32 if _promoted(type) else type.bits)
+
+
+def _bits(type: Number, a: int) -> int:
+    return a % (1 << type.bits)
+
+
+def _rotate(type: Number, a: int, b: int) -> int:
+    shifted = _bits(type, a) << b % type.bits
+    return shifted | shifted >> type.bits
+
+
+def _clamp(type: Number, a: int, low: int, high: int) -> int:
+    require(low <= high, "clamp's limits are crossed")
+    return min(max(a, low), high)
+
+
+def _mad24(type: Number, a: int, b: int, c: int = 0) -> int:
+    require(all(type.lowest >> 8 <= x <= type.highest >> 8 for x in (a, b)), "over 24 bits")
+    return _checked(type, _checked(type, a * b) + c)
+
+
+def _divide(a: float, b: float) -> float:
+    return a / b if b else a * math.copysign(math.inf, b)
+
+
+def _fma(type: Number, a: float, b: float, c: float) -> float:
+    if not (math.isfinite(a) and math.isfinite(b)) or not (a and b):
+        return a * b + c
+    return to_float(type, Fraction(a) * Fraction(b) + Fraction(c)) if math.isfinite(c) else c
+
+
+def _whole(rounding: Callable) -> Callable:
+    return lambda t, a: math.copysign(rounding(a), a) if math.isfinite(a) else a
+
+
+def _extreme(choose: Callable) -> Callable:
+    def extreme(type: Number, a: float, b: float) -> float:
+        require(a or b or _sign(a) == _sign(b), "either zero may be chosen")
+        return choose((x for x in (a, b) if not math.isnan(x)), default=math.nan)
+
+    return extreme
+
+
+def _sign(a: float) -> float:
+    require(not math.isnan(a), "the sign of a NaN")
+    return math.copysign(1, a)
+
+
+def _untyped(function: Callable) -> Callable:
+    return lambda t, *operands: function(*operands)
+
+
+# Each takes the first operand's type and one lane of each operand. The caller wraps the result.
+ON_INTEGERS: dict[str, Callable] = {
+    "+": lambda t, a, b: _checked(t, a + b),
+    "-": lambda t, a, b=None: _checked(t, -a if b is None else a - b),
+    "*": lambda t, a, b: _checked(t, a * b),
+    "/": _quotient,
+    "%": lambda t, a, b: a - b * _quotient(t, a, b),
+    "<<": lambda t, a, b: a << _shift(t, b),
+    ">>": lambda t, a, b: a >> _shift(t, b),
+    "&": _untyped(operator.and_),
+    "|": _untyped(operator.or_),
+    "^": _untyped(operator.xor),
+    "~": _untyped(operator.invert),
+    "abs": _untyped(abs),
+    "abs_diff": lambda t, a, b: abs(a - b),
+    "add_sat": lambda t, a, b: _saturate(t, a + b),
+    "sub_sat": lambda t, a, b: _saturate(t, a - b),
+    "mad_sat": lambda t, a, b, c: _saturate(t, a * b + c),
+    "hadd": lambda t, a, b: a + b >> 1,
+    "rhadd": lambda t, a, b: a + b + 1 >> 1,
+    "min": _untyped(min),
+    "max": _untyped(max),
+    "clamp": _clamp,
+    "mul_hi": lambda t, a, b: a * b >> t.bits,
+    "mad_hi": lambda t, a, b, c: _checked(t, (a * b >> t.bits) + c),
+    "mul24": _mad24,
+    "mad24": _mad24,
+    "rotate": _rotate,
+    "clz": lambda t, a: t.bits - _bits(t, a).bit_length(),
+    "ctz": lambda t, a: (a & -a).bit_length() - 1 if a else t.bits,
+    "popcount": lambda t, a: _bits(t, a).bit_count(),
+    "upsample": lambda t, high, low: high << t.bits | low,
+    "bitselect": lambda t, a, b, c: a & ~c | b & c,
+}
+
+# A double has over twice a float's digits, so rounding to it first changes no float's result.
+ON_FLOATS: dict[str, Callable] = {
+    "+": _untyped(operator.add),
+    "-": lambda t, a, b=None: -a if b is None else a - b,
+    "*": _untyped(operator.mul),
+    "/": _untyped(_divide),
+    "sqrt": lambda t, a: math.sqrt(a) if a >= 0 else math.nan,
+    "fma": _fma,
+    "fabs": _untyped(abs),
+    "floor": _whole(math.floor),
+    "ceil": _whole(math.ceil),
+    "trunc": _whole(math.trunc),
+    "rint": _whole(round),
+    "round": _whole(lambda a: math.floor(abs(Fraction(a)) + Fraction(1, 2))),
+    "fmin": _extreme(min),
+    "fmax": _extreme(max),
+    "copysign": lambda t, a, b: math.copysign(a, _sign(b)),
+}
+
+# True is 1 for a scalar and -1 for a vector.
+PREDICATES: dict[str, Callable] = {
+    "==": _untyped(operator.eq),
+    "!=": _untyped(operator.ne),
+    "<": _untyped(operator.lt),
+    "<=": _untyped(operator.le),
+    ">": _untyped(operator.gt),
+    ">=": _untyped(operator.ge),
+    "&&": lambda t, a, b: a and b,
+    "||": lambda t, a, b: a or b,
+    "!": _untyped(operator.not_),
+    "isequal": _untyped(operator.eq),
+    "isnotequal": _untyped(operator.ne),
+    "isless": _untyped(operator.lt),
+    "isgreaterequal": _untyped(operator.ge),
+    "islessgreater": lambda t, a, b: a < b or a > b,
+    "isordered": lambda t, a, b: not (math.isnan(a) or math.isnan(b)),
+    "isunordered": lambda t, a, b: math.isnan(a) or math.isnan(b),
+    "isnan": _untyped(math.isnan),
+    "isinf": _untyped(math.isinf),
+    "isfinite": _untyped(math.isfinite),
+    "isnormal": lambda t, a: 2.0 ** FORMATS[t.element][1] <= abs(a) < math.inf,
+    "signbit": lambda t, a: _sign(a) < 0,
+}
+
+# The cell's new value, from its old one and the operands.
+ATOMICS: dict[str, Callable] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "min": min,
+    "max": max,
+    "inc": lambda old: old + 1,
+    "dec": lambda old: old - 1,
+    "xchg": lambda old, new: new,
+    "cmpxchg": lambda old, expected, new: new if old == expected else old,
+}
+COMMUTATIVE_ATOMICS = ("add", "sub", "and", "or", "xor", "min", "max", "inc", "dec")
