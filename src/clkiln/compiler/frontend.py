@@ -1,15 +1,18 @@
 """The steps that every LLVM back end starts with: source to checked bitcode, and its kernels."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from clkiln.compiler import clang
+from clkiln.compiler import clang, overloads
 from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.ir import prepare, survey
+from clkiln.compiler.ir.survey import readable_name
+from clkiln.compiler.job import Link
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.options import Options
 from clkiln.compiler.work import Work
@@ -18,20 +21,37 @@ BITCODE = "bc"  # unoptimised, with only the kernels external and nothing unreac
 NO_EMBED = "#embed is not allowed: a build reads only source and its includes"
 
 _NEEDS_FEATURE = re.compile(r"requires .*(cl_\w+|__opencl_c_\w+).* support|is not supported on")
-# These are declared only in clang's full header, which takes 100 ms more to read.
-_FULL_HEADER_NAMES = re.compile(
-    rb"\b(amd_(bitalign|bytealign|lerp|pack|sad|unpack|bfe|bfm|m[aie]\w+3|m?q?sad)"
-    rb"|intel_sub_group_)"
-)
 
 
-def compile_source(work: Work, source: bytes, options: Options | None = None) -> bytes:
+def compile_source(
+    work: Work, source: bytes, options: Options | None = None, *, full_header: bool = False
+) -> bytes:
     """Clang's own bitcode for OpenCL C text, before any pass has run."""
     options = options or work.options
+    llvm = work.target.profile.llvm
+    full_header |= overloads.needs_header(source + os.fsencode(" ".join(options.macros)))
+    header = overloads.header(llvm) if full_header else None
+    while True:
+        try:
+            return _run_clang(work, source, options, header)
+        except BuildError as error:
+            found = error.diagnostics
+            if header is None and overloads.may_hide_builtin(llvm, found):
+                header = overloads.header(llvm)
+            elif header and (smaller := overloads.without_clashes(header, found)) != header:
+                header = smaller
+            else:
+                raise _explained(error) from None
+
+
+def _run_clang(work: Work, source: bytes, options: Options, header: bytes | None) -> bytes:
     profile = work.target.profile
     command = clang.language_command(profile, options)
-    if _FULL_HEADER_NAMES.search(source + " ".join(options.macros).encode(errors="replace")):
+    if header:
         command.remove("-fdeclare-opencl-builtins")
+        (work.folder / "builtins").mkdir(exist_ok=True)
+        work.write(f"builtins/{overloads.HEADER}", header)
+        command += ["-isystem", "builtins"]
     command += [
         *confinement_flags(work, clang.header_folder(profile.llvm)),
         *("-emit-llvm-bc", "-disable-llvm-passes", "-disable-free", "-discard-value-names"),
@@ -41,17 +61,18 @@ def compile_source(work: Work, source: bytes, options: Options | None = None) ->
         *(f"-fdebug-prefix-map={prefix}" for prefix in work.job.path_prefixes),
         f"-fdebug-prefix-map={clang.header_folder(profile.llvm)}=clang",
         *options.warnings,
-        *(work.write("job.cl", source), "-o", "front.bc"),
+        *(work.write("job.cl", profile.prelude + source), "-o", "front.bc"),
     ]
-    try:
-        work.run(command)
-    except BuildError as error:
-        if embed := next((found for found in error.diagnostics if "#embed" in found.detail), None):
-            raise BuildError(replace(embed, severity="error", message=NO_EMBED)) from None
-        if any(_NEEDS_FEATURE.search(found.message) for found in error.diagnostics):
-            raise Unsupported(*error.diagnostics) from None
-        raise
+    work.run(command)
     return work.read("front.bc")
+
+
+def _explained(error: BuildError) -> BuildError:
+    if embed := next((found for found in error.diagnostics if "#embed" in found.detail), None):
+        return BuildError(replace(embed, severity="error", message=NO_EMBED))
+    if any(_NEEDS_FEATURE.search(found.message) for found in error.diagnostics):
+        return Unsupported(*error.diagnostics)
+    return error
 
 
 def confinement_flags(work: Work, *folders: Path) -> list[str]:
@@ -67,13 +88,39 @@ def debug_flags(options: Options) -> list[str]:
     return [f"-debug-info-kind={kind}", "-dwarf-version=5", "-debugger-tuning=gdb"]
 
 
-def to_bitcode(work: Work, source: bytes, replaced: Sequence[str] = ()) -> bytes:
-    linked = [
-        compile_source(work, link.data) if link.stage == SOURCE else link.data
-        for link in work.job.links
-        if link.stage in (SOURCE, "ll", BITCODE)
-    ]
-    return prepared(work, compile_source(work, source), linked, replaced)
+def to_bitcode(
+    work: Work,
+    source: bytes,
+    *,
+    options: Options | None = None,
+    links: Sequence[Link] = (),
+    replaced: Collection[str] = (),
+) -> bytes:
+    """The program and its linked OpenCL C and LLVM IR, compiled and `prepared`."""
+
+    def joined(full_header: bool) -> bytes:
+        module = compile_source(work, source, options, full_header=full_header)
+        linked = linked_modules(work, links or work.job.links, options, full_header=full_header)
+        return prepared(work, module, linked, replaced)
+
+    bitcode = joined(full_header=False)
+    # A function of the program's may have taken calls that were meant for a builtin of its name.
+    if overloads.any_is_builtin(work.target.profile.llvm, outline(work, bitcode).plain_functions):
+        return joined(full_header=True)
+    return bitcode
+
+
+def linked_modules(
+    work: Work, links: Sequence[Link], options: Options | None = None, *, full_header: bool = False
+) -> list[tuple[str, bytes]]:
+    modules = []
+    for link in links:
+        if link.stage == SOURCE:
+            bitcode = compile_source(work, link.data, options, full_header=full_header)
+            modules.append((link.name, bitcode))
+        elif link.stage in ("ll", BITCODE):
+            modules.append((link.name, link.data))
+    return modules
 
 
 def may_have_assembly(work: Work) -> bool:
@@ -82,17 +129,19 @@ def may_have_assembly(work: Work) -> bool:
 
 
 def prepared(
-    work: Work, module: bytes, linked: Sequence[bytes] = (), replaced: Sequence[str] = ()
+    work: Work,
+    module: bytes,
+    linked: Sequence[tuple[str, bytes]] = (),
+    replaced: Collection[str] = (),
 ) -> bytes:
     """Joins the modules, drops what no kernel uses, and refuses what no target can run.
 
-    The functions in `replaced` lose their bodies: the back end links others, written in assembly.
+    `linked` has each file's name and IR. The functions in `replaced` lose their bodies: the back
+    end links others, written in assembly.
     """
     limit, has_assembly = work.job.limits.image_size, may_have_assembly(work)
-    files = {link.data: link.name for link in work.job.links}
-    named = [(files.get(data, "job.ll"), data) for data in linked]
     bitcode, faults, found = work.with_llvm(
-        prepare.prepare, module, named, replaced, work.options.strip, limit, has_assembly
+        prepare.prepare, module, linked, replaced, work.options.strip, limit, has_assembly
     )
     if faults.oversized_data:
         raise work.job.limits.image_too_large(f"the constant data of {work.job.name}")
@@ -159,14 +208,7 @@ def at_inline_assembly(work: Work, found: Diagnostic, statement: str) -> Diagnos
 
 def _with_lines(work: Work) -> bytes:
     located = replace(work.options, line_tables=True, warnings=("-w",))
-    return compile_source(work, work.job.inputs[SOURCE], located)
-
-
-def readable_name(symbol: str) -> str:
-    """A function's name in the source, without the mangling of overloads."""
-    if mangled := re.match(r"_Z(\d+)", symbol):
-        return symbol[mangled.end() :][: int(mangled[1])]
-    return symbol.removeprefix(prepare.KERNEL_TWIN)
+    return compile_source(work, work.job.inputs[SOURCE], located, full_header=True)
 
 
 STEPS = (

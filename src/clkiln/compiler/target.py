@@ -16,6 +16,7 @@ class Profile:
     # some of the devices behind a portable target have them.
     on_request: tuple[str, ...] = ()
     standard: str = "CL1.2"
+    prelude: bytes = b""  # OpenCL C that stands before every program
     # An installed driver reads the source, with its own macros, and clang never sees it.
     read_by_driver: bool = False
     # A pattern for every macro that `flags` can change. Without it, any may.

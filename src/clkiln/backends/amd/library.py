@@ -3,12 +3,14 @@
 Clang visits each of their 15,000 functions when it links them, which is half of a small job's time.
 """
 
+import functools
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from clkiln.compiler.ir import llvm, survey
-from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.llvm import Module, Value
 
 NAMES = ("opencl", "ocml", "ockl")  # each calls only those after it
 # Clang gives linked builtins these attributes only when it compiles source. Without them, a kernel
@@ -19,6 +21,10 @@ _MATH_ATTRIBUTES = {
     "-cl-finite-math-only": ("no-infs-fp-math", "no-nans-fp-math"),
 }
 _PRINTF_BUFFER = "__printf_alloc"
+# The libraries' clang spelled out the generic address space in a name, and ours does not.
+_GENERIC = "U3AS0"
+_GENERIC_POINTER = re.compile(r"P(?!U3AS)")
+_BACK_REFERENCE = re.compile(r"(?<!A)S\d*_")
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,30 @@ def _relax(module: Module, attributes: Sequence[str]) -> None:
 
 def _extract(library: Module, names: Collection[str]) -> Module:
     """The named functions and all that they need. The library's linkonce functions stay behind."""
-    for function in filter(None, map(library.function, names)):
-        llvm.call("SetLinkage", function, llvm.EXTERNAL_LINKAGE)
+    for name in names:
+        if symbol := _find(library, name):
+            llvm.call("SetLinkage", symbol, llvm.EXTERNAL_LINKAGE)
     subset = Module(llvm.get("ModuleCreateWithNameInContext", b"", library.context))
     subset.link(library)
     return subset
+
+
+def _find(library: Module, name: str) -> Value:
+    """A function, or an alias of one. It is renamed if clang now mangles its name otherwise."""
+    symbol = library.function(name) or library.alias(name)
+    if not symbol and name.startswith("_Z") and _GENERIC_POINTER.search(name):
+        symbol = _with_generic_pointers(library).get(_signature(name), symbol)
+        if symbol:
+            symbol.rename(name)
+    return symbol
+
+
+@functools.cache
+def _with_generic_pointers(library: Module) -> dict[str, Value]:
+    named = {symbol.name: symbol for symbol in (*library.functions, *library.aliases)}
+    return {_signature(name): symbol for name, symbol in named.items() if _GENERIC in name}
+
+
+def _signature(name: str) -> str:
+    """A mangled name without the generic address space, or the numbers that it shifts."""
+    return _BACK_REFERENCE.sub("S", name.replace(_GENERIC, ""))

@@ -117,7 +117,7 @@ def _refuse_missing_images(work: Work) -> None:
 
 def _to_bitcode(work: Work, source: bytes) -> bytes:
     replaced = [name for fragment in linking.fragments(work) for name in fragment.functions]
-    return frontend.to_bitcode(work, source, replaced)
+    return frontend.to_bitcode(work, source, replaced=replaced)
 
 
 def _to_assembly(work: Work, module: bytes, *, optimised: bool = False) -> bytes:

@@ -12,10 +12,11 @@ from clkiln.backends.spirv.backend import driver_options
 from clkiln.backends.spirv.module import Capability
 from clkiln.backends.spirv.needs import extensions_used
 from clkiln.backends.spirv.steps import SPV
-from clkiln.compiler import clang, frontend
+from clkiln.compiler import clang
 from clkiln.compiler.backend import Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
+from clkiln.compiler.ir.survey import readable_name
 from clkiln.compiler.options import BackendOption
 from clkiln.compiler.work import Work
 from clkiln.toolchain.opencl import runtime_environment
@@ -96,7 +97,7 @@ def _run_pocl(work: Work, extensions: Sequence[str], variants: Sequence[str]) ->
     if outcome.status:
         reason = outcome.log.strip()
         if missing := _MISSING_BUILTIN.findall(reason):
-            reason = f"it lacks {', '.join(sorted(set(map(frontend.readable_name, missing))))}"
+            reason = f"it lacks {', '.join(sorted(set(map(readable_name, missing))))}"
         message = f"the CPU runtime cannot build this program: {reason}"
         raise Unsupported(Diagnostic("error", message, work.job.name))
     work.write(_REPORT, outcome.stdout)

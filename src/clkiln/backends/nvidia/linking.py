@@ -1,20 +1,17 @@
 """Functions written in PTX. The driver takes one module, so they join the program as text."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from clkiln.backends.nvidia import ptx, ptxas
 from clkiln.backends.nvidia.targets import NEWEST_PTX, generation
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
-from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module
 from clkiln.compiler.job import Link
 from clkiln.compiler.work import Work
 
 _LINKED = "linked"
-_AVAILABLE_EXTERNALLY = 1  # LLVMLinkage
 _FUNCTION = re.compile(
     rb"(?:\.(?:visible|extern|weak)\s+)?"
     rb"(?P<head>\.func\b\s*(?:\([^()]*\))?\s*(?P<name>[\w$%]+)[^;{]*)(?P<opening>[;{])"
@@ -51,17 +48,6 @@ def names(work: Work) -> frozenset[str]:
         for function in _functions(ptx.without_comments(link.data))
         if function.defined
     )
-
-
-def without_defaults(data: bytes, replaced: Collection[str]) -> bytes:
-    """Leaves declarations of the functions that PTX replaces. Runs in the LLVM child."""
-    module = Module.parse(data)
-    for function in filter(None, map(module.function, replaced)):
-        if not (function.is_declaration or function.is_kernel):
-            llvm.call("SetLinkage", function, _AVAILABLE_EXTERNALLY)
-            function.remove_attribute("alwaysinline")
-    module.run_passes("elim-avail-extern")
-    return module.bitcode()
 
 
 def link(work: Work, text: bytes) -> bytes:

@@ -1,7 +1,7 @@
 """LLVM's passes, in an order that suits a GPU whose real code generator is ptxas."""
 
 from clkiln.backends.nvidia import bounds, codegen
-from clkiln.compiler.ir import llvm, prepare
+from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.llvm import Module, Ref, Value
 
@@ -57,14 +57,13 @@ def _unchecked(passes: str) -> str:
 def _pass_structs_in_place(module: Module) -> None:
     """A kernel hands its own copy of a struct to its twin. A second one would be on the stack."""
     for kernel in module.kernels:
-        twin = module.function(prepare.KERNEL_TWIN + kernel.name)
+        twin = module.function(survey.KERNEL_TWIN + kernel.name)
         for index in range(1, len(kernel.parameters) + 1):
             if twin and twin.attribute("byval", index):
-                byval = llvm.number("GetEnumAttributeKind", twin.attribute("byval", index))
                 twin.remove_attribute("byval", index)
                 for call in twin.users:
                     if call.function == kernel:
-                        llvm.call("RemoveCallSiteEnumAttribute", call, index, byval)
+                        call.remove_call_attribute("byval", index)
 
 
 def _stack_size(module: Module, function: Value) -> int:

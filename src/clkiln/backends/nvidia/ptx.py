@@ -14,6 +14,12 @@ _PRINTF = re.compile(rb"(?m)^(?=\.func .* vprintf$)")
 _COMMENT = re.compile(rb'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _DEBUG_DATA = re.compile(rb"\.section\s+\.debug_\w+\s*\{[^{}]*\}|(?<![\w$])\.(?:loc|file)\s.*")
 _BYTE_OF_WORD = re.compile(rb"prmt\.b32(\s+%r\d+, %r\d+), 0, 0x777([13])U;")
+_STORE = re.compile(
+    rb"(?m)^(?P<place>\tst\.\S*\.[bus](?P<bits>8|16|32) \t\[[^\]]*\], )(?P<values>[^;\n]*);$"
+)
+_REGISTER = re.compile(rb"%(rs|r|rd)\d+")
+_REGISTER_BITS = {b"rs": 16, b"r": 32, b"rd": 64}
+_FILE = re.compile(rb"(?m)^\t\.file\t.*")
 _BRACE = re.compile(rb"[{}]")
 _ENTRY = re.compile(rb"\.entry\s+([\w$]+)\s*(?:\((.*?)\))?([^{;]*)\{", re.DOTALL)
 _PARAMETER = re.compile(r"\.[bsuf](\d+)\s+[\w$]+\s*(?:\[(\d+)\])?\s*$")
@@ -51,6 +57,39 @@ def with_odd_bytes_as_fields(text: bytes) -> bytes:
     The two forms run on different units, so doing this for every other byte keeps both busy.
     """
     return _BYTE_OF_WORD.sub(lambda at: b"bfe.u32%s, %d, 8;" % (at[1], 8 * int(at[2])), text)
+
+
+def with_explicit_truncation(text: bytes) -> bytes:
+    """Narrows a register before its low bits are stored.
+
+    LLVM stores them straight from the wide register. If a float instruction wrote that, ptxas
+    converts the number instead.
+    """
+    return _STORE.sub(_truncated, text)
+
+
+def _truncated(store: re.Match[bytes]) -> bytes:
+    stored = int(store["bits"])
+    width, conversions = max(stored, 16), []
+
+    def narrowed(register: re.Match[bytes]) -> bytes:
+        bits = _REGISTER_BITS[register[1]]
+        if bits <= stored:
+            return register[0]
+        name = b"%%narrow%d" % len(conversions)
+        conversions.append(b"\tcvt.u%d.u%d \t%s, %s;\n" % (width, bits, name, register[0]))
+        return name
+
+    values = _REGISTER.sub(narrowed, store["values"])
+    if not conversions:
+        return store[0]
+    declaration = b"\t{\n\t.reg .b%d %%narrow<%d>;\n" % (width, len(conversions))
+    return b"".join([declaration, *conversions, store["place"], values, b";\n\t}"])
+
+
+def with_plain_file_names(text: bytes) -> bytes:
+    """PTX strings have no way to hold a quote."""
+    return _FILE.sub(lambda line: line[0].replace(rb"\\", rb"\134").replace(rb"\"", rb"\042"), text)
 
 
 def has_inline_assembly(text: bytes) -> bool:

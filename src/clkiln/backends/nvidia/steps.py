@@ -4,13 +4,14 @@ import re
 from dataclasses import replace
 
 from clkiln.backends.nvidia import linking, lowering, ptx, ptxas, sass, stripping
-from clkiln.backends.nvidia.library import SOURCES, library
+from clkiln.backends.nvidia.library import library
 from clkiln.backends.nvidia.targets import CONSTANT_MEMORY, DEBUG_PTX, NEWEST_PTX, generation
 from clkiln.compiler import checks, frontend
 from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.frontend import BITCODE
+from clkiln.compiler.ir.survey import readable_name
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.options import Options
 from clkiln.compiler.work import Work
@@ -21,7 +22,6 @@ CUBIN = "cubin"
 SASS = "sass"
 USAGE = "usage"  # the registers, stack and spills that ptxas reports
 
-_PRELUDE = (SOURCES / "prelude.h").read_bytes()
 _TAKES_HALF = re.compile(r"^_Z(\d+convert_half|.*Dh)")  # in a mangled name
 _NEEDS_VERSION = re.compile(r"requires PTX ISA \.version (\d+)\.(\d)")
 _FINITE_ONLY = ("-cl-fast-relaxed-math", "-cl-finite-math-only")
@@ -35,18 +35,8 @@ def _keeping_nans(options: Options) -> Options:
 
 
 def _to_bitcode(work: Work, source: bytes) -> bytes:
-    def compiled(text: bytes) -> bytes:
-        return frontend.compile_source(work, _PRELUDE + text, _keeping_nans(work.options))
-
-    linked = [
-        compiled(link.data) if link.stage == SOURCE else link.data
-        for link in work.job.links
-        if link.stage in (SOURCE, IR, BITCODE)
-    ]
-    modules = [compiled(source), *linked]
-    if replaced := linking.names(work):
-        modules = [work.with_llvm(linking.without_defaults, one, replaced) for one in modules]
-    return frontend.prepared(work, modules[0], modules[1:])
+    options = _keeping_nans(work.options)
+    return frontend.to_bitcode(work, source, options=options, replaced=linking.names(work))
 
 
 def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> bytes:
@@ -62,7 +52,7 @@ def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> by
         placed = (replace(found, file=work.job.name) for found in refusal.diagnostics)
         raise Unsupported(*placed) from None
     if halves := [name for name in result.undefined if _TAKES_HALF.search(name)]:
-        name = frontend.readable_name(halves[0])
+        name = readable_name(halves[0])
         message = f"{name!r} for half needs cl_khr_fp16, which NVIDIA's driver does not have"
         raise frontend.unsupported_call(work, halves[0], message)
     if result.undefined:
@@ -94,7 +84,8 @@ def _ir_to_ptx(work: Work, text: bytes) -> bytes:
 
 
 def _finish_ptx(work: Work, text: bytes) -> bytes:
-    text = ptx.with_extern_printf(text)
+    text = ptx.with_explicit_truncation(ptx.with_extern_printf(text))
+    text = ptx.with_plain_file_names(text)
     if not (work.options.debug and work.options.optimisation == 0):
         text = ptx.without_debug_target(text)
     if ptx.has_inline_assembly(text) or linking.files(work):

@@ -1,6 +1,7 @@
 """NVIDIA's GPU generations, and the language that its driver offers."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from clkiln.compiler.target import Profile, Target
 
@@ -33,6 +34,7 @@ PROFILE = Profile(
     extensions=(*_EXTENSIONS.split(), *(f"__opencl_c_{name}" for name in _FEATURES.split())),
     on_request=("cl_khr_fp16",),
     standard="CL3.0",
+    prelude=(Path(__file__).parent / "builtins" / "prelude.h").read_bytes(),
 )
 
 

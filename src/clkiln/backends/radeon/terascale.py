@@ -100,7 +100,7 @@ def _generate(work: Work, ir: bytes) -> bytes:
     undefined, local_memory = work.with_llvm(_survey, ir)
     checks.local_memory_fits(work, local_memory)
     if builtins := [name for name in undefined if name.startswith(("_Z", "__", "printf"))]:
-        message = f"LLVM has no {frontend.readable_name(builtins[0])} for TeraScale"
+        message = f"LLVM has no {survey.readable_name(builtins[0])} for TeraScale"
         raise frontend.unsupported_call(work, builtins[0], message)
     if undefined:
         raise frontend.undefined_functions(work, undefined)

@@ -32,19 +32,22 @@ _NEEDS_VERSION = re.compile(r"SPIR-V version|version of SPIR-V|RequiresVersion")
 
 
 def _compile(work: Work, source: bytes) -> bytes:
-    return _with_links(work, frontend.compile_source(work, source))
+    return frontend.to_bitcode(work, source, links=[_as_ir(work, link) for link in work.job.links])
 
 
 def _with_links(work: Work, ir: bytes) -> bytes:
-    return frontend.prepared(work, ir, [_linked(work, link) for link in work.job.links])
+    links = [_as_ir(work, link) for link in work.job.links]
+    return frontend.prepared(work, ir, frontend.linked_modules(work, links))
 
 
-def _linked(work: Work, link: Link) -> bytes:
-    if link.stage == SOURCE:
-        return frontend.compile_source(work, link.data)
+def _as_ir(work: Work, link: Link) -> Link:
+    """A linked file as the front end takes it."""
     if link.stage == ASSEMBLY:
-        return to_bitcode(work, tools.assemble(work, link.data, link.name), link.name, link.data)
-    return to_bitcode(work, link.data, link.name) if link.stage == SPV else link.data
+        spirv = tools.assemble(work, link.data, link.name)
+        return Link(link.name, BITCODE, to_bitcode(work, spirv, link.name, link.data))
+    if link.stage == SPV:
+        return Link(link.name, BITCODE, to_bitcode(work, link.data, link.name))
+    return link
 
 
 def _optimise(work: Work, bitcode: bytes) -> bytes:

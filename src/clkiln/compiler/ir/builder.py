@@ -34,5 +34,6 @@ class Builder:
 
     def replace(self, value: Value) -> None:
         """Erases the instruction that was the place, and gives its users `value`."""
-        llvm.call("ReplaceAllUsesWith", self._place, value)
+        if self._place.users:
+            llvm.call("ReplaceAllUsesWith", self._place, value)
         llvm.call("InstructionEraseFromParent", self._place)

@@ -172,6 +172,9 @@ class Value(Ref):
     def remove_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
         call("RemoveEnumAttributeAtIndex", self, index, _attribute_kind(name))
 
+    def remove_call_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
+        call("RemoveCallSiteEnumAttribute", self, index, _attribute_kind(name))
+
 
 def _attribute_kind(name: str) -> int:
     return number("GetEnumAttributeKindForName", name.encode(), len(name))
@@ -219,11 +222,19 @@ class Module:
         return chain("GetFirstGlobal", "GetNextGlobal", self.ref)
 
     @property
+    def aliases(self) -> list[Value]:
+        return chain("GetFirstGlobalAlias", "GetNextGlobalAlias", self.ref)
+
+    @property
     def kernels(self) -> list[Value]:
         return [function for function in self.functions if function.is_kernel]
 
     def function(self, name: str) -> Value:
         return get("GetNamedFunction", self.ref, name.encode(errors="surrogateescape"))
+
+    def alias(self, name: str) -> Value:
+        encoded = name.encode(errors="surrogateescape")
+        return get("GetNamedGlobalAlias", self.ref, encoded, len(encoded))
 
     def size_of(self, type_: Ref) -> int:
         layout = get("GetModuleDataLayout", self.ref)

@@ -3,14 +3,13 @@
 import ctypes
 import graphlib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from clkiln.compiler.ir import llvm, survey
+from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.llvm import Module, Value
 
-# Clang 21 and later move each kernel's body into a function with this prefix.
-KERNEL_TWIN = "__clang_ocl_kern_imp_"
 FILE_DIRECTIVE = re.compile(rb"\.(incbin|include)\b", re.IGNORECASE)
 
 _AVAILABLE_EXTERNALLY_LINKAGE = 1
@@ -19,6 +18,7 @@ _APPENDING_LINKAGE = 7
 _BUILTIN_TYPE = re.compile(
     r"((u?(char|short|int|long)|half|float|double|void)\d*|image[123]d\w*_t|sampler_t|queue_t)\*?"
 )
+_ANNOTATION = re.compile(r"llvm\.(var\.|ptr\.)?annotation\.")
 _STRUCT_SUFFIX = re.compile(r"(%[\w.]+?)\.\d+\b")  # of a type that two modules both name
 _VECTOR_SPELLING = re.compile(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)")
 
@@ -33,7 +33,7 @@ class Faults:
 def prepare(
     data: bytes,
     linked: Sequence[tuple[str, bytes]],
-    replaced: Sequence[str],
+    replaced: Collection[str],
     strip: bool,
     data_limit: int,
     has_assembly: bool,
@@ -43,15 +43,20 @@ def prepare(
         _link_over(module, Module.parse(other, name=name))
     if replaced:
         _drop_bodies(module, replaced)
+    _drop_annotations(module)
+    _resolve_aliases(module)
     # Optimising what no kernel calls can take twenty times as long as the rest.
     internalise(module)
     _inline_kernel_twins(module)
     module.run_passes("globaldce")
     directive = _file_directive(module) if has_assembly else ""
     faults = Faults(_recursion(module), _data_size(module) > data_limit, directive)
+    names = [function.name for function in module.functions]
+    _set_apart_from_builtins(module)
     if strip:
         _strip(module)
-    return module.bitcode(), faults, survey.outline(module)
+    plain = frozenset(name for name in names if not name.startswith("_Z"))
+    return module.bitcode(), faults, survey.outline(module)._replace(plain_functions=plain)
 
 
 def _link_over(module: Module, other: Module) -> None:
@@ -86,12 +91,44 @@ def _type_text(function: Value) -> str:
     return ctypes.string_at(printed).decode(errors="replace")
 
 
-def _drop_bodies(module: Module, names: Sequence[str]) -> None:
+def _drop_bodies(module: Module, names: Collection[str]) -> None:
     for function in filter(None, map(module.function, names)):
         if not (function.is_declaration or function.is_kernel):
             llvm.call("SetLinkage", function, _AVAILABLE_EXTERNALLY_LINKAGE)
             function.remove_attribute("alwaysinline")
     module.run_passes("elim-avail-extern")
+
+
+def _drop_annotations(module: Module) -> None:
+    """Marks for other tools, which would keep unused code and the source's path in the image."""
+    for variable in module.variables:
+        if variable.name in ("llvm.global.annotations", "llvm.used", "llvm.compiler.used"):
+            llvm.call("DeleteGlobal", variable)
+    for function in module.functions:
+        if _ANNOTATION.match(function.name):
+            for call in function.users:
+                Builder(call).replace(call.operands[0])
+
+
+def _resolve_aliases(module: Module) -> None:
+    for alias in module.aliases:
+        llvm.call("ReplaceAllUsesWith", alias, llvm.get("AliasGetAliasee", alias))
+        llvm.call("SetLinkage", alias, llvm.INTERNAL_LINKAGE)
+
+
+def _set_apart_from_builtins(module: Module) -> None:
+    """LLVM and the libraries know builtins and C's library by name, whoever defines them."""
+    for function in module.functions:
+        if function.is_declaration or function.is_kernel:
+            continue
+        function.add_attribute("nobuiltin")
+        if function.name.startswith("_Z"):
+            function.rename(f"{survey.readable_name(function.name)}.overload")
+            # The builtin's declaration may have promised that it touches no memory.
+            function.remove_attribute("memory")
+            for call in function.users:
+                if call.is_a("CallInst"):
+                    call.remove_call_attribute("memory")
 
 
 def internalise(module: Module) -> None:
@@ -105,7 +142,7 @@ def internalise(module: Module) -> None:
 
 def _inline_kernel_twins(module: Module) -> None:
     for function in module.functions:
-        if function.name.startswith(KERNEL_TWIN):
+        if function.name.startswith(survey.KERNEL_TWIN):
             function.remove_attribute("optnone")
             function.remove_attribute("noinline")
             function.add_attribute("alwaysinline")
@@ -147,6 +184,8 @@ def _strip(module: Module) -> None:
     for function in module.functions:
         if not function.is_kernel:  # a twin has a copy of its kernel's metadata
             llvm.call("GlobalClearMetadata", function)
+    for symbol in (*module.functions, *module.variables):
+        llvm.call("SetSection", symbol, b"")
     module.run_passes("strip")
 
 

@@ -1,6 +1,7 @@
 """Questions about a module. Nothing here changes one."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from clkiln.bundle.model import Argument, Kernel
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.llvm import Module, TypeKind, Value
 
+# Clang 21 and later move each kernel's body into a function with this prefix.
+KERNEL_TWIN = "__clang_ocl_kern_imp_"
 LOCAL_ADDRESS_SPACE = 3  # the same number on SPIR, AMD and NVIDIA
 
 # Kernel metadata uses SPIR's numbers on every target.
@@ -18,11 +21,19 @@ _ARGUMENT_COLUMNS = ("name", "type", "base_type", "addr_space", "access_qual", "
 class Outline(NamedTuple):
     kernels: list[Kernel]
     imports: frozenset[str]
+    plain_functions: frozenset[str] = frozenset()  # the source's functions that are no overloads
 
 
 def outline(module: Module) -> Outline:
     kernels = [describe_kernel(module, kernel) for kernel in module.kernels]
     return Outline(kernels, frozenset(undefined_symbols(module)))
+
+
+def readable_name(symbol: str) -> str:
+    """A function's name in the source, without the mangling of overloads."""
+    if mangled := re.match(r"_ZL?(\d+)", symbol):
+        return symbol[mangled.end() :][: int(mangled[1])]
+    return symbol.removeprefix(KERNEL_TWIN)
 
 
 def read_outline(data: bytes) -> Outline:

@@ -1,0 +1,71 @@
+"""Lets a program's own functions share names with builtins.
+
+Clang normally declares a builtin when it first meets the name, and then only if the program has not
+declared that name itself: one overload of the program's would hide all of the builtin's. Such a
+program is compiled with clang's full header instead, which takes 100 ms more to read.
+"""
+
+import functools
+import re
+from collections.abc import Iterable
+
+from clkiln.compiler import clang
+from clkiln.compiler.diagnostics import Diagnostic
+
+HEADER = "opencl-c.h"
+
+# Only the full header declares AMD's media functions and Intel's sub-group functions.
+_NEEDS_HEADER = re.compile(
+    rb"overloadable|\b(amd_(bitalign|bytealign|lerp|pack|sad|unpack|bfe|bfm|m[aie]\w+3|m?q?sad)"
+    rb"|intel_sub_group_)"
+)
+_QUOTED_NAME = re.compile(r"'(\w+)'")
+_CLASH = re.compile(rf"{HEADER}:(\d+):(\d+): note: previous")
+_NAME = re.compile(rb"\w+")
+_HIDDEN = b"__hidden_"
+
+
+@functools.cache
+def header(llvm: int) -> bytes:
+    return (clang.header_folder(llvm) / HEADER).read_bytes()
+
+
+def needs_header(text: bytes) -> bool:
+    return bool(_NEEDS_HEADER.search(text))
+
+
+def any_is_builtin(llvm: int, names: Iterable[str]) -> bool:
+    return any(b" %s(" % name.encode(errors="replace") in header(llvm) for name in names)
+
+
+def may_hide_builtin(llvm: int, errors: Iterable[Diagnostic]) -> bool:
+    """Whether these errors could come from a builtin that the program has declared itself."""
+    texts = (f"{error.message} {error.detail}" for error in errors)
+    return any_is_builtin(llvm, {name for text in texts for name in _QUOTED_NAME.findall(text)})
+
+
+def without_clashes(text: bytes, errors: Iterable[Diagnostic]) -> bytes:
+    """The header, less the declarations that the program's own contradict.
+
+    An overload takes the place of one builtin. A plain function with a builtin's parameters, or a
+    variable, takes the whole name, as in C.
+    """
+    lines, taken = text.split(b"\n"), set()
+    clashes = {
+        (int(place[1]) - 1, int(place[2]) - 1): error.message
+        for error in errors
+        if (place := _CLASH.search(error.detail))
+    }
+    for (row, column), message in sorted(clashes.items(), reverse=True):
+        before, after = lines[row][:column], lines[row][column:]
+        if message.startswith("static declaration"):
+            lines[row] = before + b"static " + after  # the next error, if any, tells which it is
+        elif message.startswith("conflicting types"):
+            lines[row] = before + _HIDDEN + after
+        else:
+            taken.add(_NAME.findall(after)[0])
+    return re.sub(
+        rb"(?<=[ *])\w+(?= ?\()",
+        lambda name: _HIDDEN + name[0] if name[0] in taken else name[0],
+        b"\n".join(lines),
+    )
