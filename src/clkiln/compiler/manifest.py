@@ -42,8 +42,8 @@ class RememberingReader:
         entry = self._store.get(key)
         if entry is None:
             return None
-        state, text_key, *names = entry[0]
-        folded = Folded(b"", *map(tuple, names))
+        state, text_key, files, requested, clang_headers = entry[0]
+        folded = Folded(b"", tuple(files), tuple(requested), tuple(clang_headers))
         visible = self._visible_files(folded, options, check_time)
         if self._state(folded.files, visible, check_time) != state:
             return None
@@ -79,7 +79,8 @@ class RememberingReader:
         for name in map(without_leading_dot, folded.files):
             cuts = (cut for cut in range(len(name)) if not cut or name[cut - 1] == "/")
             spellings.update(name[cut:].lstrip("/") for cut in cuts if name[:cut] in prefixes)
-        search, visible = IncludeFolders(self._reader.folder, folders), []
+        search = IncludeFolders(self._reader.folder, folders)
+        visible: list[str] = []
         for spelling in sorted(spellings):
             check_time()
             paths = (path for _, path in search.candidates(spelling))

@@ -66,6 +66,10 @@ class Reader:
 
         return check_time
 
+    def also_allowing(self, folder: Path) -> "Reader":
+        allowed = self.allowed_folders
+        return self if allowed is None else replace(self, allowed_folders=(*allowed, folder))
+
     def may_include(self, name: str | Path) -> bool:
         path = self.folder / name
         if not os.path.isfile(path):  # noqa: PTH113 - `Path.is_file` raises for a long name
@@ -137,15 +141,9 @@ class Reader:
             if odd := [_unescaped(name) for name in _ENTERS_ODD_FILE.findall(text)]:
                 read = tuple(filter(self.may_include, dict.fromkeys([*read, *odd])))
             if remaps := self._even_line_ends(read, Path(scratch)):
-                allowed = self.allowed_folders
-                wider = (
-                    self
-                    if allowed is None
-                    else replace(self, allowed_folders=(*allowed, Path(scratch)))
-                )
-                text = _output(
-                    wider.preprocess(files, profile, options, action + remaps), files[-1]
-                )
+                reader = self.also_allowing(Path(scratch))
+                outcome = reader.preprocess(files, profile, options, action + remaps)
+                text = _output(outcome, files[-1])
         # The job includes that header itself, from wherever its toolchain lies.
         text = _END_OF_DEFAULT_HEADER.split(text, 1)[1]
         own = f"{clang.header_folder(profile.llvm)}/"
@@ -157,7 +155,7 @@ class Reader:
         )
 
     def _even_line_ends(self, names: Sequence[str], scratch: Path) -> list[str]:
-        """Flags that replace each file of mixed line ends, whose lines clang's rewriter miscounts."""
+        """Flags that replace each file of mixed line ends, whose lines clang would miscount."""
         flags = []
         for number, name in enumerate(filter(self.may_include, names)):
             data = self.read(name)
