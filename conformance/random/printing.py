@@ -46,7 +46,7 @@ def _definitions(kernel: Kernel) -> Iterator[str]:
                 add(field)
             records[type] = None
 
-    roots = [kernel.body, *(argument for argument, _ in kernel.arguments)]
+    roots = [kernel.body, *kernel.local_arrays, *(x for x, _ in kernel.arguments + kernel.tables)]
     for helper in kernel.helpers:
         roots += [helper.body, *helper.parameters]
     unaligned = {}
