@@ -12,9 +12,9 @@ import sys
 from pathlib import Path
 
 from clkiln.compiler import clang
-from clkiln.compiler.frontend import readable_name
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.survey import readable_name
 from clkiln.debug import descriptions, rewrite
 from clkiln.debug.sources import Finder
 from clkiln.toolchain.components import COMPONENTS

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from clkiln.backends import queries
 from clkiln.backends.cpu.binary import Binary
-from clkiln.backends.cpu.levels import LEVELS, host_level, level_target
+from clkiln.backends.cpu.levels import LEVELS, WITH_FMA, host_level, level_target
 from clkiln.backends.cpu.steps import BINARY, LISTING, LOCAL_SIZE, STEPS, runtime
 from clkiln.backends.spirv.backend import FromSpirv, driver_options
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import LLVM, SPV
-from clkiln.backends.spirv.targets import SPIRV
+from clkiln.backends.spirv.targets import SLOW_FMA, SPIRV
 from clkiln.bundle.model import Image, Method, Rank, Scope
 from clkiln.compiler import checks
 from clkiln.compiler.options import Options
@@ -34,7 +34,8 @@ class CpuBackend(FromSpirv):
         return [level_target(host_level())] if name == "cpu" else super().resolve(name, options)
 
     def trunk(self, target: Target, stage: str, data: bytes) -> Target:
-        return replace(SPIRV, profile=target.profile)
+        traits = () if target.trait("level") in WITH_FMA else ((SLOW_FMA, "yes"),)
+        return replace(SPIRV, profile=target.profile, traits=traits)
 
     def finish(self, work: Work, image: bytes) -> Image:
         checks.every_kernel_present(work, {kernel for kernel, _, _ in Binary.parse(image).code()})

@@ -16,6 +16,7 @@ LEVELS = {
     "avx2": "avx avx2 cx16 popcnt abm f16c fma bmi1 bmi2",
     "avx512": "avx512f",
 }
+WITH_FMA = ("avx_fma4", "avx2", "avx512")
 
 
 def level_target(level: str) -> Target:

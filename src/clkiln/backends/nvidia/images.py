@@ -4,7 +4,7 @@ import re
 
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
-from clkiln.compiler.ir import llvm, survey
+from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.llvm import Module, Value
 
@@ -19,15 +19,10 @@ _ADDRESSING = {0: 0, 2: 2, 4: 1, 6: 3, 8: 4}
 
 def inline_users(module: Module) -> None:
     """Brings every access into its kernel, where the parameters have names."""
-    callers: dict[Value, list[Value]] = {
-        function: [use.function for use in survey.using_instructions(function)]
-        for function in module.functions
-    }
     builtins = [f for f in module.functions if f.is_declaration and "ocl_image" in f.name]
-    for function in survey.reachable(callers, builtins):
+    for function in survey.callers_of(module, builtins):
         if not function.is_declaration and not function.is_kernel:
-            function.remove_attribute("noinline")
-            function.add_attribute("alwaysinline")
+            prepare.force_inlining(function)
 
 
 def annotate(module: Module) -> None:
@@ -74,12 +69,7 @@ def _handle(module: Module, builder: Builder, source: Value) -> Value:
     """The handle of a parameter or of a global sampler."""
     if source.is_a("Argument"):
         return builder.build("PtrToInt", source, llvm.get("Int64TypeInContext", module.context))
-    return builder.call(_intrinsic(module, _GLOBAL_HANDLE, source.type), [source])
-
-
-def _intrinsic(module: Module, name: str, *types: Value) -> Value:
-    number = llvm.number("LookupIntrinsicID", name.encode(), len(name))
-    return llvm.get("GetIntrinsicDeclaration", module.ref, number, llvm.array(types), len(types))
+    return builder.call(module.intrinsic(_GLOBAL_HANDLE, source.type), [source])
 
 
 def pin_handles(module: Module) -> None:
@@ -113,7 +103,7 @@ def _disguise_coordinate(module: Module, read: Value, number: int) -> None:
     """
     builder, position = Builder(read), len(read.operands) - 2
     coordinate = read.operands[position]
-    dimensions = builder.call(_intrinsic(module, _DIMENSIONS), [])
+    dimensions = builder.call(module.intrinsic(_DIMENSIONS), [])
     zero = builder.build("And", dimensions, integer(dimensions.type, number << 2))
     bits = builder.build("Xor", builder.build("BitCast", coordinate, dimensions.type), zero)
     llvm.call("SetOperand", read, position, builder.build("BitCast", bits, coordinate.type))

@@ -70,7 +70,8 @@ def with_explicit_truncation(text: bytes) -> bytes:
 
 def _truncated(store: re.Match[bytes]) -> bytes:
     stored = int(store["bits"])
-    width, conversions = max(stored, 16), []
+    width = max(stored, 16)
+    conversions: list[bytes] = []
 
     def narrowed(register: re.Match[bytes]) -> bytes:
         bits = _REGISTER_BITS[register[1]]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clkiln.backends import queries
-from clkiln.backends.spirv import lowering, module
+from clkiln.backends.spirv import flow, lowering, module
 from clkiln.backends.spirv.backend import FromSpirv, driver_options
 from clkiln.backends.spirv.module import Capability
 from clkiln.backends.spirv.needs import device_needs
@@ -52,6 +52,7 @@ def _read_back(work: Work, spirv: bytes) -> bytes:
     if newer:
         message = f"SPIR 1.2 is OpenCL C 1.2, which lacks {newer[0]}"
         raise Unsupported(Diagnostic("error", message, work.job.name))
+    spirv = flow.with_barriers_inlined(spirv)
     arguments = ["-r", "--spirv-target-env=CL1.2", work.write("job.spv", spirv), "-o", "job.spir"]
     outcome = work.attempt([clang.llvm_tool(15, "llvm-spirv"), *arguments])
     if outcome.status:

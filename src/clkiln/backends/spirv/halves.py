@@ -26,18 +26,13 @@ def split(module: Module) -> None:
 
 
 def _narrowed(module: Module, wide: Value, name: str) -> Value:
-    if declared := module.function(name):
-        return declared
     result = llvm.get("GetReturnType", llvm.get("GlobalGetValueType", wide))
     types = [parameter.type for parameter in wide.parameters]
     if len(types) == 3:
         types[0] = _narrow_vector(types[0])
     else:
         result = _narrow_vector(result)
-    signature = llvm.get("FunctionType", result, llvm.array(types), len(types), False)
-    function = llvm.get("AddFunction", module.ref, name.encode(), signature)
-    llvm.call("SetFunctionCallConv", function, llvm.number("GetFunctionCallConv", wide))
-    return function
+    return module.declare_like(wide, name, result, types)
 
 
 def _narrow_vector(wide: Value) -> Value:

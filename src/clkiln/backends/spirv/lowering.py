@@ -1,6 +1,8 @@
 """Optimises IR as far as the SPIR-V translator reliably follows."""
 
-from clkiln.backends.spirv import halves, repairs
+from dataclasses import dataclass
+
+from clkiln.backends.spirv import halves, intrinsics, repairs, storage, wide
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.llvm import Module
 
@@ -23,14 +25,33 @@ def verified(text: bytes) -> bytes:
     return module.bitcode()
 
 
-def for_translator(data: bytes) -> tuple[bytes, str | None]:
-    """The repaired module, and the name of a variable that is beyond repair."""
+@dataclass(frozen=True)
+class Lowered:
+    bitcode: bytes = b""
+    lacking: str = ""  # what SPIR-V cannot express
+    needs_arithmetic: bool = False
+
+
+def for_translator(data: bytes, fuses: bool, arithmetic: bytes = b"") -> Lowered:
+    """`arithmetic` is the bitcode of wide.cl, which few programs need."""
     module = Module.parse(data)
     if circular := repairs.circular_variable(module):
-        return b"", circular.name
+        variable = repr(circular.name) if circular.name else "a variable"
+        return Lowered(lacking=f"{variable}, whose initialiser leads back to its address")
+    intrinsics.expand(module)
+    if fuses:
+        intrinsics.fuse(module)
+    if wide.instructions(module):
+        if not arithmetic:
+            return Lowered(needs_arithmetic=True)
+        try:
+            wide.lower(module, arithmetic)
+        except wide.Inexpressible as error:
+            return Lowered(lacking=str(error))
+    storage.retype(module)
     repairs.repair(module)
     halves.split(module)
-    return module.bitcode(), None
+    return Lowered(module.bitcode())
 
 
 def as_text(data: bytes) -> bytes:

@@ -3,24 +3,27 @@
 import graphlib
 
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.builder import Builder, integer
+from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.llvm import Module, TypeKind, Value
 
-_UNSIGNED_LESS = 36
 _INTEGER_WIDTHS = (1, 8, 16, 32, 64)
 _VECTOR_SIZES = (2, 3, 4, 8, 16)
+_WAIT_GENERIC = "_Z17wait_group_eventsiPU3AS49ocl_event"
+_WAIT_PRIVATE = "_Z17wait_group_eventsiP9ocl_event"
 
 
 def repair(module: Module) -> None:
     for function in module.functions:
         if not function.is_kernel:
             _forget_address(function)
-        if function.name.startswith(("llvm.uadd.with.overflow.", "llvm.usub.with.overflow.")):
-            for call in function.users:
-                _spell_out_carry(call, is_sum="uadd" in function.name)
+            if function.name and not function.is_declaration:
+                function.rename(f"own.{function.name}")  # drivers know their libraries by name
         for instruction in function.instructions:
             if instruction.is_a("SelectInst"):
                 _widen_condition(module, instruction)
+    _fold_constant_casts(module)
+    if waiting := module.function(_WAIT_GENERIC):
+        _wait_on_private_events(module, waiting)
     if printf := module.function("printf"):
         for call in printf.users:
             _point_at_characters(module, call)
@@ -74,10 +77,6 @@ def _holders(constant: Value) -> list[Value]:
     ]
 
 
-def _index(module: Module, value: int) -> Value:
-    return integer(llvm.get("Int32TypeInContext", module.context), value)
-
-
 def _forget_address(function: Value) -> None:
     """A block holds its function's address, which SPIR-V cannot and no call reads."""
     for user in function.users:
@@ -85,15 +84,52 @@ def _forget_address(function: Value) -> None:
             llvm.call("ReplaceAllUsesWith", user, llvm.get("ConstNull", user.type))
 
 
-def _spell_out_carry(call: Value, *, is_sum: bool) -> None:
-    """Drivers built on the translator do not read back the instructions that it has for these."""
-    builder, (left, right, _) = Builder(call), call.operands
-    result = builder.build("Add" if is_sum else "Sub", left, right)
-    carry = builder.build("ICmp", _UNSIGNED_LESS, *((result, left) if is_sum else (left, right)))
-    pair = llvm.get("GetUndef", call.type)
-    for position, member in enumerate((result, carry)):
-        pair = builder.build("InsertValue", pair, member, position)
-    builder.replace(pair)
+def _fold_constant_casts(module: Module) -> None:
+    """LLVM casts a constant to a vector by way of a vector of one lane, which SPIR-V lacks.
+
+    Only a pass knows enough to compute it, so each initialises a variable of a scratch module.
+    """
+    uses = [
+        (instruction, position, operand)
+        for function in module.functions
+        for instruction in function.instructions
+        for position, operand in enumerate(instruction.operands)
+        if _casts_one_lane(operand)
+    ]
+    if not uses:
+        return
+    scratch = Module(llvm.get("ModuleCreateWithNameInContext", b"", module.context))
+    for _, _, constant in uses:
+        variable = llvm.get("AddGlobal", scratch.ref, constant.type, b"constant")
+        llvm.call("SetInitializer", variable, constant)
+    scratch.run_passes("globalopt")
+    for (instruction, position, _), variable in zip(uses, scratch.variables, strict=True):
+        llvm.call("SetOperand", instruction, position, llvm.get("GetInitializer", variable))
+
+
+def _casts_one_lane(value: Value) -> bool:
+    if not value.is_a("Constant") or value.is_a("GlobalValue"):
+        return False
+    is_vector = llvm.type_kind(value.type) == TypeKind.VECTOR
+    if is_vector and llvm.number("GetVectorSize", value.type) == 1:
+        return True
+    return any(map(_casts_one_lane, value.operands))
+
+
+def _wait_on_private_events(module: Module, generic: Value) -> None:
+    """Clang declares only the generic form, even where the language has no generic pointers."""
+    for call in generic.users:
+        count, events, _ = call.operands
+        if events.is_a("AddrSpaceCastInst") and not events.operands[0].address_space:
+            arguments = [count, events.operands[0]]
+            types = [argument.type for argument in arguments]
+            builder = Builder(call)
+            private = module.declare_like(generic, _WAIT_PRIVATE, call.type, types)
+            builder.replace(builder.call(private, arguments))
+            if not events.users:
+                llvm.call("InstructionEraseFromParent", events)
+    if not generic.users:
+        llvm.call("DeleteFunction", generic)
 
 
 def _widen_condition(module: Module, select: Value) -> None:
@@ -108,13 +144,13 @@ def _widen_condition(module: Module, select: Value) -> None:
     builder = Builder(select)
     conditions = llvm.get("GetUndef", llvm.get("VectorType", condition.type, lanes))
     for lane in range(lanes):
-        conditions = builder.build("InsertElement", conditions, condition, _index(module, lane))
+        conditions = builder.build("InsertElement", conditions, condition, module.int32(lane))
     llvm.call("SetOperand", select, 0, conditions)
 
 
 def _point_at_characters(module: Module, call: Value) -> None:
     """printf takes pointers to characters, and LLVM gives it pointers to arrays of them."""
-    builder, zero = Builder(call), _index(module, 0)
+    builder, zero = Builder(call), module.int32(0)
     for position, argument in enumerate(call.operands[:-1]):
         if llvm.type_kind(argument.type) != TypeKind.POINTER:
             continue
@@ -154,7 +190,5 @@ def _computed_address(module: Module, variable: Value) -> Value:
     """One byte on and one back, since LLVM folds a step of zero."""
     byte, address = llvm.get("Int8TypeInContext", module.context), variable
     for step in (1, -1):
-        address = llvm.get(
-            "ConstInBoundsGEP2", byte, address, llvm.array([_index(module, step)]), 1
-        )
+        address = llvm.get("ConstInBoundsGEP2", byte, address, llvm.array([module.int32(step)]), 1)
     return address

@@ -2,14 +2,15 @@
 
 import re
 
-from clkiln.backends.spirv import addresses, debug, lowering, module, names, tools
-from clkiln.backends.spirv.targets import VERSION
+from clkiln.backends.spirv import addresses, debug, flow, lowering, module, names, tools, wide
+from clkiln.backends.spirv.targets import SLOW_FMA, VERSION
 from clkiln.compiler import clang, frontend
 from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.job import Link
+from clkiln.compiler.options import Options
 from clkiln.compiler.work import Work
 
 IR = "ll"
@@ -56,14 +57,22 @@ def _optimise(work: Work, bitcode: bytes) -> bytes:
     return work.with_llvm(lowering.optimise, bitcode, level)
 
 
+def _lowered(work: Work, bitcode: bytes) -> bytes:
+    fuses = not work.target.trait(SLOW_FMA)
+    lowered = work.with_llvm(lowering.for_translator, bitcode, fuses)
+    if lowered.needs_arithmetic:
+        arithmetic = frontend.compile_source(work, wide.ARITHMETIC.read_bytes(), Options())
+        lowered = work.with_llvm(lowering.for_translator, bitcode, fuses, arithmetic)
+    if lowered.lacking:
+        message = f"SPIR-V cannot express {lowered.lacking}"
+        raise frontend.unsupported_call(work, lowered.lacking, message)
+    return lowered.bitcode
+
+
 def _translate(work: Work, bitcode: bytes) -> bytes:
     options = work.options
     with_arguments = ARGUMENT_INFO in options.switches and not options.strip
-    bitcode, circular = work.with_llvm(lowering.for_translator, bitcode)
-    if circular is not None:
-        variable = repr(circular) if circular else "a variable"
-        message = f"SPIR-V cannot express {variable}, whose initialiser leads back to its address"
-        raise Unsupported(Diagnostic("error", message, work.job.name))
+    bitcode = _lowered(work, bitcode)
     newest = options.value(VERSION.name) or _NEWEST_BY_DEFAULT
     has_bit_functions = "cl_khr_extended_bit_ops" in clang.extensions(work.target.profile, options)
     extensions = [*_EXTENSIONS, *["SPV_KHR_bit_instructions"] * has_bit_functions]
@@ -83,6 +92,7 @@ def _translate(work: Work, bitcode: bytes) -> bytes:
         message = f"cannot express this program in SPIR-V {newest}: {reason}"
         raise Unsupported(Diagnostic("error", message, work.job.name))
     spirv = module.with_whole_interfaces(addresses.mend(work.read("job.spv")))
+    spirv = flow.without_invalid_hints(spirv)
     if options.debug:
         return debug.mend(spirv)
     if options.line_tables:

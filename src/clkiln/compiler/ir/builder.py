@@ -29,8 +29,8 @@ class Builder:
         llvm.call("SetInstructionCallConv", call, llvm.number("GetFunctionCallConv", function))
         return call
 
-    def store(self, value: Value, pointer: Value) -> None:
-        llvm.call("BuildStore", self._ref, value, pointer)
+    def store(self, value: Value, pointer: Value) -> Value:
+        return llvm.get("BuildStore", self._ref, value, pointer)
 
     def replace(self, value: Value) -> None:
         """Erases the instruction that was the place, and gives its users `value`."""

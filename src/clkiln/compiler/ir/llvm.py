@@ -35,9 +35,64 @@ class TypeKind(enum.IntEnum):
     FLOAT = 2
     DOUBLE = 3
     INTEGER = 8
+    STRUCT = 10
     ARRAY = 11
     POINTER = 12
     VECTOR = 13
+
+
+class Opcode(enum.IntEnum):
+    """The members of `LLVMOpcode` that are asked for."""
+
+    SWITCH = 3
+    ADD = 8
+    FADD = 9
+    SUB = 10
+    FSUB = 11
+    MUL = 12
+    FMUL = 13
+    UDIV = 14
+    SDIV = 15
+    UREM = 17
+    SREM = 18
+    SHL = 20
+    LSHR = 21
+    ASHR = 22
+    AND = 23
+    OR = 24
+    XOR = 25
+    LOAD = 27
+    STORE = 28
+    TRUNC = 30
+    ZEXT = 31
+    SEXT = 32
+    FPTOUI = 33
+    FPTOSI = 34
+    UITOFP = 35
+    SITOFP = 36
+    PTRTOINT = 39
+    INTTOPTR = 40
+    BITCAST = 41
+    ICMP = 42
+    PHI = 44
+    CALL = 45
+    SELECT = 46
+    FREEZE = 68
+
+
+class Predicate(enum.IntEnum):
+    """`LLVMIntPredicate`."""
+
+    EQ = 32
+    NE = 33
+    UGT = 34
+    UGE = 35
+    ULT = 36
+    ULE = 37
+    SGT = 38
+    SGE = 39
+    SLT = 40
+    SLE = 41
 
 
 class Ref(ctypes.c_void_p):
@@ -77,6 +132,10 @@ def text(name: str, *arguments: object) -> bytes:
     return ctypes.string_at(start, length.value) if start else b""
 
 
+def printed(value: Ref) -> str:
+    return ctypes.string_at(get("PrintValueToString", value)).decode(errors="replace")
+
+
 def type_kind(type_: Ref) -> int:
     return number("GetTypeKind", type_)
 
@@ -109,7 +168,8 @@ class Value(Ref):
         return text("GetValueName2", self).decode(errors="surrogateescape")
 
     def rename(self, name: str) -> None:
-        call("SetValueName2", self, name.encode(), len(name.encode()))
+        encoded = name.encode(errors="surrogateescape")
+        call("SetValueName2", self, encoded, len(encoded))
 
     @property
     def type(self) -> "Value":
@@ -129,6 +189,19 @@ class Value(Ref):
     @property
     def integer(self) -> int:
         return number("ConstIntGetZExtValue", self, kind=ctypes.c_ulonglong)
+
+    @property
+    def opcode(self) -> int:
+        return number("GetInstructionOpcode", self)
+
+    @property
+    def predicate(self) -> Predicate:
+        return Predicate(number("GetICmpPredicate", self))
+
+    @property
+    def width(self) -> int:
+        """The bits of an integer type."""
+        return number("GetIntTypeWidth", self)
 
     @property
     def is_declaration(self) -> bool:
@@ -235,6 +308,24 @@ class Module:
     def alias(self, name: str) -> Value:
         encoded = name.encode(errors="surrogateescape")
         return get("GetNamedGlobalAlias", self.ref, encoded, len(encoded))
+
+    def intrinsic(self, name: str, *types: Value) -> Value:
+        identity = number("LookupIntrinsicID", name.encode(), len(name))
+        return get("GetIntrinsicDeclaration", self.ref, identity, array(types), len(types))
+
+    def declare_like(self, other: Value, name: str, result: Ref, types: Sequence[Ref]) -> Value:
+        """The function of this name, declared with another's calling convention if it is new."""
+        if not (function := self.function(name)):
+            signature = get("FunctionType", result, array(types), len(types), False)
+            function = get("AddFunction", self.ref, name.encode(), signature)
+            call("SetFunctionCallConv", function, number("GetFunctionCallConv", other))
+        return function
+
+    def integer_type(self, width: int) -> Value:
+        return get("IntTypeInContext", self.context, width)
+
+    def int32(self, value: int) -> Value:
+        return get("ConstInt", self.integer_type(32), ctypes.c_ulonglong(value), False)
 
     def size_of(self, type_: Ref) -> int:
         layout = get("GetModuleDataLayout", self.ref)

@@ -143,9 +143,16 @@ def internalise(module: Module) -> None:
 def _inline_kernel_twins(module: Module) -> None:
     for function in module.functions:
         if function.name.startswith(survey.KERNEL_TWIN):
-            function.remove_attribute("optnone")
-            function.remove_attribute("noinline")
-            function.add_attribute("alwaysinline")
+            force_inlining(function)
+
+
+def force_inlining(function: Value) -> None:
+    function.remove_attribute("optnone")
+    function.remove_attribute("noinline")
+    function.add_attribute("alwaysinline")
+    for call in function.users:
+        if call.is_a("CallInst"):
+            call.remove_call_attribute("noinline")
 
 
 def _recursion(module: Module) -> tuple[str, ...]:

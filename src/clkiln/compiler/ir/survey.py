@@ -109,6 +109,15 @@ def reachable(graph: dict[Value, list[Value]], roots: Iterable[Value]) -> set[Va
     return found
 
 
+def callers_of(module: Module, functions: Iterable[Value]) -> set[Value]:
+    """These functions, and all that call them however indirectly."""
+    callers = {
+        function: [use.function for use in using_instructions(function)]
+        for function in module.functions
+    }
+    return reachable(callers, functions)
+
+
 def undefined_symbols(module: Module) -> list[str]:
     """What the module uses and does not define, LLVM's intrinsics aside."""
     return [
