@@ -79,5 +79,7 @@ def ulp_error(got: np.ndarray, exact: np.ndarray, slack: np.ndarray | float = 0)
     distance = np.abs(np.clip(got.astype(EXACT), -beyond, beyond) - near)
     size = np.clip(np.nan_to_num(np.abs(near)), info.smallest_normal, info.max)
     error = np.maximum(distance - slack, 0) / np.ldexp(EXACT(1), np.frexp(size)[1] - 1 - info.nmant)
+    if got.dtype == np.float64:  # as in the Khronos suite, only a float may overflow early
+        error = np.where(np.isinf(got) & (np.abs(near) + slack <= info.max), np.inf, error)
     special = np.isnan(got) | np.isnan(exact)
     return np.where(special, np.where(np.isnan(got) == np.isnan(exact), 0, np.inf), error)

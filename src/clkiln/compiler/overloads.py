@@ -19,7 +19,7 @@ _NEEDS_HEADER = re.compile(
     rb"overloadable|\b(amd_(bitalign|bytealign|lerp|pack|sad|unpack|bfe|bfm|m[aie]\w+3|m?q?sad)"
     rb"|intel_sub_group_)"
 )
-_QUOTED_NAME = re.compile(r"'(\w+)'")
+_FUNCTION_NAME = re.compile(r"(\w+)(?:'| ?\()")
 _CLASH = re.compile(rf"{HEADER}:(\d+):(\d+): note: previous")
 _NAME = re.compile(rb"\w+")
 _HIDDEN = b"__hidden_"
@@ -40,8 +40,9 @@ def any_is_builtin(llvm: int, names: Iterable[str]) -> bool:
 
 def may_hide_builtin(llvm: int, errors: Iterable[Diagnostic]) -> bool:
     """Whether these errors could come from a builtin that the program has declared itself."""
-    texts = (f"{error.message} {error.detail}" for error in errors)
-    return any_is_builtin(llvm, {name for text in texts for name in _QUOTED_NAME.findall(text)})
+    # A note shows the declaration that a call did not fit.
+    texts = (f"{error.message} {error.detail}" for error in errors if "note:" in error.detail)
+    return any_is_builtin(llvm, {name for text in texts for name in _FUNCTION_NAME.findall(text)})
 
 
 def without_clashes(text: bytes, errors: Iterable[Diagnostic]) -> bytes:

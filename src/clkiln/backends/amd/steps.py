@@ -8,7 +8,7 @@ from pathlib import Path
 from clkiln.backends.amd import code_object, disassembly, library, linking, registers
 from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.targets import PROCESSORS, TRIPLE, machine_flags
-from clkiln.compiler import clang, frontend
+from clkiln.compiler import clang, diagnostics, frontend
 from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
@@ -27,6 +27,7 @@ LIBRARIES = COMPONENTS["amd-libs"]
 _KEPT_SUBSETS = 64
 _recent_subsets: dict[object, library.Subset] = {}
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (\S+)")
+_PLACE_IN_MESSAGE = re.compile(r"(.+?):(\d+):(\d+): (.*)")
 _UNQUOTED_KERNEL = re.compile(rb"(\.amdhsa_kernel )(\S*[\x80-\xff]\S*)")
 _ARGUMENT_NAME = re.compile(rb"(?m)^( {6}[- ] )\.(?:name|type_name):.*")
 
@@ -86,6 +87,8 @@ def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False
         *("-cc1", "-triple", TRIPLE, *machine_flags(processor), f"-O{options.optimisation}"),
         *("-mllvm", f"--amdhsa-code-object-version={processor.code_object_version}"),
         *("-mllvm", "-amdgpu-internalize-symbols", "-disable-free", "-disable-llvm-verifier"),
+        # That pass gives a table of pointers to constants the wrong address space.
+        *("-mllvm", "-opt-disable=rel-lookup-table-converter"),
         *("-vectorize-loops", "-vectorize-slp") * (options.optimisation > 1),
         *denormals * ("-cl-denorms-are-zero" in options.switches),
         *["-disable-llvm-passes"] * optimised,
@@ -96,13 +99,24 @@ def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False
         *(action, "-x", "ir", work.write("job.ll", module), "-o", "generated"),
     ]
     try:
-        work.run(command)
+        work.run(command, parse=_without_bitcode if module.startswith(b"BC") else diagnostics.parse)
     except BuildError as error:
         if inline := [found for found in error.diagnostics if found.file == "<inline asm>"]:
             placed = [frontend.at_inline_assembly(work, one, one.detail) for one in inline[:5]]
             raise BuildError(*placed) from None
         raise
     return work.read("generated")
+
+
+def _without_bitcode(log: str) -> list[Diagnostic]:
+    """Clang takes a place in the source for one in its input, and quotes the bitcode there."""
+    found = []
+    for said in diagnostics.parse(log.replace(" () exceeds limit () in ''", "")):
+        if place := _PLACE_IN_MESSAGE.fullmatch(said.message):
+            file, line, column, message = place.groups()
+            said = Diagnostic(said.severity, message, str(Path(file)), int(line), int(column))
+        found.append(said if said.file == "<inline asm>" else replace(said, detail=""))
+    return found
 
 
 def _refuse_missing_images(work: Work) -> None:

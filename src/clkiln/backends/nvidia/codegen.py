@@ -33,6 +33,7 @@ def llvm_options(options: Options) -> tuple[str, ...]:
         f"-nvptx-prec-sqrtf32={rounded:d}",
         f"-nvvm-reflect-add=__CUDA_PREC_SQRT={rounded:d}",  # libdevice reads these two
         f"-nvvm-reflect-add=__CUDA_FTZ={flushes_to_zero(options):d}",
+        "-expand-fp-convert-bits=64",  # there is no library to convert a long long
         *_TUNING,
     )
 

@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from clkiln.backends.nvidia import linking, lowering, ptx, ptxas, sass, stripping
 from clkiln.backends.nvidia.library import library
-from clkiln.backends.nvidia.targets import CONSTANT_MEMORY, DEBUG_PTX, NEWEST_PTX, generation
+from clkiln.backends.nvidia.targets import (
+    CONSTANT_MEMORY,
+    DEBUG_PTX,
+    LARGE_ARGUMENTS_PTX,
+    NEWEST_PTX,
+    generation,
+)
 from clkiln.compiler import checks, frontend
 from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
@@ -42,6 +48,8 @@ def _to_bitcode(work: Work, source: bytes) -> bytes:
 def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> bytes:
     row, options, builtins = generation(work.target), work.options, library(work)
     version = max(row.ptx, DEBUG_PTX if options.debug or options.line_tables else 0)
+    if has_large_arguments(work):
+        version = max(version, LARGE_ARGUMENTS_PTX)
     request = lowering.Request(
         row.capability, version, options, builtins, linking.names(work), finished, to_ptx
     )
@@ -62,6 +70,13 @@ def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> by
         message = f"the constants need {size} bytes of memory; the limit is {CONSTANT_MEMORY}"
         raise Unsupported(Diagnostic("error", message, work.job.name))
     return result.text
+
+
+def has_large_arguments(work: Work) -> bool:
+    """Whether a kernel's arguments may pass the 4 KiB that drivers before 530 take."""
+    return any(
+        sum(argument.size or 8 for argument in kernel.arguments) > 4096 for kernel in work.kernels
+    )
 
 
 def _refuse_missing_objects(work: Work) -> None:

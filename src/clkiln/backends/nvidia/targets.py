@@ -10,6 +10,7 @@ LOCAL_MEMORY = 48 * 1024
 CONSTANT_MEMORY = 64 * 1024
 RELAXED_ALIASING = "-relaxed-aliasing"
 DEBUG_PTX = 75  # the first that holds all of LLVM's debug sections
+LARGE_ARGUMENTS_PTX = 81  # takes 32,764 bytes of arguments, from Volta on
 NEWEST_PTX = 88  # that the pinned ptxas reads
 
 # The driver compiles OpenCL C 3.0 unless told otherwise. It accepts the optional features below,

@@ -32,7 +32,7 @@ def _narrowed(module: Module, wide: Value, name: str) -> Value:
         types[0] = _narrow_vector(types[0])
     else:
         result = _narrow_vector(result)
-    return module.declare_like(wide, name, result, types)
+    return module.declare(name, result, types)
 
 
 def _narrow_vector(wide: Value) -> Value:

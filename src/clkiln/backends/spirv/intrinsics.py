@@ -8,7 +8,7 @@ from clkiln.compiler.ir.llvm import Module, Predicate, Value
 
 _WITH_OVERFLOW = re.compile(r"llvm\.([su])(add|sub|mul)\.with\.overflow\.i\d+")
 _MULTIPLY_ADD = re.compile(r"llvm\.fmuladd\.(v\d+)?f(32|64)")
-_HINTS = ("llvm.prefetch.", "llvm.experimental.noalias.scope.decl")
+_HINTS = ("llvm.expect.", "llvm.prefetch.", "llvm.experimental.noalias.scope.decl")
 
 
 def expand(module: Module) -> None:
@@ -18,7 +18,11 @@ def expand(module: Module) -> None:
                 _spell_out_overflow(call, found[2].title(), is_signed=found[1] == "s")
         elif function.name.startswith(_HINTS):
             for call in function.users:
-                llvm.call("InstructionEraseFromParent", call)
+                Builder(call).replace(call.operands[0])
+        elif function.name.startswith("llvm.objectsize."):
+            for call in function.users:
+                asks_for_least = call.operands[1].integer
+                Builder(call).replace(integer(call.type, 0 if asks_for_least else -1))
         else:
             continue
         llvm.call("DeleteFunction", function)

@@ -124,7 +124,7 @@ def _wait_on_private_events(module: Module, generic: Value) -> None:
             arguments = [count, events.operands[0]]
             types = [argument.type for argument in arguments]
             builder = Builder(call)
-            private = module.declare_like(generic, _WAIT_PRIVATE, call.type, types)
+            private = module.declare(_WAIT_PRIVATE, call.type, types)
             builder.replace(builder.call(private, arguments))
             if not events.users:
                 llvm.call("InstructionEraseFromParent", events)

@@ -7,7 +7,7 @@ from clkiln.backends.spirv.targets import SLOW_FMA, VERSION
 from clkiln.compiler import clang, frontend
 from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.errors import BuildError, Unsupported
+from clkiln.compiler.errors import BuildError
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.job import Link
 from clkiln.compiler.options import Options
@@ -90,7 +90,8 @@ def _translate(work: Work, bitcode: bytes) -> bytes:
         if _NEEDS_VERSION.search(reason):
             reason = f"it needs a newer version; raise {VERSION.name}"
         message = f"cannot express this program in SPIR-V {newest}: {reason}"
-        raise Unsupported(Diagnostic("error", message, work.job.name))
+        intrinsic = re.search(r"llvm\.[\w.]+", reason)
+        raise frontend.unsupported_call(work, intrinsic[0] if intrinsic else "", message)
     spirv = module.with_whole_interfaces(addresses.mend(work.read("job.spv")))
     spirv = flow.without_invalid_hints(spirv)
     if options.debug:

@@ -19,6 +19,7 @@ PRIVATE_LINKAGE = 9
 FUNCTION_ATTRIBUTES = -1  # the attribute index of a function itself; parameters count from 1
 
 _KERNEL_CONVENTIONS = (71, 76, 91)  # ptx_kernel, spir_kernel, amdgpu_kernel
+_SPIR_FUNCTION_CONVENTION = 75
 _RETURN_STATUS = 2
 _api: ctypes.CDLL
 
@@ -313,12 +314,13 @@ class Module:
         identity = number("LookupIntrinsicID", name.encode(), len(name))
         return get("GetIntrinsicDeclaration", self.ref, identity, array(types), len(types))
 
-    def declare_like(self, other: Value, name: str, result: Ref, types: Sequence[Ref]) -> Value:
-        """The function of this name, declared with another's calling convention if it is new."""
+    def declare(self, name: str, result: Ref, parameters: Sequence[Ref]) -> Value:
+        """The function of this name, which is declared as clang would if it is new."""
         if not (function := self.function(name)):
-            signature = get("FunctionType", result, array(types), len(types), False)
+            signature = get("FunctionType", result, array(parameters), len(parameters), False)
             function = get("AddFunction", self.ref, name.encode(), signature)
-            call("SetFunctionCallConv", function, number("GetFunctionCallConv", other))
+            if ctypes.string_at(get("GetTarget", self.ref)).startswith(b"spir"):
+                call("SetFunctionCallConv", function, _SPIR_FUNCTION_CONVENTION)
         return function
 
     def integer_type(self, width: int) -> Value:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Module, TypeKind, Value
 
 FILE_DIRECTIVE = re.compile(rb"\.(incbin|include)\b", re.IGNORECASE)
 
@@ -19,6 +19,10 @@ _BUILTIN_TYPE = re.compile(
     r"((u?(char|short|int|long)|half|float|double|void)\d*|image[123]d\w*_t|sampler_t|queue_t)\*?"
 )
 _ANNOTATION = re.compile(r"llvm\.(var\.|ptr\.)?annotation\.")
+_MATH_INTRINSIC = re.compile(
+    r"llvm\.(a?(?:sin|cos|tan)|(?:sin|cos|tan)h|atan2|(?:exp|log)(?:2|10)?|pow|ldexp)\.f(32|64)(\.i32)?"
+)
+_TYPE_CODES: dict[int, str] = {TypeKind.FLOAT: "f", TypeKind.DOUBLE: "d", TypeKind.INTEGER: "i"}
 _STRUCT_SUFFIX = re.compile(r"(%[\w.]+?)\.\d+\b")  # of a type that two modules both name
 _VECTOR_SPELLING = re.compile(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)")
 
@@ -39,6 +43,7 @@ def prepare(
     has_assembly: bool,
 ) -> tuple[bytes, Faults, survey.Outline]:
     module = Module.parse(data)
+    _call_math_builtins(module)
     for name, other in linked:
         _link_over(module, Module.parse(other, name=name))
     if replaced:
@@ -57,6 +62,21 @@ def prepare(
         _strip(module)
     plain = frozenset(name for name in names if not name.startswith("_Z"))
     return module.bitcode(), faults, survey.outline(module)._replace(plain_functions=plain)
+
+
+def _call_math_builtins(module: Module) -> None:
+    """Clang's `__builtin_expf` and its kin count on a C library, which no GPU has."""
+    for function in module.functions:
+        if (found := _MATH_INTRINSIC.fullmatch(function.name)) and function.users:
+            types = [parameter.type for parameter in function.parameters]
+            codes = "".join(_TYPE_CODES[llvm.type_kind(type_)] for type_ in types)
+            name = f"_Z{len(found[1])}{found[1]}{codes}"
+            if (own := module.function(name)) and not own.is_declaration:
+                own.rename(f"{name}.own")
+            builtin = module.declare(name, types[0], types)
+            for call in function.users:
+                builder = Builder(call)
+                builder.replace(builder.call(builtin, call.operands[:-1]))
 
 
 def _link_over(module: Module, other: Module) -> None:

@@ -11,7 +11,7 @@ LIBDEVICE_1(atanh) LIBDEVICE_1(cbrt) LIBDEVICE_1(cosh) LIBDEVICE_1(cospi) LIBDEV
 LIBDEVICE_1(erfc) LIBDEVICE_1(exp2) LIBDEVICE_1(expm1) LIBDEVICE_1(lgamma) LIBDEVICE_1(log1p)
 LIBDEVICE_1(logb) LIBDEVICE_1(round) LIBDEVICE_1(rsqrt) LIBDEVICE_1(sinh) LIBDEVICE_1(sinpi)
 LIBDEVICE_1(sqrt) LIBDEVICE_1(tanh) LIBDEVICE_1(tgamma)
-LIBDEVICE_2(atan2) LIBDEVICE_2(fdim) LIBDEVICE_2(fmod) LIBDEVICE_2(hypot) LIBDEVICE_2(nextafter)
+LIBDEVICE_2(atan2) LIBDEVICE_2(fdim) LIBDEVICE_2(fmod) LIBDEVICE_2(nextafter)
 LIBDEVICE_2(remainder)
 RELAXABLE(cos) RELAXABLE(exp) RELAXABLE(exp10) RELAXABLE(log) RELAXABLE(log10) RELAXABLE(log2)
 RELAXABLE(sin) RELAXABLE(tan)
@@ -38,6 +38,19 @@ UNARY(tanpi, sinpi(x) / cospi(x))
 BINARY(maxmag, fabs(x) > fabs(y) ? x : fabs(y) > fabs(x) ? y : fmax(x, y))
 BINARY(minmag, fabs(x) < fabs(y) ? x : fabs(y) < fabs(x) ? y : fmin(x, y))
 DEFINE_1(T, nan, BITS_T, __builtin_astype(x | QUIET_NAN, T))
+
+// libdevice's last rounding can overflow where the true result is just within range.
+T NV(hypot)(T, T);
+HELPER T hypotenuse(T x, T y)
+{
+    T length = NV(hypot)(x, y);
+    if (length == INFINITY && fabs(x) < INFINITY && fabs(y) < INFINITY) {
+        double scale = sizeof(T) == sizeof(float) ? 1 : 0x1p520, a = x / scale, b = y / scale;
+        return sqrt(fma(a, a, b * b)) * scale;
+    }
+    return length;
+}
+BINARY(hypot, hypotenuse(x, y))
 
 int NV(ilogb)(T);
 DEFINE_1(int, ilogb, T, NV(ilogb)(x))
