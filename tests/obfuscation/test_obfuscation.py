@@ -8,6 +8,7 @@ import clkiln
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.reader import Bundle
 from clkiln.compiler import driver
+from clkiln.compiler.limits import Limits
 from clkiln.compiler.program import Program
 from clkiln.obfuscation import proof
 from clkiln.obfuscation.names import NameMap
@@ -142,3 +143,9 @@ def test_mistakes(settings, message):
     with pytest.raises(clkiln.Error, match=message):
         clkiln.build("k.cl", **PROTECTED | settings)
     assert [path.name for path in Path().iterdir()] == ["k.cl"]
+
+
+def test_obfuscating_obeys_the_time_limit():
+    reader = driver.Settings(limits=Limits(include_time=0)).reader
+    with pytest.raises(clkiln.BuildError, match="--max-include-time"):
+        Obfuscator(reader).rewrite("k", computing("1").encode())

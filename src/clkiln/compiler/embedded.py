@@ -1,255 +1,53 @@
-"""Source to ship: one text with the includes of every `#if` branch inlined, and none evaluated.
+"""Source for a driver to compile: to ship in a bundle, or for `device:N` to compile now.
 
-The driver that compiles it picks the branches, from its own macros and those given at load.
+The driver picks the `#if` branches, from its own macros and those given at load.
 """
 
-import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 from clkiln.bundle.model import Image, Method, Rank
+from clkiln.compiler import diagnostics
 from clkiln.compiler.backend import SOURCE
+from clkiln.compiler.computed import ComputedIncludes
 from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.directives import LITERAL, without_comments
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.headers import Header, Headers
+from clkiln.compiler.inliner import Inliner, LoadFault
 from clkiln.compiler.options import Options
 from clkiln.compiler.plan import Planned
-from clkiln.compiler.source import Folded, Reader, line_marker
+from clkiln.compiler.source import PART_OF_PROBE, Folded, Reader
+from clkiln.compiler.target import Profile
+from clkiln.toolchain.process import Outcome
 
 TARGET = "source"
+# What follows a macro's name in the `#error` for defining it at load.
+FIXED_MACRO = "chooses an included file or was undefined by the build, so a load cannot define it"
 
-_SPLICE = rb"\\[ \t]*\r?\n"
-_BLOCK_COMMENT = rb"/\*.*?\*/"
-_COMMENT = rb"%s|//(?:%s|[^\n])*" % (_BLOCK_COMMENT, _SPLICE)
-_LITERAL = rb'"(?:\\.|[^"\\\n])*"' + rb"|'(?:\\.|[^'\\\n])*'"
-_LEADING_SPACE = rb"(?:[ \t]|(?>%s))*" % _BLOCK_COMMENT
-_DIRECTIVE = rb"^(?P<before>%s)\#(?P<body>(?>%s|%s|%s|[^\n])*)\n?" % (
-    _LEADING_SPACE,
-    _SPLICE,
-    _COMMENT,
-    _LITERAL,
+# How often a file may be nested in itself: the first number that is enough for every target.
+_NESTED_COPIES = (3, 4, 6, 9, 13, 20, 33, 66, 200)
+_DRIVERS_MACRO = re.compile(r"_|cl_|CLK?_|FP_FAST_FMA")
+_QUIET = b'#pragma clang diagnostic ignored "-Wbuiltin-macro-redefined"\n'
+# The driver would look for the file on the user's machine.
+_NO_PROBES = b"".join(
+    b"#undef %s\n#define %s(x) %s_cannot_be_embedded_unless_it_spells_out_the_name()\n"
+    % (name, name, name)
+    for name in (b"__has_include", b"__has_include_next")
 )
-_SCANNER = re.compile(
-    b"|".join([_DIRECTIVE, _COMMENT, _LITERAL, _SPLICE]), re.DOTALL | re.MULTILINE
-)
-_SPELLED_NAME = rb'"([^"]*)"|<([^>]*)>'
-_HAS_INCLUDE = re.compile(rb"__has_include\s*\(\s*(%s)\s*\)" % _SPELLED_NAME)
-# How `clang -frewrite-includes` shows a directive, the file it stands in, and the file it found.
-_RESOLVED = re.compile(rb'(?m)^\s*#\s*include\b(.*)\n#else .*\n# \d+ "(.*)".*\n# 1 "(.*)" 1')
+# Paths and times are not those of the build, by design.
+_SAME_PLACE = [f'-D__{name}__=""' for name in ("FILE", "BASE_FILE", "TIMESTAMP", "DATE", "TIME")]
 
 
 @dataclass(frozen=True)
-class _Directive:
-    name: bytes
-    rest: bytes  # without comments
-    start: int
-    end: int
-
-
-def _without_comments(text: bytes) -> bytes:
-    pattern = rb"(%s)|%s" % (_LITERAL, _COMMENT)
-    spliced = re.sub(_SPLICE, b"", text)
-    return re.sub(pattern, lambda found: found[1] or b" ", spliced, flags=re.DOTALL).strip()
-
-
-def _directives(text: bytes) -> Iterator[_Directive]:
-    for found in _SCANNER.finditer(text):
-        if found["body"] is not None:
-            words = re.match(rb"(\w*)\s*(.*)", _without_comments(found["body"]), re.DOTALL)
-            assert words
-            yield _Directive(words[1], words[2], found.end("before"), found.end())
-
-
-def _guard(text: bytes, directives: Sequence[_Directive]) -> bytes:
-    """The macro of an include guard that encloses the whole file."""
-    if len(directives) < 3:
-        return b""
-    first, second, last = directives[0], directives[1], directives[-1]
-    opens = (first.name, second.name, second.rest.split()[:1]) == (
-        b"ifndef",
-        b"define",
-        [first.rest],
-    )
-    if not opens or _without_comments(text[: first.start] + text[last.end :]):
-        return b""
-    depth = 0
-    for directive in directives[:-1]:
-        depth += directive.name.startswith(b"if") - (directive.name == b"endif")
-        if depth == 0 or (depth == 1 and directive.name.startswith(b"el")):
-            return b""
-    return first.rest
-
-
-class _Inliner:
-    def __init__(self, planned: Planned, reader: Reader) -> None:
-        self._planned = planned
-        self._reader = reader
-        self._open_files: list[Path] = []
-        self._branches: list[int] = []  # those that enclose the current line
-        self._branch_ids = itertools.count()
-        # For each file that is read only once: its guard, and the branches where it is inlined.
-        self._once: dict[Path, tuple[bytes, list[list[int]]]] = {}
-        self.files: list[str] = []
-        self.text = bytearray()
-
-    def add_program(self, files: Sequence[str]) -> None:
-        options = self._planned.options
-        self.text += b"".join(map(_definition, _last_words(options).values()))
-        for name in options.forced_includes:
-            places = (Path(folder, name) for folder in (".", *options.include_folders))
-            self.inline(str(next(filter(self._reader.may_include, places), name)))
-        for name in files:
-            self.inline(name)
-
-    def inline(self, name: str) -> None:
-        path = (self._reader.folder / name).resolve()
-        _, places = self._once.get(path, (b"", []))
-        if any(self._branches[: len(place)] == place for place in places):
-            return
-        if self._open_files.count(path) > 1:
-            self.text += b"#error a file includes itself\n"
-            return
-        self.files.append(name)
-        text = self._reader.read_text(name).rstrip(b"\0\x1a").replace(b"\r\n", b"\n") + b"\n"
-        directives = list(_directives(text))
-        guard = _guard(text, directives)
-        pragma = any((found.name, found.rest) == (b"pragma", b"once") for found in directives)
-        if guard or pragma:
-            own_guard = guard or b"CLKILN_INCLUDED_%d" % len(self._once)
-            own_guard, places = self._once.setdefault(path, (own_guard, []))
-            places.append(list(self._branches))
-            if not guard:
-                self.text += b"#ifndef %s\n#define %s\n" % (own_guard, own_guard)
-        self._open_files.append(path)
-        self._copy(name, text, directives[1:-1] if guard else directives)
-        self._open_files.pop()
-        self.text += b"\n#endif\n" if pragma and not guard else b"\n"
-        if len(self.text) > self._reader.limits.source_size:
-            raise self._reader.limits.source_too_large(self.files[0])
-
-    def _copy(self, name: str, text: bytes, directives: Sequence[_Directive]) -> None:
-        position, line = 0, 1
-        self._mark_line(name, line)
-        for directive in directives:
-            self.text += text[position : directive.start]
-            line += text.count(b"\n", position, directive.end)
-            position = directive.end
-            if self._rewrite(name, line - 1, directive, text[directive.start : directive.end]):
-                self._mark_line(name, line)
-        self.text += text[position:]
-
-    def _rewrite(self, name: str, line: int, directive: _Directive, written: bytes) -> bool:
-        """Returns whether the driver may have lost count of this file's lines."""
-        if directive.name in (b"include", b"import", b"include_next"):
-            self._include(name, line, directive)
-            return True
-        if (directive.name, directive.rest) == (b"pragma", b"once"):
-            return True
-        if directive.name == b"undef":
-            self._once = {
-                path: seen for path, seen in self._once.items() if seen[0] != directive.rest
-            }
-        self.text += _HAS_INCLUDE.sub(lambda found: self._has_include(name, found), written)
-        ends_branch = directive.name.startswith((b"el", b"endif"))
-        if ends_branch:
-            del self._branches[-1:]
-        if directive.name.startswith((b"if", b"el")):
-            self._branches.append(next(self._branch_ids))
-        return ends_branch
-
-    def _has_include(self, includer: str, found: re.Match[bytes]) -> bytes:
-        return b"%d" % bool(self._find(includer, found[1]))
-
-    def _mark_line(self, name: str, line: int) -> None:
-        shown = line_marker(Path(name).name).removeprefix(b"# 1")  # no folder of the build machine
-        self.text += b"#line %d%s" % (line, shown)
-
-    def _include(self, includer: str, line: int, directive: _Directive) -> None:
-        if directive.name != b"include":
-            message = f"#{directive.name.decode()} cannot be embedded; use #include"
-            raise BuildError(Diagnostic("error", message, includer, line))
-        if re.match(_SPELLED_NAME, directive.rest):
-            found = self._find(includer, directive.rest)
-        else:
-            found = self._compute(includer, line, directive.rest)
-        if found:
-            self.inline(found)
-        else:  # no target here takes this branch, or the build would have failed
-            self.text += b"#error a file included here was not found when the source was embedded\n"
-
-    def _find(self, includer: str, spelled: bytes) -> str | None:
-        name = re.match(_SPELLED_NAME, spelled)
-        assert name
-        beside = [str(Path(includer).parent)] if name[1] is not None else []
-        for folder in (*beside, *self._planned.options.include_folders):
-            candidate = Path(folder, os.fsdecode(name[1] or name[2] or b""))
-            if self._reader.may_include(candidate):
-                return str(candidate)
-        return None
-
-    def _compute(self, includer: str, line: int, expression: bytes) -> str | None:
-        matching = [row for row in self._resolved if row[0] == expression]
-        # A guarded header shows only where it is first included.
-        here = [row for row in matching if row[1] == os.path.normpath(includer)]
-        found = sorted({row[2] for row in here or matching})
-        if len(found) > 1:
-            message = (
-                f"this include is {found[0]} or {found[1]} by target, so it cannot be embedded"
-            )
-            raise BuildError(Diagnostic("error", message, includer, line))
-        return found[0] if found else None
-
-    @cached_property
-    def _resolved(self) -> set[tuple[bytes, str, str]]:
-        assert self._planned.source
-        views = {(item.target.profile, item.options) for item in self._planned.items}
-        views = {view for view in views if not view[0].read_by_driver}
-        if not views:
-            raise BuildError("embedding a computed include needs a target other than device:N")
-        return {
-            (_without_comments(expression), _marked_path(includer), _marked_path(found))
-            for view in views
-            for expression, includer, found in _RESOLVED.findall(
-                self._reader.fold(self._planned.source.files, *view).text
-            )
-        }
-
-
-class _DriverInliner(_Inliner):
-    """Keeps the user's paths for messages, and leaves to the driver what only it can resolve."""
-
-    def _mark_line(self, name: str, line: int) -> None:
-        self.text += b"#line %d%s" % (line, line_marker(name).removeprefix(b"# 1"))
-
-    def _include(self, includer: str, line: int, directive: _Directive) -> None:
-        spelled = directive.name == b"include" and re.match(_SPELLED_NAME, directive.rest)
-        if spelled and (found := self._find(includer, directive.rest)):
-            self.inline(found)
-        else:
-            self.text += b"#%s %s\n" % (directive.name, directive.rest)
-
-    def _has_include(self, includer: str, found: re.Match[bytes]) -> bytes:
-        return b"1" if self._find(includer, found[1]) else found[0]
-
-
-def _last_words(options: Options) -> dict[str, str]:
-    return {re.split("[=(]", option[2:])[0]: option for option in options.macros}
-
-
-def _marked_path(escaped: bytes) -> str:
-    return os.path.normpath(os.fsdecode(escaped.decode("unicode_escape").encode("latin-1")))
-
-
-def _definition(option: str) -> bytes:
-    name, has_value, value = option[2:].partition("=")
-    if option.startswith("-U"):
-        return os.fsencode(f"#undef {name}\n")
-    body = value.partition("\n")[0] if has_value else "1"
-    # Guarded, so that a definition given at load wins. The comment keeps a backslash as text.
-    return os.fsencode(f"#ifndef {name.partition('(')[0]}\n#define {name} {body}/**/\n#endif\n")
+class _Inlined:
+    text: bytes
+    obstacles: list[Diagnostic]  # what keeps the text from standing for the program
+    probes: bool  # whether it may still use `__has_include`
 
 
 def embedded_source(planned: Planned, reader: Reader) -> tuple[Image, bytes, list[str]]:
@@ -259,25 +57,160 @@ def embedded_source(planned: Planned, reader: Reader) -> tuple[Image, bytes, lis
         raise BuildError(f"{planned.program.label} has no OpenCL C source to embed")
     if any(link.stage == SOURCE for item in planned.items for link in item.links):
         raise BuildError("--embed-source cannot hold a linked .cl file; use --join or #include")
-    inliner = _Inliner(planned, reader)
-    inliner.add_program(planned.source.files)
+    files = planned.source.files
+    profiles = {item.target.profile.family: item.target.profile for item in planned.items}
+    views = [profile for profile in profiles.values() if not profile.read_by_driver]
+    headers = Headers(reader, options.include_folders, files[-1])
+    computed = ComputedIncludes(reader, views[0].llvm if views else None, files[-1])
+    for copies in _NESTED_COPIES:
+        text = _text_to_ship(files, options, reader, headers, computed, copies)
+        faults = (_difference(files, options, reader, text, view) for view in views)
+        fault = next(filter(None, faults), None)
+        if not (fault and LoadFault.TOO_DEEP in fault.message):
+            break
+    if fault:
+        raise BuildError(fault)
     image = Image(TARGET, "source", Rank.SOURCE, Method.SOURCE, (), build_options(options))
-    return image, bytes(inliner.text), inliner.files
+    return image, text, list(dict.fromkeys(map(_tidy, headers.used)))
 
 
-def source_for_driver(
-    planned: Planned, files: Sequence[str], options: Options, reader: Reader
-) -> Folded:
+def _text_to_ship(
+    files: Sequence[str],
+    options: Options,
+    reader: Reader,
+    headers: Headers,
+    computed: ComputedIncludes,
+    copies: int,
+) -> bytes:
+    def inline(shown_name: Callable[[str], str]) -> _Inlined:
+        return _inline(files, options, Inliner(reader, headers, computed, shown_name, copies))
+
+    inlined = inline(lambda name: Path(name).name)  # no folder of the build machine
+    if b"__FILE__" in inlined.text:  # as the compiled images have it
+        inlined = inline(lambda name: name.removeprefix(f"{reader.folder}/"))
+    if inlined.obstacles:
+        raise BuildError(inlined.obstacles[0])
+    return _QUIET + _NO_PROBES + inlined.text if inlined.probes else inlined.text
+
+
+def source_for_driver(files: Sequence[str], options: Options, reader: Reader) -> Folded:
     """The text for a driver on this machine to compile now."""
-    inliner = _DriverInliner(replace(planned, options=options), reader)
+    headers = Headers(reader, options.include_folders, files[-1])
+    inlined = _inline(files, options, Inliner(reader, headers, None, _tidy, _NESTED_COPIES[0]))
     # As with clBuildProgram, a -D beats the driver's own definition.
-    inliner.text += b"".join(_definition(f"-U{name}") for name in _last_words(options))
-    inliner.add_program(files)
-    return Folded(bytes(inliner.text), tuple(inliner.files))
+    text = b"".join(b"#undef %s\n" % name for name in _given_macros(options))
+    if inlined.obstacles or inlined.probes:  # then the driver reads the files itself
+        text += b"".join(
+            b"#define %s/**/\n" % each for each in _given_macros(options).values() if each
+        )
+        # A driver's cache, and our search for source in its binary, may see only this text.
+        text += b"#if 0\n%s#endif\n" % inlined.text
+        for name in (*(headers.forced(name).name for name in options.forced_includes), *files):
+            path = os.fsencode(reader.folder / name)
+            if re.search(rb'["\r\n]', path):
+                raise BuildError(f"the driver must read {name} itself, and cannot spell its path")
+            text += b'#include "%s"\n' % path
+    else:
+        text += inlined.text
+    return Folded(text, tuple(dict.fromkeys(map(_tidy, headers.used))))
+
+
+def _inline(files: Sequence[str], options: Options, inliner: Inliner) -> _Inlined:
+    given = _given_macros(options)
+    while True:
+        for name, definition in given.items():
+            if definition:
+                inliner.add_given_macro(name, definition)
+        for forced in options.forced_includes:
+            inliner.add_file(inliner.headers.forced(forced))
+        for file in files[:-1]:
+            inliner.add_file(Header(file))
+        inliner.add_file(Header(files[-1]), is_main=True)
+        if (learned := inliner.learned()) == inliner.hindsight:
+            break
+        inliner = replace(inliner, hindsight=learned)
+    code = without_comments(bytes(inliner.text))
+    obstacles = list(inliner.obstacles)
+    if re.search(rb"__LINE__|__FILE", code):
+        obstacles += inliner.lost_lines
+    if b"_Pragma" in code and max(inliner.copies.values()) > 1 and _says_once(code):
+        message = 'a _Pragma("once") in a macro or beside code cannot be embedded; use #pragma once'
+        obstacles.append(Diagnostic("error", message, files[-1]))
+    undefined = {name for name, definition in given.items() if not definition}
+    # The text cannot tell a load's macro from the driver's, except by its name.
+    drivers = {name for name in undefined if _DRIVERS_MACRO.match(os.fsdecode(name))}
+    lines = [_QUIET] if inliner.hindsight.shows_levels else []
+    lines += [b"#undef %s\n" % name for name in sorted(drivers)]
+    for name in sorted((inliner.include_words | undefined) - drivers):
+        lines.append(b"#ifdef %s\n#error %s %s\n#endif\n" % (name, name, FIXED_MACRO.encode()))
+    return _Inlined(b"".join([*lines, inliner.text]), obstacles, _may_probe(code))
+
+
+def _says_once(code: bytes) -> bool:
+    return any(word.strip(b'" ') == b"once" for word in re.findall(LITERAL + rb"|\bonce\b", code))
+
+
+def _may_probe(code: bytes) -> bool:
+    code = re.sub(rb"(?:defined|ifn?def)[\s(]*__has_include\w*", b"", code)
+    pastes = b"##" in code or b"%:%:" in code
+    return b"__has_include" in code or (pastes and bool(re.search(PART_OF_PROBE, code)))
+
+
+def _given_macros(options: Options) -> dict[bytes, bytes]:
+    """By name, what follows `#define` for its last `-D`, or nothing after a `-U`."""
+    macros = {}
+    for option in map(os.fsencode, options.macros):
+        head, has_value, value = option[2:].partition(b"=")
+        body = re.split(rb"[\r\n]", value)[0] if has_value else b"1"
+        definition = without_comments(b"%s %s" % (head, body))
+        macros[head.partition(b"(")[0]] = definition if option.startswith(b"-D") else b""
+    return macros
+
+
+def _difference(
+    files: Sequence[str], options: Options, reader: Reader, text: bytes, profile: Profile
+) -> Diagnostic | None:
+    """Has clang preprocess the program and the text for one target, and compares the tokens."""
+
+    def expand(reader: Reader, files: Sequence[str], options: Options) -> Outcome:
+        room = reader.limits.job_budget().file_size  # expanded text is larger than its source
+        budget = replace(reader.limits.fold_budget(), file_size=room)
+        return reader.preprocess(files, profile, options, ["-P", *_SAME_PLACE], budget)
+
+    expected = expand(reader, files, options)
+    if expected.status:
+        return None  # a group brought this target, or it builds only with options of its own
+    with tempfile.TemporaryDirectory(prefix="clkiln-") as scratch:
+        (path := Path(scratch, "embedded")).write_bytes(text)
+        bare = replace(options, macros=(), forced_includes=(), include_folders=())
+        found = expand(reader.also_allowing(path.parent), [str(path)], bare)
+    for error in diagnostics.parse(found.log):
+        if error.severity == "error":
+            place = (files[-1], 0) if error.file == str(path) else (error.file, error.line)
+            return Diagnostic("error", f"embedded, this would not load: {error.message}", *place)
+    if _squeezed(found.stdout) == _squeezed(expected.stdout):
+        return None
+    message = (
+        "embedded, this would be another program; does a -D redefine one of the driver's macros, "
+        "or does it depend on which file a line stands in?"
+    )
+    return Diagnostic("error", message, files[-1])
+
+
+def _squeezed(expanded: bytes) -> bytes:
+    return expanded.replace(_QUIET, b"").translate(None, b" \t\r\n\f\v\0\x1a")
+
+
+def _tidy(name: str) -> str:
+    return str(Path(name))
 
 
 def build_options(options: Options) -> str:
     """What clBuildProgram still has to be told, once macros and includes are in the text."""
-    words = [f"-cl-std={options.standard}"] * bool(options.standard) + list(options.switches)
-    words += ["-g"] * options.debug + ["-cl-opt-disable"] * (options.optimisation == 0)
+    words = [f"-cl-std={options.standard}"] if options.standard else []
+    words += options.switches
+    if options.debug:
+        words.append("-g")
+    if options.optimisation == 0:
+        words.append("-cl-opt-disable")
     return " ".join(words)

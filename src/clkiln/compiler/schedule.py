@@ -160,7 +160,7 @@ class Scheduler:
         self, progress: Progress, origin: Origin, profile: Profile, options: Options
     ) -> Folded:
         if origin.stage == SOURCE and profile.read_by_driver:
-            folded = source_for_driver(progress.planned, origin.files, options, self.reader)
+            folded = source_for_driver(origin.files, options, self.reader)
         elif origin.stage == SOURCE:
             folded = self._folder.fold(origin.files, profile, options)
         else:
@@ -224,8 +224,9 @@ class Scheduler:
         backend = self.catalogue.backend(target)
         searched: tuple[str, ...] = ()
         if target.profile.read_by_driver:  # for computed includes, which only it can resolve
-            named = (str(Path(item.origin.files[-1]).parent), *item.options.include_folders, ".")
-            searched = tuple(str(self.reader.folder / name) for name in named)
+            searched = tuple(
+                str(self.reader.folder / name) for name in item.options.include_folders
+            )
         options = replace(item.options.only_for(backend.options), include_folders=searched)
         folder = f"{self.reader.folder}/"
         # Only these put a path into an image. Leaving it out otherwise lets folders share a cache.

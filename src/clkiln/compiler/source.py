@@ -20,8 +20,9 @@ from clkiln.toolchain.process import Budget, Outcome, Supervisor
 
 LINE_END = re.compile(rb"\r\n?|\n")
 _LINE_SPLICE = re.compile(rb"\\[ \t\f\v]*(?:\r\n?|\n\r?)")
-# The words that pasting can make `__has_include` of, and a trigraph, which may splice a line.
-_MAY_READ_FILES = re.compile(rb"include|import|\?\?|__has|\b_(_(ha?)?)?\b")
+# How the first word must look, if pasting is to make `__has_include`.
+PART_OF_PROBE = rb"\b(?:_|__|__h|__ha|__has_?|__has_i(?:n(?:c\w*)?)?)\b"
+_MAY_READ_FILES = re.compile(rb"include|import|\?\?|" + PART_OF_PROBE)
 # These make any use of a probe an error, however it is spelled.
 _FORBID_PROBES = [f"-D__has_{name}=@" for name in ("include", "include_next", "embed")]
 # Pasting can spell any name, as can a trigraph's line splice, and the rest ask about the target.
@@ -55,14 +56,17 @@ class Reader:
         """A file's path as this process must spell it."""
         return str(Path(name) if self.folder == Path.cwd() else self.folder / name)
 
-    def timer(self, name: str) -> Callable[[], None]:
+    def timer(self, name: str, clock: Callable[[], float] = time.monotonic) -> Callable[[], None]:
         """A function for long loops to call. It raises once time is up or the build cancelled."""
-        deadline = time.monotonic() + self.limits.include_time
+        deadline, next_look = clock() + self.limits.include_time, 0.0
 
         def check_time() -> None:
+            nonlocal next_look
             self.supervisor.raise_if_cancelled()
-            if time.monotonic() > deadline:
-                raise self.limits.reading_too_slow(name)
+            if time.monotonic() > next_look:  # other clocks are slow to read
+                if (left := deadline - clock()) <= 0:
+                    raise self.limits.reading_too_slow(name)
+                next_look = time.monotonic() + left
 
         return check_time
 

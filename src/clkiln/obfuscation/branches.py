@@ -1,7 +1,7 @@
 """Under which conditions a line is compiled. No condition is evaluated: two are equal or not."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from clkiln.obfuscation.tokens import Line
@@ -10,6 +10,7 @@ Literal = tuple[object, bool]  # a condition, and whether it holds
 Path = frozenset[Literal]
 
 _MOST_CASES = 256  # to tell apart, before giving up on a proof
+_ONCE = "CLKILN_INCLUDED_"  # what `#pragma once` has become
 _GUARD_ENDING = re.compile(r"(?i).*_(h|cl|clh|hpp|inc|included|guard)_*")
 
 
@@ -81,7 +82,17 @@ def include_guards(lines: Sequence[Line]) -> set[int]:
             start = opened.pop()
             if 0 <= start < index - 2 and _is_guard(lines, start, index):
                 guards.add(start)
-    return guards
+    # A file whose guard something else defines too may never be read.
+    definers = defaultdict(set)
+    for index, line in enumerate(lines):
+        if line.directive == "define" and line.tokens:
+            file = lines[index - 2].words[1:] if index - 1 in guards else []
+            definers[line.words[0]].add(tuple(file))
+    return {
+        start
+        for start in guards
+        if (name := lines[start].words[0]).startswith(_ONCE) or len(definers[name]) == 1
+    }
 
 
 def _is_guard(lines: Sequence[Line], start: int, end: int) -> bool:
@@ -90,7 +101,7 @@ def _is_guard(lines: Sequence[Line], start: int, end: int) -> bool:
     if shape != ("ifndef", 1, "define", test.words):
         return False
     name = test.words[0]
-    if name.startswith("CLKILN_INCLUDED_"):
+    if name.startswith(_ONCE):
         return True
     top = lines[start - 1].words if start and lines[start - 1].directive == "line" else []
     following = [line.words[1:] for line in lines[end + 1 : end + 2] if line.directive == "line"]

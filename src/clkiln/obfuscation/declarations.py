@@ -62,6 +62,7 @@ class Declarations:
         roles = self._roles[run] = {}
         scopes = [_Scope("block")]
         for index, word in enumerate(run.words):
+            self._program.check_time()
             scope = scopes[-1]
             if word in ("(", "[", "{"):
                 listed = word == "(" and scope.declaring and run.at(index - 1) == ","

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Container, Iterator
 
+from clkiln.compiler.inliner import LoadFault
 from clkiln.obfuscation.names import Place
 from clkiln.obfuscation.program import Program
 from clkiln.obfuscation.tokens import Line, Token, is_name
@@ -26,11 +27,16 @@ class Layout:
         self._keeps_spaces = any("#" in body.words for body in program.bodies.values())
         self._keeps_files = not program.words.isdisjoint(("__FILE__", "__FILE_NAME__"))
         self._keeps_lines = self._keeps_files or "__LINE__" in program.words
+        # These would tell other places than they do in the original.
+        self.hidden_builtins = [] if self._keeps_files else ["__FILE__", "__FILE_NAME__"]
+        if not self._keeps_lines:
+            self.hidden_builtins.append("__LINE__")
         self.rows: list[str] = []
         self.places: list[list[Place]] = []
         self._file, self._offset = "", 0
         self._previous = ""  # the last token of the last row, if more may follow it there
         for index, line in enumerate(program.lines):
+            program.check_time()
             if index not in left_out:
                 self._write(index, line)
 
@@ -75,8 +81,8 @@ class Layout:
 
     def _directive(self, index: int, line: Line) -> str:
         if line.directive in ("error", "warning"):
-            message = "".join(" " * token.spaced + token.text for token in line.tokens).strip()
-            return f"#{line.directive} {self._rename(message)}"
+            is_ours = line.message in list(LoadFault)
+            return f"#{line.directive} {line.message if is_ours else self._rename(line.message)}"
         if line.directive in ("else", "endif"):
             return f"#{line.directive}"
         return f"#{line.directive} {''.join(self._directive_words(index, line))}"

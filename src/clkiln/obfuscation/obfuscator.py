@@ -1,19 +1,20 @@
 """Obfuscates each program of one bundle, and keeps the map back."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.source import Reader
-from clkiln.obfuscation import proof
+from clkiln.obfuscation import loading, proof
 from clkiln.obfuscation.declarations import Declarations
 from clkiln.obfuscation.layout import Layout
 from clkiln.obfuscation.names import NameMap, ProgramMap
 from clkiln.obfuscation.ownership import Ownership
 from clkiln.obfuscation.program import Program
-from clkiln.obfuscation.spelling import Reason, Spelling
+from clkiln.obfuscation.spelling import FUNCTION_NAME, Reason, Spelling
 from clkiln.obfuscation.tokens import read_lines
 from clkiln.obfuscation.vocabulary import COMPONENT, NEW_NAME, is_reserved
 
@@ -30,22 +31,38 @@ class Obfuscator:
         return obfuscated
 
     def rewrite(self, label: str, text: bytes) -> bytes:
-        program = Program(read_lines(text, self.reader.supervisor))
-        private, kept = self._sort_names(program)
+        # Megabytes take seconds, and a busy machine must not push them over the limit.
+        check_time = self.reader.timer(label, time.thread_time)
+        lines, fixed = loading.without_fixed_macros(
+            read_lines(text, self.reader, label, check_time)
+        )
+        program = Program(lines, check_time)
+        declarations = Declarations(program)
+        ownership = Ownership(program, declarations)
+        private, kept = self._sort_names(program, declarations, ownership)
         taken = {name.decode() for name in re.findall(NEW_NAME.pattern.encode(), text)}
         alias = self.names.unused_name(taken)
         unused = _unused_defaults(program, kept)
         layout = Layout(program, unused, private, lambda name: self.names.new_name(name, taken))
         self.names.programs[alias] = ProgramMap(label, kept, layout.places)
-        rows = [f'#line 1 "{alias}"', *layout.rows, ""]
+        new = sorted(set(NEW_NAME.findall("\n".join(layout.rows))) - taken)
+        gone = ownership.declared - kept.keys()
+        preamble = loading.preamble(
+            fixed | (private & ownership.broken_by_a_macro),
+            [*gone, *new, *layout.hidden_builtins, *FUNCTION_NAME, "#"],
+            new,
+        )
+        start = f'#line 1 "{alias}"'
+        rows = [start, *preamble, start, *layout.rows, ""]
         return "\n".join(rows).encode(errors="surrogateescape")
 
-    def _sort_names(self, program: Program) -> tuple[set[str], dict[str, str]]:
+    def _sort_names(
+        self, program: Program, declarations: Declarations, ownership: Ownership
+    ) -> tuple[set[str], dict[str, str]]:
         """The names to replace, and why each of the program's others must stay."""
-        declarations = Declarations(program)
-        ownership = Ownership(program, declarations)
         spelling = Spelling(program, declarations, ownership.foreign)
         ownership.assume_expanded(sorted(spelling.conclude(ownership.declared)))
+        values = loading.possible_values(program, ownership.foreign)
         kept: dict[str, str] = {}
         for name in sorted(ownership.declared):
             if name in self.keep:
@@ -56,6 +73,8 @@ class Obfuscator:
                 kept[name] = spelling.kept[name]
             elif name in ownership.foreign:
                 kept[name] = Reason.FOREIGN
+            elif name in values:
+                kept[name] = Reason.VALUE
         return ownership.declared - kept.keys(), kept
 
 

@@ -36,6 +36,8 @@ class Ownership:
         self._program, self._declarations = program, declarations
         self.declared: set[str] = set()
         self.foreign: set[str] = set()
+        # A macro of the same name, defined at load, would change what these mean.
+        self.broken_by_a_macro: set[str] = set()
         self._meanings: defaultdict[tuple[Use, str], set[Path]] = defaultdict(set)
         self._definitions: defaultdict[str, list[tuple[Run, Path]]] = defaultdict(list)
         self._dead: set[Path] = set()
@@ -56,7 +58,10 @@ class Ownership:
         guards = branches.include_guards(lines)
         roles = self._declarations.roles(code)
         for index, path in branches.walk(lines, guards):
+            self._program.check_time()
             line = lines[index]
+            if index in guards:
+                self.broken_by_a_macro.add(line.words[0])
             if not line.directive:
                 for at in range(position, position + len(line.tokens)):
                     if at in roles:
@@ -91,6 +96,7 @@ class Ownership:
 
     def _declare(self, name: str, role: Role, path: Path) -> None:
         self.declared.add(name)
+        self.broken_by_a_macro.add(name)
         for use in _MEANINGS[role]:
             self._meanings[use, name].add(path)
         if role == Role.PROMISE:
@@ -99,6 +105,7 @@ class Ownership:
     def _use(self, first: str, how: Use, start: Path, *, expand: bool = True) -> None:
         pending = [(first, how, start)]
         while pending:
+            self._program.check_time()
             name, use, path = pending.pop()
             self._require(name, use, path)
             for body, defined_on in self._definitions.get(name, ()) if expand else ():

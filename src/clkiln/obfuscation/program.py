@@ -1,7 +1,7 @@
 """A program as runs of words, with nothing expanded: its code, and the body of each macro."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -52,8 +52,9 @@ class Run:
 
 
 class Program:
-    def __init__(self, lines: Sequence[Line]) -> None:
+    def __init__(self, lines: Sequence[Line], check_time: Callable[[], None]) -> None:
         self.lines = lines
+        self.check_time = check_time  # for every long loop over the program to call
         self.code = Run([])
         self.bodies: dict[int, Run] = {}  # by the index of the line
         self.macros: dict[str, list[Run]] = {}

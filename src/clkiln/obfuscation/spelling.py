@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
+from clkiln.compiler.computed import is_made_of
 from clkiln.obfuscation.declarations import Declarations, Role
 from clkiln.obfuscation.program import Program, Run
 from clkiln.obfuscation.tokens import is_name
 from clkiln.obfuscation.vocabulary import ASSEMBLY, ATTRIBUTE, KERNEL, is_reserved
 
-_FUNCTION_NAME = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
+FUNCTION_NAME = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
 _READS_STRINGS = {*ASSEMBLY, "_Pragma", "alias", "push_macro"}
 
 
@@ -22,6 +23,7 @@ class Reason(StrEnum):
     ATTRIBUTE = "in an attribute or a pragma"
     IN_STRING = "in a string that an assembler or a pragma may read"
     FOREIGN = "may come from the driver, or from -D at load"
+    VALUE = "may be the value of a -D at load"
     RESERVED = "also a builtin, or a vector's component"
     ASKED = "named by --keep-name"
 
@@ -73,6 +75,7 @@ class Spelling:
     def _index(self, run: Run) -> None:
         macros, takes_arguments = self._program.macros, self._program.takes_arguments
         for index, word in enumerate(run.words):
+            self._program.check_time()
             after = run.at(index + 1)
             if word == "##" and run.at(index - 1) != ",":
                 operands = range(max(index - 1, 0), index + 2)
@@ -124,6 +127,7 @@ class Spelling:
         if self._program.takes_arguments(run.words[start]) and run.at(start + 1) == "(":
             start = run.closer(start + 1)  # its own body says which argument is the name
         for index in range(start + 1, len(run.words)):
+            self._program.check_time()
             word, called = run.words[index], run.at(index + 1) == "("
             if word in ("{", ";"):
                 return False
@@ -136,9 +140,9 @@ class Spelling:
         return True
 
     def _function_names(self, declarations: Declarations) -> None:
-        if self._program.words.isdisjoint(_FUNCTION_NAME):
+        if self._program.words.isdisjoint(FUNCTION_NAME):
             return
-        reaching = self._program.reaching(_FUNCTION_NAME)
+        reaching = self._program.reaching(FUNCTION_NAME)
         for run in self._program.runs:
             roles, entered = declarations.roles(run), False
             headers: list[int] = []  # several, where an #if chooses between them
@@ -163,6 +167,7 @@ class Spelling:
                             self.kept.setdefault(name, Reason.IN_STRING)
 
     def _need(self, run: Run, span: range, need: _Need) -> None:
+        self._program.check_time()
         if (run, span, need) not in self._seen:
             self._seen.add((run, span, need))
             self._pending.append((run, span, need))
@@ -174,6 +179,7 @@ class Spelling:
 
     def _settle(self) -> None:
         for run, span, need in self._pending:  # which grows meanwhile
+            self._program.check_time()
             for index in span:
                 word = run.at(index)
                 if run.is_parameter(word):
@@ -207,21 +213,14 @@ class Spelling:
             self._need(run, spans[position] if in_place else range(opener, spans[-1].stop), need)
 
     def _can_be_pasted(self, name: str) -> bool:
+        self._program.check_time()
         return any(
             _borders_on(name, fragments)
             if paster in self._open_pasters
-            else _is_made_of(name, fragments)
+            else is_made_of(name, fragments)
             for paster, fragments in self._fragments.items()
         )
 
 
 def _borders_on(name: str, fragments: set[str]) -> bool:
     return any(name[:cut] in fragments or name[cut:] in fragments for cut in range(1, len(name)))
-
-
-def _is_made_of(name: str, fragments: set[str]) -> bool:
-    ends = [0]
-    for cut in range(1, len(name)):
-        if any(name[start:cut] in fragments for start in ends):
-            ends.append(cut)
-    return any(name[start:] in fragments for start in ends[1:])

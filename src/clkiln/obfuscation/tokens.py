@@ -1,19 +1,24 @@
 """Source as clang's lexer sees it, in every `#if` branch, grouped into logical lines."""
 
+import contextlib
+import math
 import os
 import re
+import resource
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from clkiln.compiler import clang
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.source import Reader
 from clkiln.obfuscation.vocabulary import LLVM
-from clkiln.toolchain.process import Command, Supervisor
+from clkiln.toolchain.process import Command
 
 _RECORD = re.compile(r"(\w+) '(.*?)'\t(?: \[\w+\])*(?: \[UnClean='.*'\])?", re.DOTALL)
 _DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}", "%:": "#", "%:%:": "##"}
@@ -38,18 +43,26 @@ class Line:
     def words(self) -> list[str]:
         return [_DIGRAPHS.get(token.text, token.text) for token in self.tokens]
 
+    @property
+    def message(self) -> str:
+        return "".join(" " * token.spaced + token.text for token in self.tokens).strip()
+
 
 def is_name(word: str) -> bool:
     return word.isidentifier() or bool(_NAME.fullmatch(word))
 
 
-def read_lines(text: bytes, supervisor: Supervisor) -> list[Line]:
+def read_lines(
+    text: bytes, reader: Reader, label: str, check_time: Callable[[], None]
+) -> list[Line]:
     """Without comments, and without the prose and dead code that act as comments."""
-    lines = filter(None, map(_line, _logical_lines(_raw_tokens(text, supervisor))))
+    lines = filter(None, map(_line, _logical_lines(_raw_tokens(text, reader, label, check_time))))
     return list(_outside_if_zero(lines))
 
 
-def _raw_tokens(text: bytes, supervisor: Supervisor) -> Iterator[tuple[str, str, int]]:
+def _raw_tokens(
+    text: bytes, reader: Reader, label: str, check_time: Callable[[], None]
+) -> Iterator[tuple[str, str, int]]:
     name = os.urandom(6).hex()  # ends each record, so the source must not be able to spell it
     ending = f"\tLoc=<{name}:"
     command: Command = [
@@ -65,12 +78,19 @@ def _raw_tokens(text: bytes, supervisor: Supervisor) -> Iterator[tuple[str, str,
         # Into a file: clang does not buffer this output, and a pipe would wake us for each word.
         with Path(folder, "tokens").open("w+", -1, "utf-8", "surrogateescape", "\n") as dump:
             streams = {"stdin": subprocess.DEVNULL, "stderr": dump}
-            with supervisor.spawn(command, cwd=folder, env={}, **streams) as child:
-                if child.wait():
-                    raise BuildError("clang cannot split the source into tokens")
+            with reader.supervisor.spawn(command, cwd=folder, env={}, **streams) as child:
+                seconds = math.ceil(min(reader.limits.include_time, 2**31))
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    resource.prlimit(child.pid, resource.RLIMIT_CPU, (seconds, seconds))
+                child.wait()
+            if child.returncode in (-signal.SIGKILL, -signal.SIGXCPU):
+                raise reader.limits.reading_too_slow(label)
+            if child.returncode:
+                raise BuildError("clang cannot split the source into tokens")
             dump.seek(0)
             pieces = []
             for row in dump:
+                check_time()
                 head, ended, place = row.partition(ending)
                 pieces.append(head)
                 if ended:

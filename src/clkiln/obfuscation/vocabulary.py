@@ -31,7 +31,8 @@ _OTHER_KEYWORDS = _words(
     "if else for while do switch case default break continue return goto sizeof vec_step typeof "
     "__typeof __typeof__ _Alignas _Alignof __alignof__ _Atomic _Generic _Static_assert _Pragma "
     "_Noreturn _Complex __extension__ true false defined __VA_ARGS__ __VA_OPT__ __FILE__ "
-    "__LINE__ __func__ main printf host device"
+    "__LINE__ __func__ main printf host device __INCLUDE_LEVEL__ __has_include "
+    "__has_include_next"
 )
 KEYWORDS = QUALIFIERS | TAGS | ATTRIBUTE | ASSEMBLY | _OTHER_KEYWORDS
 BUILTIN_TYPE = re.compile(

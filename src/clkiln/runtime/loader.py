@@ -18,6 +18,7 @@ from . import driver
 from .choice import Verdict, objection
 from .driver import Device, DriverError
 from .errors import LoadError
+from .obfuscated import HiddenWord, refuse_hidden_words
 
 if TYPE_CHECKING:
     import pyopencl
@@ -171,6 +172,8 @@ class _Loading:
             except DriverError as error:
                 log = "" if stored.encrypted else error.log  # a log quotes the source
                 reason = f"{error}\n{indent(log, '    ')}".rstrip()
+            except HiddenWord as error:
+                reason = str(error)
             passed.append(Verdict(stored, reason))
         lines = "".join(f"\n  {each.stored.image.target}: {each.reason}" for each in passed)
         raise LoadError(f"no image of {self._program} loads on '{device.name}'{lines}")
@@ -193,6 +196,7 @@ class _Loading:
         image = self._read(stored)  # before the cache, which must not hide a bad key or signature
         if not _needs_compiler(stored):
             return _Built(self._from_image([device], stored, image), choice, image)
+        refuse_hidden_words(image, self._options(stored))
         entry = self._cache_entry(device, stored)
         if entry and (binary := entry.read()):
             try:

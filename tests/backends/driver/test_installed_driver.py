@@ -120,3 +120,12 @@ def test_with_no_driver_the_error_points_to_the_embedded_one(cli, tmp_path):
     assert "clkiln toolchain exec" in failure
     inner = [sys.executable, "-m", "clkiln", "build", "bom.cl", "-t", "device:0"]
     assert "1 image" in cli("toolchain", "exec", "--", *inner, env=none).stdout
+
+
+def test_a_header_that_both_we_and_the_driver_could_read_is_read_once(pocl, target, tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/term.h").write_text("#pragma once\n+ 1\n")
+    (tmp_path / "sub/sum.h").write_text('#include "term.h"\n#define H "term.h"\n#include H\n')
+    (tmp_path / "term.h").write_text("+ 100\n")
+    (tmp_path / "k.cl").write_text('kernel void k(global int *o) { *o =\n#include "sub/sum.h"\n; }')
+    assert result(pocl, clkiln.build("k.cl", targets=target)) == 1
