@@ -117,7 +117,7 @@ def run_ours(
             program = load_image(open_queue(platform).context, bundle, target)
     except clkiln.Error as error:
         return Failure("refused", str(error))
-    return _run(open_queue(platform), program, launches)
+    return run_program(open_queue(platform), program, launches)
 
 
 def run_drivers(
@@ -133,11 +133,13 @@ def run_drivers(
         except cl.Error as error:
             refusal = Failure("refused", str(error))
         else:
-            return _run(queue, program, launches)
+            return run_program(queue, program, launches)
     return refusal
 
 
-def _run(queue: cl.CommandQueue, program: cl.Program, launches: Sequence[Launch]) -> list[Output]:
+def run_program(
+    queue: cl.CommandQueue, program: cl.Program, launches: Sequence[Launch]
+) -> list[Output]:
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     outputs, in_use, events = [], [], []
     for launch in launches:
