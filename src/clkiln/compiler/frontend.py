@@ -1,9 +1,10 @@
 """The steps that every LLVM back end starts with: source to checked bitcode, and its kernels."""
 
+import contextlib
 import os
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clkiln.compiler import clang, overloads
@@ -15,6 +16,7 @@ from clkiln.compiler.ir.survey import readable_name
 from clkiln.compiler.job import Link
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.options import Options
+from clkiln.compiler.target import Profile
 from clkiln.compiler.work import Work
 
 BITCODE = "bc"  # unoptimised, with only the kernels external and nothing unreachable
@@ -23,17 +25,25 @@ NO_EMBED = "#embed is not allowed: a build reads only source and its includes"
 _NEEDS_FEATURE = re.compile(r"requires .*(cl_\w+|__opencl_c_\w+).* support|is not supported on")
 
 
-def compile_source(
-    work: Work, source: bytes, options: Options | None = None, *, full_header: bool = False
-) -> bytes:
+@dataclass(frozen=True)
+class Language:
+    """How source is read. A back end may depart from its target's profile and the job's options."""
+
+    profile: Profile
+    options: Options
+    full_header: bool = False
+
+
+def compile_source(work: Work, source: bytes, language: Language | None = None) -> bytes:
     """Clang's own bitcode for OpenCL C text, before any pass has run."""
-    options = options or work.options
-    llvm = work.target.profile.llvm
-    full_header |= overloads.needs_header(source + os.fsencode(" ".join(options.macros)))
-    header = overloads.header(llvm) if full_header else None
+    language = language or Language(work.target.profile, work.options)
+    llvm, header = language.profile.llvm, None
+    macros = os.fsencode(" ".join(language.options.macros))
+    if language.full_header or overloads.needs_header(source + macros):
+        header = overloads.header(llvm)
     while True:
         try:
-            return _run_clang(work, source, options, header)
+            return _run_clang(work, source, language, header)
         except BuildError as error:
             found = error.diagnostics
             if header is None and overloads.may_hide_builtin(llvm, found):
@@ -44,8 +54,8 @@ def compile_source(
                 raise _explained(error) from None
 
 
-def _run_clang(work: Work, source: bytes, options: Options, header: bytes | None) -> bytes:
-    profile = work.target.profile
+def _run_clang(work: Work, source: bytes, language: Language, header: bytes | None) -> bytes:
+    profile, options = language.profile, language.options
     command = clang.language_command(profile, options)
     if header:
         command.remove("-fdeclare-opencl-builtins")
@@ -91,36 +101,35 @@ def debug_flags(options: Options) -> list[str]:
 def to_bitcode(
     work: Work,
     source: bytes,
+    language: Language | None = None,
     *,
-    options: Options | None = None,
     links: Sequence[Link] = (),
     replaced: Collection[str] = (),
 ) -> bytes:
     """The program and its linked OpenCL C and LLVM IR, compiled and `prepared`."""
-
-    def joined(full_header: bool) -> bytes:
-        module = compile_source(work, source, options, full_header=full_header)
-        linked = linked_modules(work, links or work.job.links, options, full_header=full_header)
-        return prepared(work, module, linked, replaced)
-
-    bitcode = joined(full_header=False)
+    language = language or Language(work.target.profile, work.options)
+    module = compile_source(work, source, language)
+    linked = linked_modules(work, links or work.job.links, language)
+    bitcode = prepared(work, module, linked, replaced)
+    names = outline(work, bitcode).plain_functions
+    if language.full_header or not overloads.any_is_builtin(language.profile.llvm, names):
+        return bitcode
     # A function of the program's may have taken calls that were meant for a builtin of its name.
-    if overloads.any_is_builtin(work.target.profile.llvm, outline(work, bitcode).plain_functions):
-        return joined(full_header=True)
-    return bitcode
+    language = replace(language, full_header=True)
+    return to_bitcode(work, source, language, links=links, replaced=replaced)
 
 
 def linked_modules(
-    work: Work, links: Sequence[Link], options: Options | None = None, *, full_header: bool = False
+    work: Work, links: Sequence[Link], language: Language | None = None
 ) -> list[tuple[str, bytes]]:
-    modules = []
-    for link in links:
-        if link.stage == SOURCE:
-            bitcode = compile_source(work, link.data, options, full_header=full_header)
-            modules.append((link.name, bitcode))
-        elif link.stage in ("ll", BITCODE):
-            modules.append((link.name, link.data))
-    return modules
+    return [
+        (
+            link.name,
+            compile_source(work, link.data, language) if link.stage == SOURCE else link.data,
+        )
+        for link in links
+        if link.stage in (SOURCE, "ll", BITCODE)
+    ]
 
 
 def may_have_assembly(work: Work) -> bool:
@@ -192,7 +201,8 @@ def _at_call(work: Work, message: str, callee: str, caller: str = "") -> Diagnos
     """Places a message at a call. Only errors need this, so only they pay for line tables."""
     place = None
     if SOURCE in work.job.inputs:
-        place = work.with_llvm(survey.call_site, _with_lines(work), callee, caller)
+        with contextlib.suppress(BuildError):  # the message matters more than its place
+            place = work.with_llvm(survey.call_site, _with_lines(work), callee, caller)
     file, line, column = place or (work.job.name, 0, 0)
     return Diagnostic("error", message, file, line, column)
 
@@ -208,7 +218,8 @@ def at_inline_assembly(work: Work, found: Diagnostic, statement: str) -> Diagnos
 
 def _with_lines(work: Work) -> bytes:
     located = replace(work.options, line_tables=True, warnings=("-w",))
-    return compile_source(work, work.job.inputs[SOURCE], located, full_header=True)
+    language = Language(work.target.profile, located, full_header=True)
+    return compile_source(work, work.job.inputs[SOURCE], language)
 
 
 STEPS = (

@@ -8,6 +8,8 @@ from clkiln.toolchain.components import COMPONENTS
 from clkiln.toolchain.home import home
 
 POCL = COMPONENTS["pocl"]
+# PoCL 7.1 would repeat a load after a barrier, by when the memory may have changed.
+SAFE_SETTINGS = {"POCL_PREGION_VALUE_REMAT": "0"}
 _SYSTEM_VENDORS = "/etc/OpenCL/vendors"
 
 
@@ -27,7 +29,7 @@ def runtime_environment(*, alone: bool = False) -> dict[str, str]:
     others = [icd for icd in installed if b"pocl" not in icd.read_bytes().lower()]
     if others:
         vendors = _vendor_folder([vendors / "pocl.icd", *others])
-    return {"OCL_ICD_VENDORS": f"{vendors}/"}
+    return {"OCL_ICD_VENDORS": f"{vendors}/", **SAFE_SETTINGS}
 
 
 def build_flags(*last: str) -> dict[str, str]:

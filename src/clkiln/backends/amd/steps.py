@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from clkiln.backends.amd import code_object, disassembly, library, linking, registers
+from clkiln.backends.amd import code_object, disassembly, library, linking, parameters, registers
 from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.targets import PROCESSORS, TRIPLE, machine_flags
 from clkiln.compiler import clang, diagnostics, frontend
@@ -131,7 +131,7 @@ def _refuse_missing_images(work: Work) -> None:
 
 def _to_bitcode(work: Work, source: bytes) -> bytes:
     replaced = [name for fragment in linking.fragments(work) for name in fragment.functions]
-    return frontend.to_bitcode(work, source, replaced=replaced)
+    return parameters.to_bitcode(work, source, replaced)
 
 
 def _to_assembly(work: Work, module: bytes, *, optimised: bool = False) -> bytes:

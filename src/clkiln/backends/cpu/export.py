@@ -16,7 +16,7 @@ from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.errors import UsageError
 from clkiln.compiler.options import Options
 from clkiln.toolchain.home import toolchain_folder
-from clkiln.toolchain.opencl import POCL
+from clkiln.toolchain.opencl import POCL, SAFE_SETTINGS
 
 DEFAULT_TARGETS = ("cpu-sse2", "cpu-avx2", "cpu-avx512")
 
@@ -41,6 +41,7 @@ level=
 {choices}
 [ -n "$level" ] || {{ echo "$0: this processor lacks {lowest}" >&2; exit 1; }}
 export POCL_KERNELLIB_NAME="$level"
+export {settings}
 export POCL_PATH_CLANG="$here/bin/clang" POCL_PATH_LLVM_SPIRV="$here/bin/llvm-spirv-19"
 export OCL_ICD_VENDORS="$here/lib/libpocl.so.2" OCL_ICD_FILENAMES="$here/lib/libpocl.so.2"
 export LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}$here/loader"
@@ -88,7 +89,9 @@ def _write(folder: Path, levels: Sequence[str]) -> None:
             shutil.copytree(notices, folder / "licenses" / stem)
     (folder / "packages.txt").write_text("".join(f"{p.file}\n" for p in POCL.packages))
     choices = "\n".join(f"has {LEVELS[level]} && level={level}" for level in levels)
-    (folder / "run").write_text(_LAUNCHER.format(choices=choices, lowest=levels[0]))
+    settings = " ".join(f"{name}={value}" for name, value in SAFE_SETTINGS.items())
+    launcher = _LAUNCHER.format(choices=choices, lowest=levels[0], settings=settings)
+    (folder / "run").write_text(launcher)
     (folder / "run").chmod(0o755)
 
 

@@ -41,8 +41,8 @@ def _keeping_nans(options: Options) -> Options:
 
 
 def _to_bitcode(work: Work, source: bytes) -> bytes:
-    options = _keeping_nans(work.options)
-    return frontend.to_bitcode(work, source, options=options, replaced=linking.names(work))
+    language = frontend.Language(work.target.profile, _keeping_nans(work.options))
+    return frontend.to_bitcode(work, source, language, replaced=linking.names(work))
 
 
 def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> bytes:

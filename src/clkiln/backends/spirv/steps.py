@@ -61,7 +61,8 @@ def _lowered(work: Work, bitcode: bytes) -> bytes:
     fuses = not work.target.trait(SLOW_FMA)
     lowered = work.with_llvm(lowering.for_translator, bitcode, fuses)
     if lowered.needs_arithmetic:
-        arithmetic = frontend.compile_source(work, wide.ARITHMETIC.read_bytes(), Options())
+        language = frontend.Language(work.target.profile, Options())
+        arithmetic = frontend.compile_source(work, wide.ARITHMETIC.read_bytes(), language)
         lowered = work.with_llvm(lowering.for_translator, bitcode, fuses, arithmetic)
     if lowered.lacking:
         message = f"SPIR-V cannot express {lowered.lacking}"
