@@ -85,6 +85,10 @@ def clear(folder: Path | None = None) -> Stats:
 
 def key_for(stored: StoredImage, options: bytes, device: driver.Device) -> bytes:
     content = stored.digest + pack("<II", stored.extent.crc, stored.image.method)
+    return _key(content, options, device)
+
+
+def _key(content: bytes, options: bytes, device: driver.Device) -> bytes:
     return strings(content, options, *(device.ask(*query) or b"" for query in _IDENTITY))
 
 
@@ -94,6 +98,10 @@ class Entry:
     def __init__(self, folder: Path, key: bytes, secret: bytes | None) -> None:
         self._path = folder / f"{key[4:16].hex()}{crc32(key):08x}.bin"  # starts with the digest
         self._key, self._secret = strings(key), secret
+
+    def slow_mark(self, device: driver.Device) -> "Entry":
+        """The entry that says that this device's driver took long to give a binary."""
+        return Entry(self._path.parent, _key(bytes(40), b"", device), None)
 
     def read(self) -> bytes:
         """The binary, or nothing."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..bundle import keys, records
 from ..bundle.layout import MAX_IMAGE_SIZE
-from ..bundle.model import Method, Rank
+from ..bundle.model import Method, Rank, Scope
 from ..bundle.reader import Bundle, BundleSource, Program, StoredImage
 from . import cache as disk
 from . import driver
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 _DEFINES_MACROS = rb"(?:^|\s)-(?:D|U|include)"
 _READS_FILES = rb"(?:^|\s)-(?:I|i)"
+_SMALL_IMAGE = 2048
+_SECONDS_FOR_BINARY = 1  # beyond the time of the build itself
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Settings:
     compile: bool = True
     cache: bool | str | os.PathLike[str] = True
     targets: Callable[[str], bool] | None = None
+    always_cache: bool = False  # however long the driver takes to give its binary
 
 
 class Choice(NamedTuple):
@@ -116,12 +120,14 @@ class _Loading:
         forbidden = os.environ.get("CLKILN_NO_COMPILE", "0") not in ("", "0")
         self._may_compile = settings.compile and not forbidden
         self._kernels = records.unpack_kernel_names(program.kernel_table)
+        self._always_cache = settings.always_cache
         self._secrets: dict[bytes, keys.Key | None] = {}
 
     def run(self, devices: list[Device]) -> tuple[int, list[Choice]]:
         if len(devices) == 1:
             built = self._first_that_loads(devices[0])
             return built.program, [built.choice]
+        self._always_cache = True  # several devices need their binaries in any case
         return self._from_machine_code(devices) or self._from_each_device(devices)
 
     def _from_machine_code(self, devices: list[Device]) -> tuple[int, list[Choice]] | None:
@@ -206,8 +212,13 @@ class _Loading:
                 entry.remove()
         if not self._may_compile:
             return None
+        start = time.monotonic()
         program = self._from_image([device], stored, image)
-        binary = driver.binary(program, device) if entry and entry.writable() else b""
+        binary, built = b"", time.monotonic()
+        if entry and self._worth_caching(device, stored, entry) and entry.writable():
+            binary = driver.binary(program, device)
+            if time.monotonic() - built > built - start + _SECONDS_FOR_BINARY:
+                entry.slow_mark(device).write(b"1")
         # Once asked for its binary, PoCL never initialises the first program's variables.
         if binary and driver.has_variables(program, device):
             with suppress(DriverError):
@@ -216,6 +227,19 @@ class _Loading:
                 program = fresh
         cached = bool(entry and binary and entry.write(binary))
         return _Built(program, choice._replace(compiled=True, cached=cached), binary)
+
+    def _worth_caching(self, device: Device, stored: StoredImage, entry: disk.Entry) -> bool:
+        """A lazy driver compiles a kernel at its launch, but all of them when asked for a binary.
+
+        PoCL is known to, and any other once it has been slow. One small kernel costs little.
+        """
+        if self._always_cache:
+            return True
+        if entry.slow_mark(device).read():
+            return False
+        version = device.text(driver.PLATFORM_VERSION, Scope.PLATFORM) or ""
+        is_small = len(self._kernels) == 1 and stored.size <= _SMALL_IMAGE
+        return is_small or not re.search("PoCL|pocl", version)
 
     def _from_image(self, devices: list[Device], stored: StoredImage, image: bytes) -> int:
         program = driver.create(self._context, devices, stored.image.method, image)

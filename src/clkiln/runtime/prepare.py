@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import pyopencl
 
@@ -18,6 +19,7 @@ def select(bundle: Bundle, name: str | None, variant: str | None) -> list[Progra
 
 def prepare(programs: Sequence[Program], settings: Settings) -> Iterator[str]:
     """Load each program on each installed device, and yield a line about each load."""
+    settings = replace(settings, always_cache=True)
     failures: dict[Program, list[str]] = {program: [] for program in programs}
     for context in _contexts():
         for program in programs:

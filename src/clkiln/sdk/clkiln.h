@@ -1337,6 +1337,7 @@ static int kiln_read_image(kiln_load *load, kiln_device *device) {
 /* ---- The disk cache, which the Python loader shares ---------------------------------------- */
 
 enum { KILN_DEFAULT_CACHE_MIB = 256, KILN_ABANDONED_AFTER_SECONDS = 600 };
+enum { KILN_SMALL_IMAGE = 2048, KILN_SECONDS_FOR_BINARY = 1 /* beyond the build's own time */ };
 
 /* The place of one binary. The path is empty if it is not to be cached. */
 typedef struct {
@@ -1377,6 +1378,7 @@ static void kiln_find_cache_folder(kiln_buffer *folder) {
             kiln_print(folder, "%s/programs", places[i][1]);
 }
 
+/* With no options, it finds the entry that says that this driver took long to give a binary. */
 static void kiln_find_entry(const kiln_load *load, kiln_device *device, const char *options,
                             kiln_entry *entry) {
     static const uint32_t identity[][2] = {
@@ -1386,6 +1388,8 @@ static void kiln_find_entry(const kiln_load *load, kiln_device *device, const ch
         {KILN_DEVICE, CL_DEVICE_ADDRESS_BITS}};
     kiln_byte content[KILN_HASH_SIZE + 8];
     kiln_buffer key = kiln_empty_buffer();
+    int is_slow_mark = !options;
+    if (is_slow_mark) options = "";
     memset(entry, 0, sizeof *entry);
     entry->limit = load->options.no_cache ? 0 : kiln_cache_limit();
     /* The key cannot cover files that the driver reads. */
@@ -1395,6 +1399,7 @@ static void kiln_find_entry(const kiln_load *load, kiln_device *device, const ch
     memcpy(content, device->image.record + KILN_DIGEST, KILN_HASH_SIZE);
     memcpy(content + KILN_HASH_SIZE, device->image.record + KILN_CRC, 4);
     kiln_put_u32(content + KILN_HASH_SIZE + 4, device->image.method);
+    if (is_slow_mark) memset(content, 0, sizeof content);
     kiln_add_string(&key, kiln_span_of(content, sizeof content));
     kiln_add_string(&key, kiln_span_of_text(options));
     for (size_t i = 0; i < sizeof identity / sizeof *identity; i++)
@@ -1406,6 +1411,12 @@ static void kiln_find_entry(const kiln_load *load, kiln_device *device, const ch
     if (!entry->folder.size || entry->folder.bad || key.bad || entry->key.bad || entry->path.bad)
         kiln_free(&entry->path);
     kiln_free(&key);
+}
+
+static void kiln_free_entry(kiln_entry *entry) {
+    kiln_free(&entry->folder);
+    kiln_free(&entry->path);
+    kiln_free(&entry->key);
 }
 
 static int kiln_read_entry(const kiln_load *load, const kiln_entry *entry, int encrypted,
@@ -1708,6 +1719,22 @@ static cl_program kiln_with_fresh_variables(kiln_load *load, kiln_device *device
     return fresh ? fresh : program;
 }
 
+/* A lazy driver compiles a kernel at its launch, but all of them when asked for a binary. PoCL is
+ * known to, and any other once it has been slow. One small kernel costs little, and several devices
+ * need their binaries in any case. */
+static int kiln_worth_caching(const kiln_load *load, kiln_device *device,
+                              const kiln_entry *slow_mark) {
+    kiln_buffer mark = kiln_empty_buffer();
+    kiln_span table = load->kernel_table;
+    if (load->device_count > 1) return 1;
+    int was_slow = kiln_read_entry(load, slow_mark, 0, &mark);
+    kiln_free(&mark);
+    if (was_slow) return 0;
+    const char *version = kiln_chars(kiln_ask(device, KILN_PLATFORM, CL_PLATFORM_VERSION));
+    int is_small = kiln_take_count(&table) == 1 && device->bytes.size <= KILN_SMALL_IMAGE;
+    return is_small || !(strstr(version, "PoCL") || strstr(version, "pocl"));
+}
+
 /* Leaves the driver's binary in the device's `bytes` where the cache or other devices need it. */
 static int kiln_in_name(char c) {
     return (c & 0x80) || c == '_' || c == '$' || (c >= '0' && c <= '9') ||
@@ -1798,19 +1825,26 @@ static cl_program kiln_from_cache_or_compiler(kiln_load *load, kiln_device *devi
         kiln_keep(device, binary);
         device->cached = 1;
     } else {
+        kiln_entry slow_mark;
+        kiln_find_entry(load, device, NULL, &slow_mark);
         kiln_free(&binary);
+        time_t start = time(NULL);
         if (load->options.no_compile) kiln_print(why, "it needs compiling, which is forbidden");
         else program = kiln_from_image(load, device, 1, options, why);
         device->compiled = program != NULL;
-        int store = program && kiln_entry_writable(&entry);
+        time_t built = time(NULL);
+        int store =
+            program && kiln_worth_caching(load, device, &slow_mark) && kiln_entry_writable(&entry);
         if (store || (program && load->device_count > 1)) kiln_fetch_binary(program, device);
+        if (store && slow_mark.path.size &&
+            time(NULL) - built > built - start + KILN_SECONDS_FOR_BINARY)
+            kiln_write_entry(load, &slow_mark, 0, kiln_span_of_text("1"));
+        kiln_free_entry(&slow_mark);
         if (store) program = kiln_with_fresh_variables(load, device, options, program);
         device->cached =
             store && device->bytes.size && kiln_write_entry(load, &entry, encrypted, device->bytes);
     }
-    kiln_free(&entry.folder);
-    kiln_free(&entry.path);
-    kiln_free(&entry.key);
+    kiln_free_entry(&entry);
     return program;
 }
 
