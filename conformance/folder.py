@@ -70,6 +70,9 @@ class Folder:
             packed.write_bytes(lzma.compress(bundle.read_bytes(), preset=1))
         return True
 
+    def has_built(self, name: str, target: str) -> bool:
+        return self._paths(name, target)[0].exists()
+
     def _paths(self, name: str, target: str) -> tuple[Path, Path]:
         return self.root / target / f"{name}.clbin.xz", self.root / target / f"{name}.error"
 

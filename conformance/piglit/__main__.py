@@ -1,6 +1,7 @@
 """Run piglit's OpenCL files from clkiln's images, beside the driver's own compiler."""
 
 from argparse import Namespace
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,16 +12,26 @@ from conformance.devices import describe, find_device
 from conformance.folder import SOURCE
 from conformance.piglit.baseline import compare, read_baseline
 from conformance.piglit.block import Block
+from conformance.piglit.needs import lacking
 from conformance.piglit.verdict import check
 
 
 def build(arguments: Namespace) -> int:
-    sources = [
-        replace(source, options=Block(source.path.read_text("latin-1")).options())
-        for source in corpus.piglit()
-    ]
-    build_sources(arguments, sources)
-    return 0  # some files are for other vendors: `run` decides whether a failure counts
+    sources = corpus.piglit()
+    blocks = {source.name: Block(source.path.read_text("latin-1")) for source in sources}
+    build_sources(arguments, [replace(s, options=blocks[s.name].options()) for s in sources])
+    failures = 0
+    for target in arguments.targets or ():
+        failed = [n for n in chosen(arguments, blocks) if not arguments.folder.has_built(n, target)]
+        lacks = {name: lacking(blocks[name], target) for name in failed}
+        faults = [name for name in failed if not lacks[name]]
+        for name in faults:
+            print(f"FAILED: {name} for {target}")
+        apart = Counter(filter(None, lacks.values()))
+        reasons = "".join(f", {count} need {need}" for need, count in apart.most_common())
+        print(f"{target}: {len(faults)} failed{reasons}")
+        failures += len(faults)
+    return failures
 
 
 def run(arguments: Namespace) -> int:

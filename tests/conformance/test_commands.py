@@ -1,6 +1,7 @@
 """The suites from end to end, on the embedded PoCL and with no third-party file."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -74,3 +75,36 @@ def test_a_built_folder_runs_after_it_has_moved(tmp_path, suite, name, options):
     ran = tool(suite, "run", folder, "-p", "PoCL", *options)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert verdicts(folder / "results.jsonl") == {(name, "spirv"): "pass"}
+
+
+def test_piglit_s_build_fails_unless_the_target_lacks_what_a_file_needs(tmp_path):
+    needs = {
+        "broken": "require_device_extensions: cl_khr_fp64",
+        "extension": "require_device_extensions: cl_unheard_of",
+        "images": "need_image_support: true",
+    }
+    corpus = tmp_path / "clkiln-corpus/piglit/0"
+    corpus.mkdir(parents=True)
+    for name, need in needs.items():
+        (corpus / f"{name}.cl").write_text(DOUBLING.replace("[test]", f"{need}\n[test]"))
+
+    def build(names):
+        command = [
+            "-m",
+            "conformance.piglit",
+            "build",
+            tmp_path / "out",
+            "-t",
+            "gfx942",
+            "-k",
+            names,
+        ]
+        env = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+        result = subprocess.run(
+            [sys.executable, *command], cwd=ROOT, env=env, capture_output=True, text=True
+        )
+        return result.returncode, result.stdout.splitlines()[-1]
+
+    apart = "1 need cl_unheard_of, 1 need __opencl_c_images"
+    assert build("extension|images") == (0, f"gfx942: 0 failed, {apart}")
+    assert build(".") == (1, f"gfx942: 1 failed, {apart}")
