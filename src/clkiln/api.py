@@ -3,28 +3,29 @@
 import contextlib
 import os
 import shlex
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from clkiln.backends.registry import CATALOGUE
-from clkiln.bundle.files import naming_write_errors, replacing
+from clkiln.bundle.errors import BundleError, Error
+from clkiln.bundle.files import naming_write_errors, replacing, write_whole
 from clkiln.bundle.keys import read_key, read_signing_key
 from clkiln.compiler import driver, output
 from clkiln.compiler.catalogue import split_names
+from clkiln.compiler.depfile import write_depfile
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.driver import Settings
-from clkiln.compiler.errors import UsageError
+from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.options import parse_options
 from clkiln.compiler.outcome import Compilation
 from clkiln.compiler.output import Packaging
+from clkiln.compiler.overwrite import Content, Output, PathLike, refuse_overwrite
 from clkiln.compiler.program import Program, programs_of_files
 from clkiln.compiler.project import PROJECT_FILE, read_project
 
 __all__ = ["build"]
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,36 @@ class Report:
     emitted: list[Path]
 
 
+class _FileError(BuildError, BundleError):
+    """A key cannot be read, or an output cannot be written."""
+
+
+class _ArgumentError(UsageError, ValueError):
+    """An argument of `build` makes no sense."""
+
+
+class _SystemError(BuildError, OSError):
+    """The system refused something."""
+
+
+@contextlib.contextmanager
+def _raising_build_errors() -> Iterator[None]:
+    """Each error keeps its first type as well, for callers that catch that."""
+    try:
+        yield
+    except BuildError:
+        raise
+    except BundleError as error:
+        raise _FileError(str(error)) from error
+    except ValueError as error:
+        raise _ArgumentError(str(error)) from error
+    except OSError as error:
+        raise _SystemError(str(error)) from error
+    except (Error, BrokenExecutor) as error:
+        raise BuildError(str(error)) from error
+
+
+@_raising_build_errors()
 def build(
     files: PathLike | Sequence[PathLike],
     output: PathLike | None = None,
@@ -73,7 +104,7 @@ def build(
     targets: str | Sequence[str] = (),
     options: str | Sequence[str] = (),
     join: bool = False,
-    link: Sequence[PathLike] = (),
+    link: PathLike | Sequence[PathLike] = (),
     strip: bool = False,
     no_il: bool = False,
     embed_source: bool = False,
@@ -90,38 +121,54 @@ def build(
     """Compile OpenCL files, or one project file, into a bundle, and return its path.
 
     The arguments are the options of `clkiln build`. Warnings go to the `clkiln` logger. Raises
-    `BuildError`, and then leaves any previous output as it was.
+    `BuildError`, and then leaves any previous output as it was. Threads and forked processes
+    may build at the same time.
     """
     import logging
 
-    names = [files] if isinstance(files, str | os.PathLike) else list(files)
+    settings = Settings(jobs=jobs, cache=cache, executor=executor)
+    names = _strings(files)
     if not names:
         raise UsageError("no file to build")
+    if jobs is not None and jobs < 0:
+        raise ValueError(f"jobs cannot be {jobs}")
     request = Request(
-        files=tuple(os.fspath(name) for name in names),
+        files=names,
         output=_optional_path(output),
-        targets=(targets,) if isinstance(targets, str) else tuple(targets),
-        options=tuple(shlex.split(options) if isinstance(options, str) else options),
-        links=tuple(os.fspath(name) for name in link),
+        targets=_strings(targets),
+        options=_strings(shlex.split(options) if isinstance(options, str) else options),
+        links=_strings(link),
         join=join,
         strip=strip,
         no_il=no_il,
         embed_source=embed_source,
         obfuscate=obfuscate,
         map=_optional_path(map),
-        keep_names=(keep_names,) if isinstance(keep_names, str) else tuple(keep_names),
+        keep_names=_strings(keep_names),
         compress=compress,
         encrypt=_optional_path(encrypt),
         sign=_optional_path(sign),
     )
-    report = run_build(resolve(request, Settings(jobs=jobs, cache=cache, executor=executor)))
+    resolved = resolve(request, settings)
+    # Another thread may change the current folder before the outputs are written.
+    here, name_map = settings.folder, resolved.request.map
+    request = replace(resolved.request, map=name_map and str(here / name_map))
+    try:
+        report = run_build(replace(resolved, request=request, output=here / resolved.output))
+    except BundleError as error:  # which names the file as the caller would
+        raise BundleError(str(error).replace(f" {here}/", " ", 1)) from error.__cause__
     for diagnostic in report.compilation.diagnostics:
         logging.getLogger("clkiln").warning("%s", diagnostic)
-    return report.output
+    return resolved.output
+
+
+def _strings(given: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
+    items = [given] if isinstance(given, str | bytes | os.PathLike) else given
+    return tuple(os.fsdecode(item) for item in items)
 
 
 def _optional_path(path: PathLike | None) -> str | None:
-    return None if path is None else os.fspath(path)
+    return None if path is None else os.fsdecode(path)
 
 
 def resolve(request: Request, settings: Settings) -> Resolved:
@@ -130,23 +177,18 @@ def resolve(request: Request, settings: Settings) -> Resolved:
         project = read_project(project_file, CATALOGUE)
         request = _with_defaults(request, project.settings, project_file.parent)
         settings = replace(settings, folder=project.folder)
-        programs = [
-            replace(p, options=p.options + request.options, links=p.links + request.links)
-            for p in project.programs
-        ]
+        programs = [replace(p, links=p.links + request.links) for p in project.programs]
         default_name = project_file.parent / f"{project.folder.name}.clbin"
     else:
         # Joined files take the name of the first, as one file does.
-        template = Program("", (), request.options, links=request.links)
+        template = Program("", (), links=request.links)
         programs = programs_of_files(request.files, template, CATALOGUE, join=request.join)
         default_name = Path(f"{programs[0].name if len(programs) == 1 else 'kernels'}.clbin")
     targets = tuple(split_names(request.targets))
     _check_protection(request, programs)
-    strip = ("--strip",) * (request.strip or request.obfuscate)
-    added = _with_environment(strip)
-    programs = [
-        replace(p, targets=targets or p.targets, options=p.options + added) for p in programs
-    ]
+    strip = ("--strip",) if request.strip or request.obfuscate else ()
+    overrides = (*request.options, *_with_environment(strip))
+    programs = [replace(p, targets=targets or p.targets, overrides=overrides) for p in programs]
     settings = replace(settings, with_il=not request.no_il)
     return Resolved(request, programs, settings, Path(request.output or default_name), project_file)
 
@@ -192,39 +234,66 @@ def run_build(build: Resolved) -> Report:
     request = build.request
     packaging = _packaging(build)
     settings = replace(build.settings, spool_folder=build.output.parent)
-    with compile_programs(build.programs, settings) as compilation:
+    outputs = _outputs(build)
+    named = [settings.reader.from_here(name) for p in build.programs for name in p.files]
+    _refuse_overwrite(build, outputs, named)  # again below, but this spares a long wait
+    with compile_programs(build.programs, settings) as compilation, contextlib.ExitStack() as stack:
         compilation.files += [str(build.project_file)] if build.project_file else []
-        output.refuse_overwrite([build.output], compilation.files)
-        emit_dir = Path(request.emit_dir or build.output.parent)
-        emitted = []
-        if settings.emit:
-            emitted = output.write_stages(compilation, CATALOGUE, settings.emit, emit_dir)
         compilation.diagnostics += _left_unstripped(request)
+        emit_dir = Path(request.emit_dir or build.output.parent)
+        stages = output.emitted_stages(compilation, CATALOGUE, settings.emit, emit_dir)
+        emitted = [Path(stage.path) for stage in stages]
         if request.obfuscate:
-            emitted.append(_write_obfuscated(build, compilation, packaging))
-        else:
-            output.write_bundle(compilation, build.output, packaging, settings.reader)
-    if request.depfile is not None:
-        depfile = Path(request.depfile or build.output.with_suffix(".d"))
-        output.refuse_overwrite([depfile], [*compilation.files, str(build.output)])
-        output.write_depfile(depfile, build.output, compilation.files)
+            from clkiln.obfuscation.obfuscator import Obfuscator
+
+            obfuscator = Obfuscator(settings.reader, set(split_names(request.keep_names)))
+            packaging = replace(packaging, rewrite_source=obfuscator)
+            # Opened first: a bundle without its map is of little use.
+            map_file = stack.enter_context(replacing(_map_path(build)))
+        with output.writing_bundle(compilation, build.output, packaging, settings.reader):
+            _refuse_overwrite(build, [*outputs, *stages], compilation.files)
+            for stage, data in stages.items():
+                with naming_write_errors(emit_dir):
+                    emit_dir.mkdir(parents=True, exist_ok=True)
+                write_whole(stage.path, data.read())
+            if request.depfile is not None:
+                write_depfile(_depfile_path(build), build.output, compilation.files)
+            if request.obfuscate:
+                emitted.append(_map_path(build))
+                with naming_write_errors(emitted[-1]):
+                    map_file.write(obfuscator.names.encode())
+                    map_file.flush()
     return Report(build.output, compilation, emitted)
 
 
-def _write_obfuscated(build: Resolved, compilation: Compilation, packaging: Packaging) -> Path:
-    """Writes the bundle and its map, and returns the map's path."""
-    from clkiln.obfuscation.obfuscator import Obfuscator
+def _map_path(build: Resolved) -> Path:
+    return Path(build.request.map or build.output.parent / f"{build.output.stem}.map.json")
 
-    path = Path(build.request.map or build.output.with_suffix(".map.json"))
-    output.refuse_overwrite([path], [*compilation.files, str(build.output)])
-    reader = build.settings.reader
-    obfuscator = Obfuscator(reader, set(split_names(build.request.keep_names)))
-    with replacing(path) as file:  # opened first: a bundle without its map is of little use
-        packaging = replace(packaging, rewrite_source=obfuscator)
-        output.write_bundle(compilation, build.output, packaging, reader)
-        with naming_write_errors(path):
-            file.write(obfuscator.names.encode())
-    return path
+
+def _depfile_path(build: Resolved) -> Path:
+    return Path(build.request.depfile or build.output.parent / f"{build.output.stem}.d")
+
+
+def _outputs(build: Resolved) -> list[Output]:
+    """Those that are known before compiling."""
+    outputs = [Output(build.output, "the output bundle", Content.BUNDLE)]
+    if build.request.obfuscate:
+        outputs.append(Output(_map_path(build), "the obfuscation map", Content.MAP))
+    if build.request.depfile is not None:
+        outputs.append(Output(_depfile_path(build), "the dependency file", Content.DEPFILE))
+    if build.request.emit_dir:
+        outputs.append(Output(build.request.emit_dir, "the folder of --emit"))
+    return outputs
+
+
+def _refuse_overwrite(build: Resolved, outputs: list[Output], sources: list[str]) -> None:
+    inputs: dict[str, Sequence[object]] = {
+        "an input of this build (a source file)": sources,
+        "an input of this build (the project file)": [build.project_file],
+        "the encryption key": [build.request.encrypt],
+        "the signing key": [build.request.sign],
+    }
+    refuse_overwrite(outputs, inputs)
 
 
 def _check_protection(request: Request, programs: Sequence[Program]) -> None:
@@ -234,7 +303,7 @@ def _check_protection(request: Request, programs: Sequence[Program]) -> None:
         raise UsageError("--obfuscate is for --embed-source; --strip protects compiled images")
     if (request.map or request.keep_names) and not request.obfuscate:
         raise UsageError("--map and --keep-name go with --obfuscate")
-    if request.obfuscate and any("-g" in program.options for program in programs):
+    if request.obfuscate and any("-g" in (*p.options, *request.options) for p in programs):
         raise UsageError("-g ships the names that --obfuscate hides; drop one of them")
 
 

@@ -7,17 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clkiln import api
-from clkiln.analysis.errors import AnalysisError
 from clkiln.analysis.listing import Place
 from clkiln.analysis.subject import Subject, subjects_in, subjects_of
-from clkiln.backends.registry import CATALOGUE
-from clkiln.bundle.errors import Error
+from clkiln.backends.matching import matching_targets
 from clkiln.bundle.layout import MAGIC
 from clkiln.bundle.reader import Bundle
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.driver import Settings
-from clkiln.compiler.options import Options
 
 
 @dataclass
@@ -51,34 +48,10 @@ def open_inputs(
         )
     for name in bundles:
         bundle = stack.enter_context(Bundle.open(name, max_image_size=settings.limits.image_size))
-        subjects = subjects_in(bundle, settings, key)
-        opened.subjects += _for_targets(subjects, split_names(request.targets), name)
+        subjects, names = subjects_in(bundle, settings, key), split_names(request.targets)
+        wanted = matching_targets((subject.target for subject in subjects), names, name)
+        opened.subjects += [s for s in subjects if not names or s.target in wanted]
     return opened
-
-
-def answers_to(target: str, name: str) -> bool:
-    """Whether a name that a user typed, be it a group's or a product's, covers a target."""
-    return target == name or target.startswith((f"{name}-", f"{name}:")) or target in _members(name)
-
-
-@functools.cache
-def _members(name: str) -> set[str]:
-    if name.startswith("device"):  # resolving it would start the installed drivers
-        return set()
-    found = {target.name for target in CATALOGUE.targets() if target.backend == name}
-    with contextlib.suppress(Error):
-        found |= {choice.target.name for choice in CATALOGUE.choose([name], Options())}
-    return found
-
-
-def _for_targets(subjects: list[Subject], names: Sequence[str], bundle: str) -> list[Subject]:
-    if not names or "all" in names:
-        return subjects
-    held = dict.fromkeys(subject.target for subject in subjects)
-    for name in names:
-        if not any(answers_to(target, name) for target in held):
-            raise AnalysisError(f"{bundle} has no image for {name!r}; it has {', '.join(held)}")
-    return [s for s in subjects if any(answers_to(s.target, name) for name in names)]
 
 
 def _source_lines(files: Sequence[str], settings: Settings) -> Callable[[Place], str]:

@@ -248,11 +248,15 @@ def _with_line_tables(planned: Planned, target: Target) -> Program | None:
     item = next(item for item in planned.items if item.target.name == target.name)
     if item.origin.stage != SOURCE or item.options.debug or item.options.line_tables:
         return None
-    options = [option for option in planned.program.options if option != "--strip"]
+    options, overrides = (
+        tuple(word for word in words if word != "--strip")
+        for words in (planned.program.options, planned.program.overrides)
+    )
     return replace(
         planned.program,
         files=item.origin.files,
-        options=(*options, "-gline-tables-only"),
+        options=options,
+        overrides=(*overrides, "-gline-tables-only"),
         targets=(target.name,),
         links=tuple(f"{target.name}={link.files[0]}" for link in item.links),
     )

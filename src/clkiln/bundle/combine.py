@@ -19,11 +19,8 @@ def merge(
             groups.setdefault((program.name, program.variant), []).append(program)
     with BundleWriter(output, signing_key=signing_key) as writer:
         for (name, variant), parts in groups.items():
-            for part in parts:
-                if part.kernel_table != parts[0].kernel_table:
-                    raise _conflict(parts[0], part, f"different kernels in {part}")
             signatures = dict.fromkeys(each for part in parts for each in part.signatures)
-            number = writer.copy_program(name, variant, parts[0].kernel_table, signatures)
+            number = writer.copy_program(name, variant, _kernel_table(parts), signatures)
             for stored in _distinct_images(parts):
                 writer.copy_image(number, stored)
 
@@ -40,6 +37,18 @@ def cut(bundle: Bundle, keep: Callable[[StoredImage], bool]) -> bytes:
                 for stored in kept:
                     writer.copy_image(number, stored)
     return output.getvalue()
+
+
+def _kernel_table(parts: list[Program]) -> bytes:
+    """Encryption hides the arguments' names, so tables may then differ in those, unless signed."""
+    encrypted = [part for part in parts if any(stored.encrypted for stored in part.images)]
+    first = next((part for part in parts if part.signatures), (encrypted or parts)[0])
+    for part in parts:
+        if part.kernel_table != first.kernel_table:
+            ours, theirs = ([k.without_names() for k in each.kernels] for each in (first, part))
+            if not encrypted or part.signatures or ours != theirs:
+                raise _conflict(first, part, f"different kernels in {part}")
+    return first.kernel_table
 
 
 def _distinct_images(parts: list[Program]) -> list[StoredImage]:

@@ -1,6 +1,6 @@
 """What a bundle holds, apart from how it is stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self
 
@@ -89,6 +89,10 @@ class Kernel:
     name: str
     arguments: tuple[Argument, ...] = ()
     required_work_group_size: tuple[int, int, int] | None = None
+
+    def without_names(self) -> "Kernel":
+        arguments = (replace(argument, name="", type_name="") for argument in self.arguments)
+        return replace(self, arguments=tuple(arguments))
 
 
 @dataclass(frozen=True)

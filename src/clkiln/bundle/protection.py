@@ -10,6 +10,7 @@ from .records import Cursor, strings
 
 DIGEST_SIZE = 32
 _NONCE_SIZE = 24
+_TABLE_LABEL = b"clkiln kernel table"
 
 
 def digest(data: bytes) -> bytes:
@@ -25,11 +26,23 @@ def record_hash(
     return digest(strings(name, variant, description, key_id, pack("<II", flags, size)))
 
 
-def encrypt(plain: bytes, binding: bytes, key: bytes) -> bytes:
+def encrypt(plain: bytes, binding: bytes, key: bytes, nonce: bytes = b"") -> bytes:
     from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_encrypt as seal
 
-    nonce = os.urandom(_NONCE_SIZE)
+    nonce = nonce or os.urandom(_NONCE_SIZE)
     return binding + nonce + seal(plain, binding, nonce, key)
+
+
+def seal_table(table: bytes, key: bytes) -> bytes:
+    """The nonce follows from the text, so that two builds of a program can still be merged."""
+    from hashlib import blake2b
+
+    nonce = blake2b(strings("clkiln table nonce", table), key=key, digest_size=_NONCE_SIZE).digest()
+    return encrypt(table, digest(_TABLE_LABEL), key, nonce)
+
+
+def unseal_table(sealed: bytes, key: bytes) -> bytes:
+    return decrypt(sealed, digest(_TABLE_LABEL), key, "the kernel table")
 
 
 def decrypt(stored: bytes, binding: bytes, key: bytes, what: str) -> bytes:

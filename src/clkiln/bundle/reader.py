@@ -87,6 +87,13 @@ class Program:
     def kernels(self) -> tuple[Kernel, ...]:
         return records.unpack_kernels(self.kernel_table)
 
+    def reveal_names(self, key: keys.Key) -> None:
+        """Gives `kernels` the names and types of arguments that were encrypted with this key."""
+        cursor, secret = records.Cursor(self.kernel_table), keys.as_key(key, keys.ENCRYPTION)
+        cursor.string_list()
+        if not cursor.at_end and cursor.string() == keys.key_id(secret):
+            self.kernels = records.unpack_kernels(protection.unseal_table(cursor.string(), secret))
+
     @cached_property
     def signatures(self) -> tuple[protection.Signature, ...]:
         """As stored: `Bundle.read` with a public key is what checks them."""

@@ -60,6 +60,10 @@ class Cursor:
         self._position = end + 1
         return data[start:end]
 
+    @property
+    def at_end(self) -> bool:
+        return self._position == len(self._data)
+
     def text(self) -> str:
         return decode(self.string())
 

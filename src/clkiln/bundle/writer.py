@@ -81,9 +81,20 @@ class BundleWriter:
                 raise
         self._output.__exit__(kind, error, traceback)
 
-    def add_program(self, name: str, kernels: Sequence[Kernel], variant: str = "") -> int:
-        """Returns the number that `add_image` takes."""
-        return self.copy_program(name, variant, records.pack_kernels(kernels))
+    def add_program(
+        self, name: str, kernels: Sequence[Kernel], variant: str = "", *, seal_names: bool = False
+    ) -> int:
+        """Returns the number that `add_image` takes.
+
+        `seal_names` encrypts the names and types of arguments too, if there is a key.
+        """
+        table = records.pack_kernels(kernels)
+        if seal_names and self._key is not None:
+            nameless = records.pack_kernels([kernel.without_names() for kernel in kernels])
+            if table != nameless:
+                sealed = protection.seal_table(table, self._key)
+                table = nameless + records.strings(keys.key_id(self._key), sealed)
+        return self.copy_program(name, variant, table)
 
     def add_image(self, program: int, image: Image, data: bytes) -> None:
         """Of images with equal rank, a loader tries the one that was added first."""

@@ -14,10 +14,11 @@ from clkiln import api
 from clkiln.analysis import baseline, budgets, render
 from clkiln.analysis.errors import AnalysisError
 from clkiln.analysis.flow import graph_of
-from clkiln.analysis.inputs import Opened, answers_to, is_bundle, open_inputs
+from clkiln.analysis.inputs import Opened, is_bundle, open_inputs
 from clkiln.analysis.listing import CATEGORIES, Listing
 from clkiln.analysis.report import FIGURES, FORMAT, Row, figure_text, program_label, rows_of
 from clkiln.analysis.subject import EMIT, Subject
+from clkiln.backends.matching import answers_to
 from clkiln.backends.nvidia.steps import SASS
 from clkiln.cli.compiling import progress_bar, settings_from
 from clkiln.cli.display import print_json, print_table, printable
@@ -168,7 +169,7 @@ def _baseline_rows(stack: contextlib.ExitStack, analysis: _Analysis, path: str) 
 
 
 def _among(target: str, names: Sequence[str]) -> bool:
-    return not names or "all" in names or any(answers_to(target, name) for name in names)
+    return not names or any(answers_to(target, name) for name in names)
 
 
 def _print_figures(

@@ -1,6 +1,7 @@
 """The options and the progress bar of every command that compiles."""
 
 import contextlib
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -38,6 +39,7 @@ class CompilingCommand(click.Command):
             if isinstance(parameter, click.Option) and not parameter.is_flag
             for name in parameter.opts
         }
+        own = {name for parameter in self.get_params(ctx) for name in parameter.opts}
         options, rest, words = [], [], iter(args)
         for word in words:
             if word == "--":
@@ -46,11 +48,20 @@ class CompilingCommand(click.Command):
                 rest += [word, *_next_word(words)]
             elif _COMPILER_OPTION.match(word):
                 options += [word, *(_next_word(words) if word in _TAKES_NEXT_WORD else ())]
+            elif re.match("-[^-].", word) and not _is_own(word, own, valued):
+                raise click.NoSuchOption(word, ctx=ctx)
             else:
                 rest.append(word)
         remaining = super().parse_args(ctx, rest)
         ctx.params["options"] = (*options, *ctx.meta.get("backend_options", ()))
         return remaining
+
+
+def _is_own(word: str, own: set[str], valued: set[str]) -> bool:
+    """Whether a word with one dash is the command's, as `-MD`, `-j4` and `-kj4` are."""
+    if word.partition("=")[0] in own or word[:2] in valued:
+        return True
+    return word[:2] in own and _is_own(f"-{word[2:]}", own, valued)
 
 
 def _next_word(words: Iterator[str]) -> list[str]:
@@ -87,6 +98,17 @@ target_option = click.option(
 )  # fmt: skip
 
 
+def _go_offline(ctx: click.Context, _: click.Parameter, value: bool) -> None:
+    if value:  # process-wide, since any step may be the first to need a tool
+        os.environ["CLKILN_OFFLINE"] = "1"
+
+
+_offline_option = click.option(
+    "--offline", is_flag=True, expose_value=False, callback=_go_offline,
+    help="Fail rather than download a tool.",
+)  # fmt: skip
+
+
 def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
@@ -101,12 +123,12 @@ def compile_options(function: F) -> F:
     decorate: Callable[[F], F] = together(
         click.option("-j", "--jobs", type=click.IntRange(1), help="Jobs at once. [one per core]"),
         click.option("--no-cache", is_flag=True, help="Neither read nor fill the job cache."),
-        click.option("--offline", is_flag=True, help="Fail rather than download a tool."),
+        _offline_option,
         backend_option("--local-size", "For CPUs: compile this work-group size ahead.", "X,Y,Z"),
-        backend_option("--spirv-version", "The newest that SPIR-V may use. [1.2]", "1.0..1.4"),
+        backend_option("--spirv-version", "The newest that SPIR-V may use. [1.3]", "1.0..1.4"),
         backend_option("--address-bits", "For spirv and spir. [64]", "32|64"),
         backend_option("--offline-devices", "device:N counts AMD's virtual devices too."),
-        backend_option("--driver-option", "For device:N: hand this to the driver.", "OPTION"),
+        backend_option("--driver-option", "For device:N and Intel: pass this on.", "OPTION"),
         click.option("--max-source-size", type=SIZE, help="Source with its includes. [32M]"),
         click.option("--max-include-time", type=_SECONDS, metavar="SECONDS", help="[30]"),
         click.option("--max-job-time", type=_SECONDS, metavar="SECONDS", help="[600]"),
@@ -127,7 +149,6 @@ def settings_from(given: dict[str, Any]) -> "Settings":
     return Settings(
         jobs=given.pop("jobs"),
         cache=not given.pop("no_cache"),
-        offline=given.pop("offline"),
         limits=Limits(**{name: value for name, value in limits.items() if value is not None}),
     )
 

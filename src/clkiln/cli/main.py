@@ -9,6 +9,7 @@ import click
 
 from clkiln import __version__
 from clkiln.bundle.errors import Error
+from clkiln.cli.streams import guard_streams
 
 _INTERRUPTED = 128 + signal.SIGINT
 
@@ -35,15 +36,19 @@ def run(command: click.Command, name: str) -> None:
     # Unwinding, unlike dying at once, ends the children and removes half-written output.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, frame: sys.exit(128 + received))
+    guard_streams()
     try:
-        sys.exit(command.main(prog_name=name, standalone_mode=False))
+        try:
+            sys.exit(command.main(prog_name=name, standalone_mode=False))
+        finally:
+            sys.stdout.flush()
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
     except click.Abort:
         click.echo(f"{name}: interrupted", err=True)
         sys.exit(_INTERRUPTED)
-    except Error as error:
+    except (Error, OSError) as error:
         placed = hasattr(error, "diagnostics")
         click.echo(str(error) if placed else f"{name}: error: {error}", err=True)
         sys.exit(getattr(error, "exit_status", 1))

@@ -1,7 +1,5 @@
 """`cl_offline_compiler`, the program that Khronos's conformance suite calls."""
 
-from pathlib import Path
-
 import click
 
 from clkiln.cli.main import run
@@ -31,7 +29,7 @@ def command(
     from clkiln.cli import device_info
     from clkiln.compiler.driver import Settings
     from clkiln.compiler.errors import UsageError
-    from clkiln.compiler.output import refuse_overwrite
+    from clkiln.compiler.overwrite import Output, refuse_overwrite, stage_content
     from clkiln.compiler.program import Program
 
     settings = Settings()
@@ -43,7 +41,11 @@ def command(
         image, *others = (one for one in compilation.programs[0].results if one.requested)
         if others:
             raise UsageError(f"--target takes one target, and {target} stands for several")
-        refuse_overwrite([Path(output)], [*compilation.files, device_file])
+        inputs = {
+            "an input of this build (a source file)": compilation.files,
+            "an input of this build (the device's description)": [device_file],
+        }
+        refuse_overwrite([Output(output, "the output image", stage_content(image.read()))], inputs)
         write_whole(output, image.read())
     for diagnostic in compilation.diagnostics:
         click.echo(diagnostic, err=True)

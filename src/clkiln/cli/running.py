@@ -14,6 +14,7 @@ from clkiln.cli.compiling import settings_from
 from clkiln.cli.display import print_json, printable
 from clkiln.cli.launching import invocation_from
 from clkiln.compiler.catalogue import split_names
+from clkiln.compiler.overwrite import Output, refuse_overwrite
 from clkiln.launch import runner
 from clkiln.launch.arguments import Array
 from clkiln.launch.comparison import Difference, differences
@@ -38,7 +39,13 @@ def run(given: dict[str, Any]) -> int:
     runs = with_some_driver(lambda: runner.run(subjects, invocation, given["device"], repeats))
     found = differences(runs[0].outputs, runs[-1].outputs, given["tolerance"])
     if given["save"]:
-        _save(runs[0].outputs, Path(given["save"]))
+        arrays = [text[1:] for text in invocation.arguments if text.startswith("@")]
+        inputs = {
+            "an input of this run (--arg)": arrays,
+            "an input of this run": [given["path"], given["compare"], *given["links"]],
+            "the encryption key": [given["key"]],
+        }
+        _save(runs[0].outputs, Path(given["save"]), inputs)
     if given["as_json"]:
         print_json(_as_json(runs, found))
     elif repeats:
@@ -48,12 +55,17 @@ def run(given: dict[str, Any]) -> int:
     return 1 if found else 0
 
 
-def _save(outputs: dict[str, Array], folder: Path) -> None:
+def _save(outputs: dict[str, Array], folder: Path, inputs: dict[str, list[str]]) -> None:
+    files = {
+        Output(folder / f"{name.replace('/', '-')}.npy", f"the saved output {name}"): data
+        for name, data in outputs.items()
+    }
+    refuse_overwrite(files, inputs)
     with naming_write_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    for name, data in outputs.items():
+    for file, data in files.items():
         np.save(content := io.BytesIO(), data)
-        write_whole(folder / f"{name.replace('/', '-')}.npy", content.getvalue())
+        write_whole(file.path, content.getvalue())
 
 
 def _print_outputs(result: runner.Run) -> None:

@@ -29,7 +29,6 @@ class Settings:
     emit: tuple[str, ...] = ()  # stages to keep beside the images
     with_il: bool = True
     keep_going: bool = False
-    offline: bool = False
     limits: Limits = field(default_factory=Limits)
     folder: Path = field(default_factory=Path.cwd)  # what relative paths start from
     allowed_folders: tuple[Path, ...] | None = None  # for includes; None allows any
@@ -64,7 +63,7 @@ def compile_programs(
     items = [item for planned in plans for item in planned.items]
     for backend in dict.fromkeys(catalogue.backend(item.target) for item in items):
         for component in backend.components:
-            component.install(offline=settings.offline, supervisor=settings.supervisor)
+            component.install(supervisor=settings.supervisor)
     store = cache.job_store() if settings.cache else None
     settings.on_progress(0, len(items), "")
     counter = iter(range(1, len(items) + 1))

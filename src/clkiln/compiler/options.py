@@ -39,6 +39,9 @@ class BackendOption:
     value_hint: str = ""
 
 
+DRIVER_OPTION = BackendOption("--driver-option", ".+", "an option")  # for a vendor's own compiler
+
+
 @dataclass(frozen=True)
 class Options:
     macros: tuple[str, ...] = ()  # -DNAME=VALUE and -UNAME, in the order given
@@ -57,6 +60,9 @@ class Options:
     def value(self, name: str) -> str | None:
         """The last value of a back-end option: empty for a bare switch, None when absent."""
         return dict(self.backend).get(name)
+
+    def values(self, name: str) -> list[str]:
+        return [value for given, value in self.backend if given == name]
 
     def only_for(self, known: Iterable[BackendOption]) -> "Options":
         names = {option.name for option in known}
@@ -119,7 +125,16 @@ def _apply_value(options: Options, name: str, value: str) -> Options:
         return replace(options, forced_includes=(*options.forced_includes, value))
     if not _MACRO.fullmatch(value):
         raise UsageError(f"{name}{value} does not start with a macro name")
-    return replace(options, macros=(*options.macros, name + value))
+    # The last word holds, without clang's warning about a macro that is defined twice.
+    earlier = f"-D{macro_name(name + value)}"
+    replaced = (f"{earlier}=", f"{earlier}(")
+    kept = (macro for macro in options.macros if not f"{macro}=".startswith(replaced))
+    return replace(options, macros=(*kept, name + value))
+
+
+def macro_name(option: str) -> str:
+    """The macro that a -D or -U is about."""
+    return re.split("[=(]", option[2:])[0]
 
 
 def _implied(switch: str) -> set[str]:

@@ -1,18 +1,18 @@
-"""Writes what a compilation gave: the bundle, the emitted stages and the dependency file."""
+"""Writes what a compilation gave: the bundle and the emitted stages."""
 
-import os
+import contextlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from clkiln.bundle.files import naming_write_errors, write_whole
 from clkiln.bundle.writer import BundleWriter
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.driver import stages_of
 from clkiln.compiler.embedded import embedded_source
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.outcome import Compilation
+from clkiln.compiler.overwrite import Output, stage_content
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.source import Reader
 from clkiln.compiler.spool import Spooled
@@ -28,30 +28,37 @@ class Packaging:
     rewrite_source: Callable[[Planned, bytes], bytes] = lambda planned, text: text
 
 
-def write_bundle(
+@contextlib.contextmanager
+def writing_bundle(
     compilation: Compilation, path: Path, packaging: Packaging, reader: Reader
-) -> None:
+) -> Iterator[None]:
+    """In the block every input has been read. The bundle takes its place when the block ends."""
     keys = {"key": packaging.key, "signing_key": packaging.signing_key}
     with BundleWriter(path, compress=packaging.compress, **keys) as writer:
         for compiled in compilation.programs:
             program = compiled.planned.program
-            index = writer.add_program(program.name, compiled.kernels, program.variant)
+            index = writer.add_program(
+                program.name, compiled.kernels, program.variant, seal_names=True
+            )
             for result in compiled.results:
                 writer.add_image(index, result.image, result.read())
             if packaging.embed_source:
                 image, text, files = embedded_source(compiled.planned, reader)
                 writer.add_image(index, image, packaging.rewrite_source(compiled.planned, text))
                 compilation.files += map(reader.from_here, files)
+        yield
 
 
-def write_stages(
+def emitted_stages(
     compilation: Compilation, catalogue: Catalogue, stages: Sequence[str], folder: Path
-) -> list[Path]:
-    """Writes `PROGRAM.TARGET.STAGE` for each stage that a target has."""
-    found: dict[Path, Spooled] = {}
+) -> dict[Output, Spooled]:
+    """The file `PROGRAM.TARGET.STAGE` for each stage that a target has."""
+    found: dict[Output, Spooled] = {}
     for name in stages:
         files = {
-            folder / _file_name(compiled.planned.program.label, result.target.name, stage): data
+            _stage_file(
+                folder, compiled.planned.program.label, result.target.name, stage, data
+            ): data
             for compiled in compilation.programs
             for result in compiled.results
             for stage, data in result.outputs.items()
@@ -60,31 +67,10 @@ def write_stages(
         if not files:
             raise BuildError(f"none of the targets has the stage {name!r}")
         found |= files
-    refuse_overwrite(found, compilation.files)
-    with naming_write_errors(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    for path, data in found.items():
-        write_whole(path, data.read())
-    return list(found)
+    return found
 
 
-def _file_name(*parts: str) -> str:
-    return re.sub(r"[/:]", "-", ".".join(parts))
-
-
-def refuse_overwrite(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
-    read = {os.path.realpath(name) for name in inputs}
-    for path in outputs:
-        if os.path.realpath(path) in read:
-            raise BuildError(f"{path} is an input of this build, and would be overwritten")
-
-
-def write_depfile(path: Path, output: Path, files: Iterable[str]) -> None:
-    """A rule for Make and Ninja. The empty rules let a header be deleted."""
-    names = [_make_word(name) for name in dict.fromkeys(files)]
-    rule = " \\\n  ".join([f"{_make_word(str(output))}:", *names])
-    write_whole(path, os.fsencode("\n".join([rule, *(f"{name}:" for name in names), ""])))
-
-
-def _make_word(name: str) -> str:
-    return re.sub(r"([ #:])", r"\\\1", name).replace("$", "$$")
+def _stage_file(folder: Path, program: str, target: str, stage: str, data: Spooled) -> Output:
+    name = re.sub(r"[/:]", "-", f"{program}.{target}.{stage}")
+    role = f"the {stage} output of {program} for {target}"
+    return Output(folder / name, role, stage_content(data.read()))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from clkiln.compiler.backend import SOURCE
 from clkiln.compiler.catalogue import DEFAULT_TARGETS, Catalogue, Choice
 from clkiln.compiler.errors import BuildError, UsageError
-from clkiln.compiler.options import Options, parse_options
+from clkiln.compiler.options import Options, macro_name, parse_options
 from clkiln.compiler.program import Program, split_name, stage_of
 from clkiln.compiler.source import Reader
 from clkiln.compiler.target import Target
@@ -65,7 +65,7 @@ class Planner:
         self._choices: dict[object, list[Choice]] = {}
 
     def plan(self, program: Program) -> Planned:
-        options = parse_options(program.options, self._catalogue.options)
+        options = self._parse(program, ())
         sources = [file for file in program.files if stage_of(file, self._catalogue) == SOURCE]
         source = Origin(SOURCE, tuple(sources)) if sources else None
         handwritten = [self._handwritten(file) for file in program.files if file not in sources]
@@ -116,9 +116,18 @@ class Planner:
             if self._covers(name, target, common)
             for option in options
         ]
-        return (
-            parse_options([*program.options, *extra], self._catalogue.options) if extra else common
-        )
+        return self._parse(program, extra) if extra else common
+
+    def _parse(self, program: Program, for_target: Sequence[str]) -> Options:
+        later = [*for_target, *program.overrides]
+        if program.variant_macros:
+            for macro in parse_options(later, self._catalogue.options).macros:
+                if macro_name(macro) in program.variant_macros:
+                    raise UsageError(
+                        f"{macro} collides with the variants of {program.name}, which set "
+                        f"{macro_name(macro)}; drop it, or change them in the project file"
+                    )
+        return parse_options([*program.options, *later], self._catalogue.options)
 
     def _handwritten(self, file: str) -> _Handwritten:
         found = self._inspect(file, split_name(file, self._catalogue)[1])

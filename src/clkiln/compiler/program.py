@@ -18,6 +18,8 @@ class Program:
     target_options: tuple[tuple[str, tuple[str, ...]], ...] = ()  # by target or group
     links: tuple[str, ...] = ()  # FILE or TARGET=FILE
     variant: str = ""
+    variant_macros: tuple[str, ...] = ()  # the names that the variant defines
+    overrides: tuple[str, ...] = ()  # the command line's options, which follow a target's
 
     @property
     def label(self) -> str:

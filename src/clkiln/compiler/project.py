@@ -172,7 +172,8 @@ def _variants(program: Program, tables: list[_Table]) -> Iterator[Program]:
     for values in itertools.product(*matrix.values()):
         definitions = [f"{macro}={value}" for macro, value in zip(matrix, values, strict=True)]
         options = (*program.options, *(f"-D{definition}" for definition in definitions))
-        yield replace(program, variant=",".join(definitions), options=options)
+        name = ",".join(definitions)
+        yield replace(program, variant=name, variant_macros=tuple(matrix), options=options)
 
 
 def _values(variants: _Table, macro: str) -> list[str]:

@@ -16,6 +16,7 @@ from clkiln.compiler.limits import Limits
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Profile
 from clkiln.toolchain.errors import LimitExceeded
+from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.process import Budget, Outcome, Supervisor
 
 LINE_END = re.compile(rb"\r\n?|\n")
@@ -133,7 +134,7 @@ class Reader:
         return folded
 
     def _rewrite_includes(self, files: Sequence[str], profile: Profile, options: Options) -> Folded:
-        with tempfile.TemporaryDirectory(prefix="clkiln-") as scratch:
+        with scratch_folder() as scratch:
             rule = Path(scratch, "rule")
             action = ["-frewrite-includes", "-sys-header-deps", "-MT", "-"]
             action += ["-dependency-file", str(rule)]

@@ -4,7 +4,6 @@ import re
 import shlex
 import shutil
 import signal
-import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from clkiln.compiler.ir.survey import Outline
 from clkiln.compiler.job import Job, Result
 from clkiln.compiler.kernels import decode_kernels
 from clkiln.toolchain.errors import LimitExceeded
+from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.home import home
 from clkiln.toolchain.process import Command, Outcome, Supervisor
 
@@ -165,7 +165,7 @@ class Work:
 
 
 def run_job(job: Job, supervisor: Supervisor | None = None) -> Result:
-    with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
+    with scratch_folder() as folder:
         try:
             return _run(Work(job, Path(folder), supervisor or Supervisor()))
         except LimitExceeded as exceeded:

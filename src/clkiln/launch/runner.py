@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import pyopencl as cl
 
+from clkiln.backends.matching import matching_targets
 from clkiln.bundle.reader import Program
 from clkiln.launch.arguments import Array
 from clkiln.launch.devices import Installed, candidates
 from clkiln.launch.enqueue import launch
-from clkiln.launch.errors import LaunchError, NoFittingDevice
-from clkiln.launch.images import answers_to
+from clkiln.launch.errors import NoFittingDevice
 from clkiln.launch.invocation import Invocation, bind
 from clkiln.launch.subject import Subject
 from clkiln.runtime.choice import verdicts
@@ -84,11 +84,7 @@ def _wanted(subject: Subject, program: Program) -> set[str]:
     present = [stored.image.target for stored in program.images]
     if not (subject.targets and subject.is_bundle):
         return set(present)
-    found = {t for t in present if any(answers_to(t, name) for name in subject.targets)}
-    if not found:
-        asked = ", ".join(subject.targets)
-        raise LaunchError(f"{program} has no image for {asked}; choose from {', '.join(present)}")
-    return found
+    return set(matching_targets(present, subject.targets, program))
 
 
 def _load_settings(subject: Subject, program: Program) -> Settings:

@@ -53,7 +53,12 @@ class Subject:
     def open(self, stack: ExitStack, kernel: str, targets: tuple[str, ...] = ()) -> Program:
         """The program that holds the kernel. A file is built for its own targets, or else these."""
         path = self.path if self.is_bundle else self._build(stack, self.targets or targets)
-        bundle = stack.enter_context(Bundle.open(path))
+        program = self._holder(stack.enter_context(Bundle.open(path)), kernel)
+        if self.key and any(stored.encrypted for stored in program.images):
+            program.reveal_names(self.key)
+        return program
+
+    def _holder(self, bundle: Bundle, kernel: str) -> Program:
         if self.program or len({program.name for program in bundle.programs}) == 1:
             return bundle.program(self.program, self.variant)
         find_kernel(kernel, [one for program in bundle.programs for one in program.kernels])

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from clkiln.compiler.source import Reader, with_extensions
 from clkiln.compiler.work import Work
 from clkiln.obfuscation.names import NameMap
 from clkiln.toolchain.errors import LimitExceeded
+from clkiln.toolchain.forks import scratch_folder
 
 # The names in alias metadata, and the places of inline assembly.
 _INCIDENTAL = re.compile(
@@ -54,7 +54,7 @@ def compiled(name: str, item: Item, reader: Reader, text: bytes) -> bytes:
     options = replace(with_extensions(item.options, requested), strip=True, warnings=("-w",))
     backend = CATALOGUE.backend(item.target)
     job = Job(backend, item.target, options, {SOURCE: text}, name, limits=reader.limits)
-    with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
+    with scratch_folder() as folder:
         work = Work(job, Path(folder), reader.supervisor)
         try:
             return _INCIDENTAL.sub(b"", work.with_llvm(_as_text, frontend.to_bitcode(work, text)))

@@ -8,7 +8,6 @@ import resource
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +17,7 @@ from clkiln.compiler import clang
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.source import Reader
 from clkiln.obfuscation.vocabulary import LLVM
+from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.process import Command
 
 _RECORD = re.compile(r"(\w+) '(.*?)'\t(?: \[\w+\])*(?: \[UnClean='.*'\])?", re.DOTALL)
@@ -73,7 +73,7 @@ def _raw_tokens(
         "-dump-raw-tokens",
         name,
     ]
-    with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
+    with scratch_folder() as folder:
         Path(folder, name).write_bytes(text)
         # Into a file: clang does not buffer this output, and a pipe would wake us for each word.
         with Path(folder, "tokens").open("w+", -1, "utf-8", "surrogateescape", "\n") as dump:

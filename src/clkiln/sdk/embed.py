@@ -6,6 +6,7 @@ from pathlib import Path
 from clkiln.bundle.errors import Error
 from clkiln.bundle.files import naming_write_errors, replacing, write_whole
 from clkiln.bundle.reader import Bundle
+from clkiln.compiler.overwrite import Content, Output, refuse_overwrite
 
 _BYTES_PER_LINE = 1024
 # A string compiles many times faster than a list of numbers. `?` could start a trigraph.
@@ -46,9 +47,10 @@ def default_name(bundle: Path) -> str:
 def embed(bundle: Path, output: Path, name: str, header: Path | None = None) -> None:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, flags=re.ASCII):
         raise Error(f"'{name}' is not a C identifier")
-    paths = [path.resolve() for path in (bundle, output, header) if path]
-    if len(set(paths)) < len(paths):
-        raise Error("the bundle, the output and the header must be different files")
+    outputs = [Output(output, "the output C file", Content.C_ARRAY)]
+    if header:
+        outputs.append(Output(header, "the output header", Content.C_ARRAY))
+    refuse_overwrite(outputs, {"the input bundle": [bundle]})
     with Bundle.open(bundle) as opened:
         opened.check()
     declarations = _DECLARATIONS.format(name=name)

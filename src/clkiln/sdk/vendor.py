@@ -6,6 +6,7 @@ from pathlib import Path
 import clkiln
 from clkiln.bundle.errors import Error
 from clkiln.bundle.files import naming_write_errors, write_whole
+from clkiln.compiler.overwrite import Output, refuse_overwrite
 
 _FIRST_LINE = (
     '"""The clkiln loader, written by `clkiln sdk --python-loader`. It needs PyOpenCL."""\n'
@@ -31,12 +32,15 @@ def write_python_loader(package: Path) -> None:
                 f"{package} is not empty: name the new package itself, "
                 f"such as {package / 'clkiln_loader'}"
             )
-        package.mkdir(parents=True, exist_ok=True)
-        write_whole(init, _INIT.encode())
-        write_whole(package / "py.typed", b"")
+        files = {init: _INIT.encode(), package / "py.typed": b""}
         if licence := distribution("clkiln").read_text("licenses/LICENSE"):
-            write_whole(package / "LICENSE", licence.encode())
+            files[package / "LICENSE"] = licence.encode()
         for part in ("bundle", "runtime"):
-            (package / part).mkdir(exist_ok=True)
             for module in (Path(clkiln.__file__).parent / part).glob("*.py"):
-                write_whole(package / part / module.name, module.read_bytes())
+                files[package / part / module.name] = module.read_bytes()
+        # A plain file here is the earlier copy's, but a link may lead anywhere.
+        links = [path for path in files if path.is_symlink()]
+        refuse_overwrite([Output(path, "the Python loader") for path in links], {})
+        for path, data in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path, data)

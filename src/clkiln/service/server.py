@@ -12,6 +12,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from clkiln.bundle.errors import Error
 from clkiln.bundle.files import naming_write_errors
+from clkiln.compiler.overwrite import Output, refuse_overwrite
 from clkiln.service.app import create_app
 from clkiln.service.database import open_database
 from clkiln.service.gate import MAX_HEAD_SIZE, Gate
@@ -46,6 +47,10 @@ def serve(
     on_ready: Callable[[str], None],
 ) -> None:
     """`tls` is a certificate and its key. `on_ready` is given the service's URL."""
+    if log:
+        files = [f"{database}{side}" for side in ("", "-wal", "-shm")]
+        inputs = {"the database": files, "the certificate": tls[:1], "the TLS key": tls[1:]}
+        refuse_overwrite([Output(log, "the log")], inputs)
     with ExitStack() as stack:
         # While one connection is open, those of requests need not set up and fold back the WAL.
         stack.enter_context(open_database(database))

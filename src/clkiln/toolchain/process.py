@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from clkiln.toolchain.errors import Cancelled, LimitExceeded, ToolchainError
+from clkiln.toolchain.forks import NO_FORK
 
 Command = Sequence[str | Path]
 
@@ -43,10 +44,21 @@ class Budget:
         # RLIMIT_DATA, unlike RLIMIT_AS, leaves out mapped libraries and reserved thread arenas.
         limits = {resource.RLIMIT_DATA: self.memory, resource.RLIMIT_FSIZE: self.file_size}
         for kind, amount in {**limits, resource.RLIMIT_CORE: 0}.items():
-            if amount is not None:
-                # The tool may have ended already, or the user's own limit may be lower.
-                with contextlib.suppress(ProcessLookupError, PermissionError):
+            if amount is not None and _lower_user_limit(kind, amount) is None:
+                with contextlib.suppress(ProcessLookupError, PermissionError):  # it may have ended
                     resource.prlimit(pid, kind, (amount, amount))
+
+
+def _lower_user_limit(kind: int, ours: int | None) -> int | None:
+    limit = resource.getrlimit(kind)[0]
+    is_lower = limit != resource.RLIM_INFINITY and (ours is None or limit < ours)
+    return limit if is_lower else None
+
+
+def _blame_user_limit(tool: str, flag: str, kind: int, ours: int | None) -> None:
+    if (limit := _lower_user_limit(kind, ours)) is not None:
+        what = "file size" if kind == resource.RLIMIT_FSIZE else "memory"
+        raise ToolchainError(f"{tool} hit the {what} limit of {limit >> 10} KiB (ulimit {flag})")
 
 
 @dataclass(frozen=True)
@@ -55,10 +67,13 @@ class Outcome:
     stdout: bytes
     log: str
 
-    def raise_if_over_budget(self, tool: str) -> None:
+    def raise_if_over_budget(self, tool: str, budget: Budget) -> None:
         if self.status == -signal.SIGXFSZ:
+            _blame_user_limit(tool, "-f", resource.RLIMIT_FSIZE, budget.file_size)
             raise LimitExceeded("output", tool)
         if self.status and self.status != 1 and any(sign in self.log for sign in _OUT_OF_MEMORY):
+            _blame_user_limit(tool, "-d", resource.RLIMIT_DATA, budget.memory)
+            _blame_user_limit(tool, "-v", resource.RLIMIT_AS, budget.memory)
             raise LimitExceeded("memory", tool)
 
 
@@ -100,7 +115,8 @@ class Supervisor:
     @contextlib.contextmanager
     def spawn(self, command: Command, **popen: Any) -> Iterator[subprocess.Popen[bytes]]:
         try:
-            child = subprocess.Popen(command, **popen)
+            with NO_FORK:
+                child = subprocess.Popen(command, **popen)
         except OSError as error:
             raise ToolchainError(f"cannot run {command[0]}: {error.strerror}") from error
         with child, self.watch(child):
@@ -125,7 +141,7 @@ class Supervisor:
                 _wait(child, budget, tool)
             stdout.seek(0)
             outcome = Outcome(child.returncode, stdout.read(), read_log(stderr))
-        outcome.raise_if_over_budget(tool)
+        outcome.raise_if_over_budget(tool, budget)
         return outcome
 
 

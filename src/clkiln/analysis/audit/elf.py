@@ -18,6 +18,13 @@ _INTEL_PLACEHOLDER = "Intel_Symbol_Table_Void_Program"
 _DEBUG_SECTION = re.compile(r"\.(nv_|z)?debug_(?!frame)")  # frames hold no name or line
 _DEBUG_STRINGS = re.compile(r"\.debug_(str|line|line_str|info)")
 _TOOLS_OWN = re.compile(r"\.(comment|note\.nv|note\.intelgt|rela?\.|debug_frame)")
+# How compilers and linkers begin the names of the sections that are loaded.
+_USUAL_SECTION = re.compile(
+    r"\.(text|(l|t|ro)?data(\.rel\.ro|\.const(\.string)?|\.global|\.cst\d+|\.str[\d.]+)?|[lt]?bss"
+    r"(\.const|\.global)?|nv(\.merc\.nv)?\.\w+(\.init|\.reserved|\.user|\.pic)?|got(\.plt)?|plt(\.got|\.sec)?"
+    r"|eh_frame(_hdr)?|init|fini|interp|relro_padding|tm_clone_table|hsa\w+)(?=\.|$)"
+)
+_LOADED = 2  # SHF_ALLOC
 _ZEBIN_NAME = re.compile(rb"(?m)^[ -]*(?:name|type_name): *(.*)")
 
 
@@ -36,6 +43,12 @@ def read_elf(
     evidence.note(Kind.CODE, "machine code and constant data", where)
     # A CPU runtime links its own library in. Any name of the program's is in the IR beside it.
     has_foreign_symbols = file["e_machine"] in ("EM_X86_64", "EM_AARCH64") and evidence.has(Kind.IR)
+    for section in file.iter_sections():
+        if section["sh_flags"] & _LOADED and section["sh_type"] in ("SHT_PROGBITS", "SHT_NOBITS"):
+            usual = _USUAL_SECTION.match(section.name)
+            rest = section.name[usual.end() :] if usual else section.name
+            if not usual or evidence.own_names(rest.replace(_INTEL_PLACEHOLDER, "")):
+                evidence.note(Kind.NAMES, "section names", where, [section.name])
     for section in sections:
         name, place = section.name, inside(where, section.name)
         spend(section.data_size)

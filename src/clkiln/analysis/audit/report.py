@@ -15,6 +15,7 @@ from clkiln.bundle.reader import Bundle, Program, StoredImage
 from clkiln.compiler.driver import Settings
 from clkiln.compiler.source import Reader
 
+_FOR_LOADERS = _VARIANTS, _DRIVER_OPTIONS = "variant names", "driver options"
 _ALWAYS = {Kind.INTERFACE, Kind.ENCRYPTED}
 LEVELS = {
     "obfuscated": {*_ALWAYS, Kind.CODE, Kind.IR, Kind.OBFUSCATED_SOURCE},
@@ -64,9 +65,12 @@ class Report:
         leaked = [kind for kind in Kind if any(f.leak and f.kind == kind for f in findings)]
         verdict = f"leaks {', '.join(leaked)}" if leaked else "no leak"
         closed = sum(finding.kind == Kind.ENCRYPTED for finding in findings)
+        parts = [f"{verdict} at the level {self.level}"]
         if closed and self.level != "encrypted":
-            return f"{verdict} at the level {self.level}; {closed} encrypted, not examined (--key)"
-        return f"{verdict} at the level {self.level}"
+            parts.append(f"{closed} encrypted, not examined (--key)")
+        if needed := [what for what in _FOR_LOADERS if any(f.what == what for f in findings)]:
+            parts.append(f"readable, since loaders need them: {' and '.join(needed)}")
+        return "; ".join(parts)
 
     def as_json(self) -> dict[str, Any]:
         parts = [asdict(part) for part in self.parts]
@@ -134,14 +138,17 @@ class _Auditor:
 
 
 def _tables(program: Program, evidence: Evidence) -> Evidence:
-    names = filter(None, [program.name, program.variant, *sorted(evidence.kernels)])
+    names = filter(None, [program.name, *sorted(evidence.kernels)])
     evidence.note(Kind.INTERFACE, "program and kernel names", "", names)
+    evidence.note_any(Kind.INTERFACE, _VARIANTS, "", filter(None, [program.variant]))
     arguments = [argument for kernel in program.kernels for argument in kernel.arguments]
     named = (argument.name for argument in arguments if argument.name)
     evidence.note_any(Kind.NAMES, "argument names", "", named)
     evidence.note_names("argument types", "", (argument.type_name for argument in arguments))
     options = records.encode(" ".join(stored.image.build_options for stored in program.images))
     evidence.note_any(Kind.OPTIONS, "build options", "", private_options(options))
+    switches = (records.decode(word) for word in options.split() if not private_options(word))
+    evidence.note_any(Kind.INTERFACE, _DRIVER_OPTIONS, "", switches)
     labels = records.strings(program.name, program.variant) + program.kernel_table
     evidence.layers.append(("", labels + b"".join(each.description for each in program.images)))
     return evidence

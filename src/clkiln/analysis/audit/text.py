@@ -75,6 +75,8 @@ def read_llvm(evidence: Evidence, where: str, data: bytes) -> None:
     text = data.decode(errors="replace")
     evidence.layers.append((where, data))
     evidence.note_names("symbols and types", where, _own_symbols(evidence, text))
+    sections = re.findall(r'(?m)^(?:@|define ).* section "(?!llvm\.)([^"]+)"', text)
+    evidence.note_any(Kind.NAMES, "section names", where, sections)
     nodes = dict(re.findall(r"(?m)^(!\d+) = !\{(.*)\}$", text))
     described = re.findall(r"!kernel_arg_(?:name|type|base_type) (!\d+)", text)
     spellings = (re.findall(r'"([^"]*)"', nodes.get(node, "")) for node in described)

@@ -14,13 +14,13 @@ from clkiln.compiler.backend import KERNELS, SOURCE, Backend, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.embedded import build_options
 from clkiln.compiler.errors import BuildError, Unsupported, UsageError
-from clkiln.compiler.options import BackendOption, Options
+from clkiln.compiler.options import DRIVER_OPTION, BackendOption, Options
 from clkiln.compiler.target import Profile, Target
 from clkiln.compiler.work import Work
 from clkiln.toolchain.errors import LimitExceeded
 
 BINARY = "bin"
-OFFLINE_DEVICES, DRIVER_OPTION = "--offline-devices", "--driver-option"
+OFFLINE_DEVICES = "--offline-devices"
 PREFIX = "device:"
 
 _GROUP = "device:all"
@@ -66,7 +66,7 @@ def _compile_options(work: Work, sources: Sequence[bytes]) -> str:
         for number, folder in enumerate(options.include_folders):
             (link := work.folder / f"include{number}").symlink_to(folder)
             words.append(f"-I {link}")
-    words += [value for name, value in options.backend if name == DRIVER_OPTION]
+    words += options.values(DRIVER_OPTION.name)
     return " ".join(filter(None, words))
 
 
@@ -137,7 +137,7 @@ class DriverBackend(Backend):
         Step(SOURCE, BINARY, _compile),
         Step(BINARY, KERNELS, lambda work, binary: work.read(_KERNELS_FILE)),
     )
-    options = (BackendOption(OFFLINE_DEVICES), BackendOption(DRIVER_OPTION, ".+", "an option"))
+    options = (BackendOption(OFFLINE_DEVICES), DRIVER_OPTION)
     machine_bound = True
 
     def targets(self) -> Sequence[Target]:

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 
 from clkiln.compiler.errors import BuildError
 from clkiln.toolchain.errors import LimitExceeded
+from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.process import Budget, Command, Outcome, Supervisor, python_command
 
 REQUEST_FILE, REPLY_FILE, BINARY_FILE = "request.json", "reply.json", "job.bin"
@@ -54,7 +54,7 @@ def ask(
 
 def installed_devices(*, offline: bool = False) -> list[Identity]:
     """In the order of `device:N`."""
-    with tempfile.TemporaryDirectory(prefix="clkiln-") as name:
+    with scratch_folder() as name:
         folder, budget = Path(name), Budget(time.monotonic() + LISTING_SECONDS)
 
         def run(command: Command, environment: Mapping[str, str]) -> Outcome:

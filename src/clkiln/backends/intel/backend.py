@@ -15,7 +15,7 @@ from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks
 from clkiln.compiler.backend import KERNELS, Step
 from clkiln.compiler.kernels import encode_kernels
-from clkiln.compiler.options import Options
+from clkiln.compiler.options import DRIVER_OPTION, Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 
@@ -35,6 +35,7 @@ class IntelBackend(FromSpirv):
         Step(ASSEMBLY, ZEBIN, assemble),
         Step(ZEBIN, KERNELS, lambda work, image: encode_kernels(zebin.kernels(image))),
     )
+    options = (*FromSpirv.options, DRIVER_OPTION)
     components = (spirv.LLVM,)
 
     def targets(self) -> Sequence[Target]:

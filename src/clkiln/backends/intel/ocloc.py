@@ -4,12 +4,12 @@ import functools
 import os
 import re
 import shutil
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from clkiln.toolchain.errors import LimitExceeded, ToolchainError
+from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.process import Budget, Outcome, Supervisor
 
 _QUERY_SECONDS = 20
@@ -68,7 +68,7 @@ def ip_versions(path: str, acronym: str) -> tuple[int, ...]:
 
 @functools.cache
 def version(path: str) -> str:
-    with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
+    with scratch_folder() as folder:
         printed = _ask(path, "query", "OCL_DRIVER_VERSION", folder=Path(folder)).stdout
         written = b"".join(file.read_bytes() for file in Path(folder).iterdir())
     return (written or printed).strip(b"\0\n ").decode(errors="replace")

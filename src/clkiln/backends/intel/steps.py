@@ -9,6 +9,7 @@ from clkiln.backends.spirv.needs import extensions_used
 from clkiln.compiler import clang
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
+from clkiln.compiler.options import DRIVER_OPTION
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 
@@ -65,7 +66,8 @@ def compile_spirv(work: Work, spirv: bytes) -> bytes:
     command += ["-device", acronym, "--format", "zebin", "-exclude_ir"]
     command += ["-output", "job.bin", "-output_no_suffix"]
     standard = _standard_option(work)
-    if options := f"{standard} {driver_options(work.options)}".strip():
+    words = [standard, driver_options(work.options), *work.options.values(DRIVER_OPTION.name)]
+    if options := " ".join(filter(None, words)):
         command += ["-options", options]
     outcome = work.attempt(command, ocloc.environment())
     printed = (outcome.stdout.decode(errors="replace") + outcome.log).splitlines()

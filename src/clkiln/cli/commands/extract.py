@@ -25,11 +25,10 @@ def command(
     max_image_size: int,
 ) -> None:
     """Write one raw image, as the driver takes it, or its disassembly."""
-    from pathlib import Path
-
+    from clkiln.backends.matching import only_image
     from clkiln.bundle.files import write_whole
     from clkiln.bundle.reader import Bundle
-    from clkiln.launch.images import only_image
+    from clkiln.compiler.overwrite import Content, Output, refuse_overwrite, stage_content
 
     with Bundle.open(bundle, max_image_size=max_image_size) as opened:
         stored = only_image(opened.program(program, variant), target)
@@ -42,7 +41,8 @@ def command(
             data = opened.read(stored, key)
     if output == "-":
         sys.stdout.buffer.write(data)
-    elif Path(output).resolve() == Path(bundle).resolve():
-        raise click.UsageError("the output would overwrite the bundle")
-    else:
-        write_whole(output, data)
+        return
+    content = Content.EMBEDDED if stored.image.kind == "source" else stage_content(data)
+    inputs: dict[str, list[object]] = {"the input bundle": [bundle], "the encryption key": [key]}
+    refuse_overwrite([Output(output, "the output image", content)], inputs)
+    write_whole(output, data)

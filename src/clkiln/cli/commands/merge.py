@@ -19,7 +19,10 @@ def command(bundles: tuple[Path, ...], output: Path, sign: str | None) -> None:
     from clkiln.bundle.combine import merge
     from clkiln.bundle.keys import read_signing_key
     from clkiln.bundle.reader import Bundle
+    from clkiln.compiler.overwrite import Content, Output, refuse_overwrite
 
+    merged = Output(output, "the output bundle", Content.BUNDLE)
+    refuse_overwrite([merged], {"the signing key": [sign]})
     signing_key = None if sign is None else read_signing_key(sign)
     with ExitStack() as stack:
         opened = [stack.enter_context(Bundle.open(path)) for path in bundles]

@@ -1,10 +1,11 @@
 """Sends requests to idle LLVM servers, and starts more when all are busy."""
 
 import atexit
+import contextlib
+import os
 import pickle
 import select
 import subprocess
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,9 +14,11 @@ from typing import Any
 from clkiln.bundle.errors import Error
 from clkiln.toolchain.components import COMPONENTS
 from clkiln.toolchain.errors import LimitExceeded, ToolchainError
+from clkiln.toolchain.forks import NO_FORK
 from clkiln.toolchain.process import Budget, Outcome, Supervisor, python_command, python_environment
 
-_lock = threading.Lock()
+# NO_FORK guards both.
+_servers: set[subprocess.Popen[bytes]] = set()
 _idle: defaultdict[Path, list[subprocess.Popen[bytes]]] = defaultdict(list)
 
 
@@ -46,9 +49,9 @@ def call_with_llvm(
             supervisor.raise_if_cancelled()
             raise ToolchainError(f"the process that holds {library.name} ended early") from None
         raise
-    with _lock:
+    with NO_FORK:
         _idle[library].append(server)
-    outcome.raise_if_over_budget("LLVM")
+    outcome.raise_if_over_budget("LLVM", budget)
     return outcome, lambda: _unwrap(outcome.stdout)
 
 
@@ -60,25 +63,46 @@ def _unwrap(reply: bytes) -> Any:
 
 
 def _take(library: Path) -> subprocess.Popen[bytes]:
-    with _lock:
-        if _idle[library]:
-            return _idle[library].pop()
-    return subprocess.Popen(
-        python_command("clkiln.compiler.ir.server", library),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=python_environment(),
-    )
+    with NO_FORK:
+        while _idle[library]:
+            if (server := _idle[library].pop()).poll() is None:
+                return server
+            _stop(server)
+        server = subprocess.Popen(
+            python_command("clkiln.compiler.ir.server", library),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=python_environment(),
+        )
+        _servers.add(server)
+    return server
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
-    server.kill()
-    server.communicate()
+    with NO_FORK:
+        _servers.discard(server)
+    with contextlib.suppress(BrokenPipeError), server:  # closes its pipes, and waits
+        server.kill()
 
 
 @atexit.register
 def stop_idle_servers() -> None:
-    with _lock:
+    with NO_FORK:
         for servers in _idle.values():
             while servers:
                 _stop(servers.pop())
+
+
+def _disown_servers() -> None:
+    """A forked process starts its own. Sharing the parent's would mix up their answers."""
+    with Path(os.devnull).open("r+b", buffering=0) as nowhere:
+        for server in _servers:
+            server.returncode = 0  # so that it is never signalled or waited for from here
+            # Closing would flush, under a lock that a thread of the parent may have held.
+            for pipe in filter(None, (server.stdin, server.stdout)):
+                os.dup2(nowhere.fileno(), pipe.fileno(), inheritable=False)
+    _servers.clear()
+    _idle.clear()
+
+
+os.register_at_fork(after_in_child=_disown_servers)

@@ -45,6 +45,7 @@ def _answer(
 ) -> int:
     try:
         die_with_parent()
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # so that the parent sees the cause
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if resource.getrlimit(resource.RLIMIT_DATA)[1] == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
