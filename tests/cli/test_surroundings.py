@@ -51,6 +51,8 @@ def test_the_user_s_file_size_limit_is_named(cli):
     env = {"PYTHONDONTWRITEBYTECODE": "1"}  # Python would keep bytecode files that were cut short
     result = cli("build", "k.cl", "-t", "gfx906", env=env, preexec_fn=limit, status=1)
     assert "file size limit of 2 KiB (ulimit -f)" in result.stderr
+    result = cli("build", "k.cl", "-t", "cpu", "--no-cache", env=env, preexec_fn=limit, status=1)
+    assert "2 KiB (ulimit -f)" in result.stderr
 
 
 def test_offline_holds_for_a_tool_that_is_needed_late(cli, tmp_path):

@@ -51,7 +51,17 @@ def run(command: click.Command, name: str) -> None:
     except (Error, OSError) as error:
         placed = hasattr(error, "diagnostics")
         click.echo(str(error) if placed else f"{name}: error: {error}", err=True)
+        # A vendor's tool may report a file that it could not write as any other failure.
+        if placed and "ulimit" not in str(error):
+            _note_file_size_limit(name)
         sys.exit(getattr(error, "exit_status", 1))
+
+
+def _note_file_size_limit(name: str) -> None:
+    import resource  # here, since the commands that only read bundles need no Unix
+
+    if (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
+        click.echo(f"{name}: note: files are limited to {limit >> 10} KiB (ulimit -f)", err=True)
 
 
 def main() -> None:

@@ -5,7 +5,6 @@ The driver picks the `#if` branches, from its own macros and those given at load
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +22,7 @@ from clkiln.compiler.options import Options
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.source import PART_OF_PROBE, Folded, Reader
 from clkiln.compiler.target import Profile
+from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.process import Outcome
 
 TARGET = "source"
@@ -180,7 +180,7 @@ def _difference(
     expected = expand(reader, files, options)
     if expected.status:
         return None  # a group brought this target, or it builds only with options of its own
-    with tempfile.TemporaryDirectory(prefix="clkiln-") as scratch:
+    with scratch_folder() as scratch:
         (path := Path(scratch, "embedded")).write_bytes(text)
         bare = replace(options, macros=(), forced_includes=(), include_folders=())
         found = expand(reader.also_allowing(path.parent), [str(path)], bare)
