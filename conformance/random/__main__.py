@@ -41,23 +41,22 @@ def check(arguments: Namespace) -> int:
     # A run shares its kernels among the targets. Alone, each target gets all that it has.
     together = [arguments.targets] if arguments.platform else [[t] for t in arguments.targets]
     findings: list[Finding] = []
-    deadline = time.monotonic() + arguments.seconds
     with tempfile.TemporaryDirectory() as scratch:
         # No kernel comes twice, so a driver's cache would only grow.
         os.environ.update(POCL_CACHE_DIR=scratch, CUDA_CACHE_DISABLE="1", PYOPENCL_NO_CACHE="1")
         (arguments.output / "results.jsonl").write_text("")
         for targets in together:
-            findings += _check_targets(arguments, targets, deadline)
+            findings += _check_targets(arguments, targets)
     return sum(finding.verdict in FAILURES for finding in findings)
 
 
-def _check_targets(arguments: Namespace, targets: list[str], deadline: float) -> list[Finding]:
+def _check_targets(arguments: Namespace, targets: list[str]) -> list[Finding]:
     start = time.monotonic()
     features = common_features(targets)
     judges = [Judge(features, arguments.platform, arguments.timeout) for _ in range(arguments.jobs)]
 
     def judge_program(judge: Judge, seeds: list[int]) -> list[Finding]:
-        if time.monotonic() > deadline:
+        if time.monotonic() - start > arguments.seconds:
             return []
         return list(judge.judge(seeds, targets, not arguments.no_driver))
 

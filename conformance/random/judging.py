@@ -70,9 +70,11 @@ class Judge:
         if len(launches) == 1:
             return [results]
         alone = [self.ours([launch], options, target)[0] for launch in launches]
-        if results.verdict == "refused" and not any(isinstance(x, Failure) for x in alone):
-            alone[0] = results  # only the whole program is refused
-        return alone
+        if any(isinstance(result, Failure) for result in alone):
+            return alone
+        # Either only the whole program fails, or an earlier one had damaged the process.
+        again = self._call(execution.run_ours, launches, options, target, self._platform)
+        return [again, *alone[1:]] if isinstance(again, Failure) else again
 
     def drivers(self, launches: Sequence[Launch], options: Sequence[str]) -> list[Output | Failure]:
         results = self._call(execution.run_drivers, launches, options, self._platform)
