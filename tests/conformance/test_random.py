@@ -43,7 +43,7 @@ def judge():
 def test_random_kernels_give_the_reference_result(judge, index):
     target = "cpu" if index % 8 == 7 else "spirv"
     findings = list(judge.judge(program(index), [target], with_driver=False))
-    assert [x for x in findings if x.verdict != "right"] == []
+    assert not (failed := [x for x in findings if x.verdict != "right"]), str(failed)
     assert len(findings) == PROGRAM_SIZE
 
 
