@@ -235,3 +235,10 @@ def test_an_include_bomb_in_a_branch_not_taken_stops_at_the_limit(files, cli, li
     files({f"b{n}.h": f'#include "b{n + 1}.h"\n' * 2 for n in range(30)})
     files({"k.cl": '#ifdef NEVER\n#include "b0.h"\n#endif\n' + PLAIN})
     assert limit[0] in cli("build", "k.cl", "-tspirv", "--embed-source", *limit, status=1).stderr
+
+
+def test_a_chain_of_includes_that_is_deeper_than_clang_allows(files):
+    files({f"h{n}.h": f'#include "h{n + 1}.h"' for n in range(300)})
+    files({"k.cl": '#ifdef X\n#include "h0.h"\n#endif\none'})
+    text = embed()
+    assert load(text) == ["one"] and "more deeply" in load(text, "-DX")

@@ -33,7 +33,7 @@ _SCANNER = re.compile(
     % (_SPACE, _DIRECTIVE, _ONCE_OPERATOR, _COMMENT, LITERAL),
     re.DOTALL | re.MULTILINE,
 )
-_LITERAL_OR_COMMENT = re.compile(rb"(%s)|%s" % (LITERAL, _COMMENT), re.DOTALL)
+_LITERAL_OR_COMMENT = re.compile(rb"(%s)|%s|/\*.*" % (LITERAL, _COMMENT), re.DOTALL)
 _NOT_DEFINED = re.compile(rb"!\s*defined\s*\(?\s*(%s)\s*\)?" % NAME)
 
 

@@ -18,7 +18,7 @@ from clkiln.compiler.directives import LITERAL, without_comments
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.headers import Header, Headers
 from clkiln.compiler.inliner import Inliner, LoadFault
-from clkiln.compiler.options import Options
+from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.source import PART_OF_PROBE, Folded, Reader
 from clkiln.compiler.target import Profile
@@ -203,14 +203,3 @@ def _squeezed(expanded: bytes) -> bytes:
 
 def _tidy(name: str) -> str:
     return str(Path(name))
-
-
-def build_options(options: Options) -> str:
-    """What clBuildProgram still has to be told, once macros and includes are in the text."""
-    words = [f"-cl-std={options.standard}"] if options.standard else []
-    words += options.switches
-    if options.debug:
-        words.append("-g")
-    if options.optimisation == 0:
-        words.append("-cl-opt-disable")
-    return " ".join(words)

@@ -69,6 +69,17 @@ class Options:
         return replace(self, backend=tuple(pair for pair in self.backend if pair[0] in names))
 
 
+def build_options(options: Options) -> str:
+    """What clBuildProgram still has to be told, once macros and includes are in the text."""
+    words = [f"-cl-std={options.standard}"] if options.standard else []
+    words += options.switches
+    if options.debug:
+        words.append("-g")
+    if options.optimisation == 0:
+        words.append("-cl-opt-disable")
+    return " ".join(words)
+
+
 def parse_options(arguments: Sequence[str], known: Sequence[BackendOption] = ()) -> Options:
     options = Options()
     remaining = iter(arguments)

@@ -9,7 +9,6 @@ from pathlib import Path
 from clkiln.bundle.writer import BundleWriter
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.driver import stages_of
-from clkiln.compiler.embedded import embedded_source
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.outcome import Compilation
 from clkiln.compiler.overwrite import Output, stage_content
@@ -43,6 +42,8 @@ def writing_bundle(
             for result in compiled.results:
                 writer.add_image(index, result.image, result.read())
             if packaging.embed_source:
+                from clkiln.compiler.embedded import embedded_source  # slow to import
+
                 image, text, files = embedded_source(compiled.planned, reader)
                 writer.add_image(index, image, packaging.rewrite_source(compiled.planned, text))
                 compilation.files += map(reader.from_here, files)

@@ -15,7 +15,6 @@ from clkiln.compiler.backend import KERNELS, SOURCE
 from clkiln.compiler.cache import CachedJob
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.embedded import source_for_driver
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.job import Job, Link, Result
 from clkiln.compiler.manifest import RememberingReader
@@ -160,6 +159,8 @@ class Scheduler:
         self, progress: Progress, origin: Origin, profile: Profile, options: Options
     ) -> Folded:
         if origin.stage == SOURCE and profile.read_by_driver:
+            from clkiln.compiler.embedded import source_for_driver  # slow to import
+
             folded = source_for_driver(origin.files, options, self.reader)
         elif origin.stage == SOURCE:
             folded = self._folder.fold(origin.files, profile, options)

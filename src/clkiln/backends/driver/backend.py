@@ -12,9 +12,8 @@ from clkiln.backends.driver.exchange import Identity
 from clkiln.bundle.model import Condition, Image, Method, Rank, Scope
 from clkiln.compiler.backend import KERNELS, SOURCE, Backend, Step
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.embedded import build_options
 from clkiln.compiler.errors import BuildError, Unsupported, UsageError
-from clkiln.compiler.options import DRIVER_OPTION, BackendOption, Options
+from clkiln.compiler.options import DRIVER_OPTION, BackendOption, Options, build_options
 from clkiln.compiler.target import Profile, Target
 from clkiln.compiler.work import Work
 from clkiln.toolchain.errors import LimitExceeded
