@@ -3,7 +3,6 @@
 import itertools
 import math
 import re
-import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from clkiln.compiler.directives import HEADER_NAME, LITERAL, NAME
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.source import Reader
 from clkiln.toolchain.errors import LimitExceeded
+from clkiln.toolchain.forks import scratch_folder
 
 MOST_CASES = 1024
 
@@ -90,9 +90,9 @@ class ComputedIncludes:
             lines += [b"#define %s/**/" % found.text for found in case.values() if found.text]
             lines.append(b"clkiln_case %d %s ;" % (number, expression))
         if (text := b"\n".join(lines)) not in self._expansions:
-            with tempfile.NamedTemporaryFile(prefix="clkiln-") as file:
-                Path(file.name).write_bytes(text)
-                flags = ["-cc1", "-x", "cl", "-E", "-P", "-w", "-undef", file.name]
+            with scratch_folder() as scratch:
+                (path := Path(scratch, "cases")).write_bytes(text)
+                flags = ["-cc1", "-x", "cl", "-E", "-P", "-w", "-undef", str(path)]
                 command = [str(clang.llvm_tool(self._llvm, "clang")), *flags]
                 limits = self._reader.limits
                 try:

@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -183,11 +182,11 @@ class Reader:
             command += ["-I", folder]
         for name in (*options.forced_includes, *files[:-1]):
             command += ["-include", name]
-        with tempfile.NamedTemporaryFile(prefix="clkiln-") as overlay:
+        with scratch_folder() as scratch:
             if self.allowed_folders is not None:
                 visible = [*self.allowed_folders, clang.header_folder(profile.llvm)]
-                Path(overlay.name).write_bytes(clang.confinement(visible))
-                command += ["-ivfsoverlay", overlay.name]
+                (overlay := Path(scratch, "overlay")).write_bytes(clang.confinement(visible))
+                command += ["-ivfsoverlay", overlay]
             command.append(f"./{files[-1]}" if files[-1].startswith(("-", "@")) else files[-1])
             try:
                 budget = budget or self.limits.fold_budget()
