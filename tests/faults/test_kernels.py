@@ -1,0 +1,82 @@
+"""Kernels that once gave a wrong result or were refused, and their siblings, on every back end."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import clkiln
+from clkiln.bundle.reader import Bundle
+from conformance.images import load_image, usable_targets
+from conformance.launch import Buffer, Launch, run_once
+
+FOLDER = Path(__file__).parent
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+LAUNCH = Launch("k", (64,), (16,), [Buffer(np.zeros(64, np.int32), output=True)])
+SYSTEM_POCL = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd"}
+
+
+def text(name):
+    return (FOLDER / f"{name}.cl").read_text()
+
+
+def options(name):
+    stated = re.search(r"// options:(.*)", text(name))
+    return ["-w", *(stated[1].split() if stated else ())]
+
+
+def build(name, folder, targets, *more):
+    output = folder / f"{name}{''.join(more)}.clbin"
+    options_ = [*options(name), *more]
+    return clkiln.build(FOLDER / f"{name}.cl", output, targets=targets, options=options_)
+
+
+def is_opencl_1(name):
+    return "-cl-std" not in text(name)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_it_builds_for_each_vendor(name, tmp_path):
+    if not shutil.which("ocloc"):
+        pytest.skip("needs Intel's ocloc")
+    targets = ["gfx906", "gfx1100", "sm_90", "intel-skl"]
+    with Bundle.open(build(name, tmp_path, targets)) as bundle:
+        assert {stored.image.target for stored in bundle.program().images} >= set(targets)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize(("target", "level"), [("spirv", "-O3"), ("spirv", "-g"), ("cpu", "-O1")])
+def test_the_embedded_pocl_gives_the_result(name, target, level, pocl, tmp_path):
+    program = clkiln.load(pocl.context, build(name, tmp_path, target, level), cache=False)
+    assert run_once(pocl, program, LAUNCH)[0].tolist() == EXPECTED[name]
+
+
+@pytest.mark.parametrize("name", filter(is_opencl_1, EXPECTED))
+def test_spir_gives_the_result(name, cli, tmp_path):
+    if not Path(SYSTEM_POCL["OCL_ICD_VENDORS"]).exists():
+        pytest.skip("needs Debian's PoCL")
+    launch = ["k", "--global", "64", "--local", "16", "--arg", "int[64]:0", "--save", "."]
+    cli("run", build(name, tmp_path, "spir"), *launch, env=SYSTEM_POCL)
+    assert np.load(tmp_path / "out.npy").tolist() == EXPECTED[name]
+
+
+@pytest.mark.gpu
+def test_the_gpu_gives_the_results(on_gpu):
+    def build_all(folder):
+        for name in EXPECTED:
+            for level in ("-O0", "-O3"):
+                build(name, folder, ["sm_90", "compute_50"], level)
+
+    folder, queue = on_gpu(build_all)
+    wrong = []
+    for bundle in sorted(folder.glob("*.clbin")):
+        targets = usable_targets(queue.device, bundle)
+        assert "compute_50" in targets
+        for target in targets:
+            (got,) = run_once(queue, load_image(queue.context, bundle, target), LAUNCH)
+            if got.tolist() != EXPECTED[bundle.stem[:-3]]:
+                wrong.append(f"{bundle.stem} from {target}")
+    assert not wrong
