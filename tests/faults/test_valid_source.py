@@ -159,7 +159,7 @@ def test_the_gpu_gives_the_exact_result(on_gpu):
 
 def test_large_arguments_need_volta(tmp_path):
     build(tmp_path, arguments_case()[0], "sm_70")
-    with pytest.raises(clkiln.BuildError, match="parameter space"):
+    with pytest.raises(clkiln.BuildError, match="4352 bytes. requires .target sm_70"):
         build(tmp_path, arguments_case()[0], "sm_61")
 
 
@@ -194,11 +194,10 @@ def test_emitted_ir_with_a_table_of_pointers_builds(cli, request):
 
 def test_a_quote_in_a_file_name_survives_debug_data(cli, tmp_path):
     (tmp_path / 'q"1\\.cl').write_text("kernel void k(global int *o) { *o = 1; }")
-    assert "4 images" in cli("build", 'q"1\\.cl', "-g", "-t", "sm_90,gfx1100,spirv").stderr
+    assert "4 images" in cli("build", 'q"1\\.cl', "-g", "-t", "sm_90,gfx1100,spirv").stdout
 
 
 def test_a_warning_of_amds_code_generator_quotes_no_bitcode(cli, tmp_path):
     (tmp_path / "k.cl").write_text('kernel void k() { __asm volatile("s_nop 0" ::: "m0"); }')
-    warning, summary = cli("build", "k.cl", "-t", "gfx1100").stderr.splitlines()
+    (warning,) = cli("build", "k.cl", "-t", "gfx1100").stderr.splitlines()
     assert "reserved registers: m0" in warning
-    assert summary.startswith("k.clbin")

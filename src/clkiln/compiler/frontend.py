@@ -22,6 +22,7 @@ from clkiln.compiler.work import Work
 BITCODE = "bc"  # unoptimised, with only the kernels external and nothing unreachable
 NO_EMBED = "#embed is not allowed: a build reads only source and its includes"
 
+_MOST_ERRORS = 20
 _NEEDS_FEATURE = re.compile(r"requires .*(cl_\w+|__opencl_c_\w+).* support|is not supported on")
 
 
@@ -61,7 +62,7 @@ def _run_clang(work: Work, source: bytes, language: Language, header: bytes | No
         command.remove("-fdeclare-opencl-builtins")
         (work.folder / "builtins").mkdir(exist_ok=True)
         work.write(f"builtins/{overloads.HEADER}", header)
-        command += ["-isystem", "builtins"]
+        command += ["-isystem", "builtins", "-ferror-limit", "0"]  # all clashes at once
     command += [
         *confinement_flags(work, clang.header_folder(profile.llvm)),
         *("-emit-llvm-bc", "-disable-llvm-passes", "-disable-free", "-discard-value-names"),
@@ -80,9 +81,11 @@ def _run_clang(work: Work, source: bytes, language: Language, header: bytes | No
 def _explained(error: BuildError) -> BuildError:
     if embed := next((found for found in error.diagnostics if "#embed" in found.detail), None):
         return BuildError(replace(embed, severity="error", message=NO_EMBED))
-    if any(_NEEDS_FEATURE.search(found.message) for found in error.diagnostics):
-        return Unsupported(*error.diagnostics)
-    return error
+    errors = [at for at, found in enumerate(error.diagnostics) if found.severity == "error"]
+    shown = error.diagnostics[: errors[_MOST_ERRORS] if len(errors) > _MOST_ERRORS else None]
+    if any(_NEEDS_FEATURE.search(found.message) for found in shown):
+        return Unsupported(*shown)
+    return BuildError(*shown)
 
 
 def confinement_flags(work: Work, *folders: Path) -> list[str]:
