@@ -159,7 +159,7 @@ def test_the_gpu_gives_the_exact_result(on_gpu):
 
 def test_large_arguments_need_volta(tmp_path):
     build(tmp_path, arguments_case()[0], "sm_70")
-    with pytest.raises(clkiln.BuildError, match="4352 bytes. requires .target sm_70"):
+    with pytest.raises(clkiln.BuildError, match="larger than 4352 bytes"):
         build(tmp_path, arguments_case()[0], "sm_61")
 
 

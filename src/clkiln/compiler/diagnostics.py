@@ -22,6 +22,8 @@ class Diagnostic:
     column: int = 0
     detail: str = field(default="", compare=False)  # the source excerpt and the tool's notes
     targets: tuple[str, ...] = field(default=(), compare=False)  # empty when it holds for all
+    # Stands in for a line that is not known yet: a pattern for `survey.first_use`.
+    about: str = field(default="", compare=False)
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)

@@ -13,11 +13,13 @@ from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.ir import prepare, survey
 from clkiln.compiler.ir.survey import readable_name
-from clkiln.compiler.job import Link
+from clkiln.compiler.job import Job, Link
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Profile
 from clkiln.compiler.work import Work
+from clkiln.toolchain.forks import scratch_folder
+from clkiln.toolchain.process import Supervisor
 
 BITCODE = "bc"  # unoptimised, with only the kernels external and nothing unreachable
 NO_EMBED = "#embed is not allowed: a build reads only source and its includes"
@@ -200,14 +202,23 @@ def unsupported_call(work: Work, name: str, message: str) -> Unsupported:
     return Unsupported(_at_call(work, message, name))
 
 
+def unsupported(work: Work, message: str, about: str) -> Unsupported:
+    """The error for what this target lacks, placed at the first instruction that matches."""
+    return Unsupported(placed(work, Diagnostic("error", message, work.job.name, about=about)))
+
+
 def _at_call(work: Work, message: str, callee: str, caller: str = "") -> Diagnostic:
-    """Places a message at a call. Only errors need this, so only they pay for line tables."""
-    place = None
-    if SOURCE in work.job.inputs:
+    found = Diagnostic("error", message, work.job.name, about=f"^@{re.escape(callee)}$")
+    return placed(work, found, caller)
+
+
+def placed(work: Work, found: Diagnostic, caller: str = "") -> Diagnostic:
+    """Finds the line that a message is about. Only errors need this, so only they pay for it."""
+    if found.about and not found.line and SOURCE in work.job.inputs:
         with contextlib.suppress(BuildError):  # the message matters more than its place
-            place = work.with_llvm(survey.call_site, _with_lines(work), callee, caller)
-    file, line, column = place or (work.job.name, 0, 0)
-    return Diagnostic("error", message, file, line, column)
+            if place := work.with_llvm(survey.first_use, _with_lines(work), found.about, caller):
+                return replace(found, file=place[0], line=place[1], column=place[2])
+    return found
 
 
 def at_inline_assembly(work: Work, found: Diagnostic, statement: str) -> Diagnostic:
@@ -223,6 +234,13 @@ def _with_lines(work: Work) -> bytes:
     located = replace(work.options, line_tables=True, warnings=("-w",))
     language = Language(work.target.profile, located, full_header=True)
     return compile_source(work, work.job.inputs[SOURCE], language)
+
+
+def placed_in_source(job: Job, error: BuildError) -> BuildError:
+    """The error of a job that continued from this one, and so never saw the source."""
+    with scratch_folder() as folder:
+        work = Work(job, Path(folder), Supervisor())
+        return type(error)(*(placed(work, found) for found in error.diagnostics))
 
 
 STEPS = (

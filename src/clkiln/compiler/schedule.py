@@ -16,6 +16,7 @@ from clkiln.compiler.cache import CachedJob
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
+from clkiln.compiler.frontend import placed_in_source
 from clkiln.compiler.job import Job, Link, Result
 from clkiln.compiler.manifest import RememberingReader
 from clkiln.compiler.options import Options
@@ -182,6 +183,7 @@ class Scheduler:
         wanted = tuple(sorted({stage for item in items for stage in self.wanted(item.target)}))
         job = self._job(first, root, {first.origin.stage: data}, links, wanted)
         built = self._build(progress, job)
+        parent = job
         if first.replaces:
             folded = self._read(progress, first.replaces, *_view(first))
             original = replace(first, origin=first.replaces)
@@ -193,17 +195,19 @@ class Scheduler:
             if item.target == root:
                 self._record(progress, item, built)
         leaves = [item for item in items if item.target != root]
-        return [self._task(self._build_leaf, progress, [leaf], built, links) for leaf in leaves]
+        return [self._task(self._build_leaf, progress, [leaf], built, parent) for leaf in leaves]
 
     def _build_leaf(
-        self, progress: Progress, items: list[Item], trunk: Built, links: tuple[Link, ...]
+        self, progress: Progress, items: list[Item], trunk: Built, parent: Job
     ) -> list[Task]:
         (item,) = items
         stages = (self.catalogue.backend(trunk.target).image_stage, KERNELS)
         inputs = {stage: trunk.outputs[stage].read() for stage in stages}
-        built = self._build(
-            progress, self._job(item, item.target, inputs, links, self.wanted(item.target))
-        )
+        job = self._job(item, item.target, inputs, parent.links, self.wanted(item.target))
+        try:
+            built = self._build(progress, job)
+        except BuildError as error:
+            raise placed_in_source(parent, error) from None
         combined = replace(
             built,
             outputs=trunk.outputs | built.outputs,

@@ -11,7 +11,7 @@ from clkiln.backends.amd.targets import PROCESSORS, TRIPLE, machine_flags
 from clkiln.compiler import clang, diagnostics, frontend
 from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.errors import BuildError, Unsupported
+from clkiln.compiler.errors import BuildError
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.work import Work
@@ -126,7 +126,7 @@ def _refuse_missing_images(work: Work) -> None:
     for kernel in work.kernels:
         if any(argument.kind == "image" for argument in kernel.arguments):
             message = f"the kernel {kernel.name} takes an image, and this GPU has no image support"
-            raise Unsupported(Diagnostic("error", message, work.job.name))
+            raise frontend.unsupported(work, message, "ocl_image")
 
 
 def _to_bitcode(work: Work, source: bytes) -> bytes:

@@ -10,9 +10,9 @@ from clkiln.backends.cpu.binary import Binary
 from clkiln.backends.spirv import module
 from clkiln.backends.spirv.backend import driver_options
 from clkiln.backends.spirv.module import Capability
-from clkiln.backends.spirv.needs import extensions_used
+from clkiln.backends.spirv.needs import extensions_used, uses_of
 from clkiln.backends.spirv.steps import SPV
-from clkiln.compiler import clang
+from clkiln.compiler import clang, frontend
 from clkiln.compiler.backend import Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
@@ -71,15 +71,17 @@ def _shapes(work: Work) -> dict[str, list[str]]:
     return shapes
 
 
-def _lacking(summary: module.Summary) -> str:
-    """What PoCL would crash on, now or at a launch."""
+def _refuse_what_crashes(work: Work, summary: module.Summary) -> None:
+    """PoCL would crash on these, now or at a launch."""
+    refusal = "the CPU runtime does not support"
     if summary.address_bits != 64:
-        return "32-bit addresses"
-    if summary.capabilities & {Capability.PIPES, Capability.DEVICE_ENQUEUE}:
-        return "pipes or device-side enqueue"
+        raise frontend.unsupported(work, f"{refusal} 32-bit addresses", "")
+    for capability in summary.capabilities & {Capability.PIPES, Capability.DEVICE_ENQUEUE}:
+        message = f"{refusal} pipes or device-side enqueue"
+        raise frontend.unsupported(work, message, module.USES[Capability(capability)])
     if summary.computes_global_address:
-        return "an initialiser that points into a global variable"
-    return ""
+        message = f"{refusal} an initialiser that points into a global variable"
+        raise frontend.unsupported(work, message, "")
 
 
 def _run_pocl(work: Work, extensions: Sequence[str], variants: Sequence[str]) -> None:
@@ -96,18 +98,19 @@ def _run_pocl(work: Work, extensions: Sequence[str], variants: Sequence[str]) ->
     outcome = work.attempt(python_command("clkiln.backends.cpu.pocl", *arguments), environment)
     if outcome.status:
         reason = outcome.log.strip()
-        if missing := _MISSING_BUILTIN.findall(reason):
-            reason = f"it lacks {', '.join(sorted(set(map(readable_name, missing))))}"
+        missing = sorted(set(map(readable_name, _MISSING_BUILTIN.findall(reason))))
+        if missing:
+            reason = f"it lacks {', '.join(missing)}"
+        about = "|".join(rf"@_Z\d+{name.removeprefix('_cl_')}" for name in missing)
+        about = about or uses_of(reason.split())
         message = f"the CPU runtime cannot build this program: {reason}"
-        raise Unsupported(Diagnostic("error", message, work.job.name))
+        raise frontend.unsupported(work, message, about)
     work.write(_REPORT, outcome.stdout)
 
 
 def _compile(work: Work, spirv: bytes) -> bytes:
     summary = module.summarise(spirv)
-    if lacking := _lacking(summary):
-        message = f"the CPU runtime does not support {lacking}"
-        raise Unsupported(Diagnostic("error", message, work.job.name))
+    _refuse_what_crashes(work, summary)
     shapes = _shapes(work)
     every_shape = sorted({shape for own in shapes.values() for shape in own})
     work.write("job.spv", spirv)

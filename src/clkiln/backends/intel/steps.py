@@ -5,8 +5,8 @@ import re
 from clkiln.backends.intel import elf, ocloc, targets
 from clkiln.backends.spirv import module, names
 from clkiln.backends.spirv.backend import driver_options
-from clkiln.backends.spirv.needs import extensions_used
-from clkiln.compiler import clang
+from clkiln.backends.spirv.needs import extensions_used, uses_of
+from clkiln.compiler import clang, frontend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.options import DRIVER_OPTION
@@ -47,7 +47,7 @@ def _refuse_missing_features(work: Work, spirv: bytes) -> None:
     lacks += ["32-bit addresses"] * (summary.address_bits == 32)
     if lacks:
         message = f"{work.target.name} has no {', '.join(lacks)}"
-        raise Unsupported(Diagnostic("error", message, work.job.name))
+        raise frontend.unsupported(work, message, uses_of(lacks) or "ocl_image")
 
 
 def _standard_option(work: Work) -> str:

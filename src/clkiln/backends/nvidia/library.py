@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from clkiln.backends.nvidia import optimiser, ptxas, targets
+from clkiln.backends.nvidia import ptxas, targets
 from clkiln.bundle.files import write_whole
 from clkiln.compiler import clang
 from clkiln.compiler.ir import llvm
@@ -27,6 +27,7 @@ _FLAGS = ("-target-cpu", "sm_50", "-target-feature", "+ptx60", "-relaxed-aliasin
 def _identity() -> str:
     tools = COMPONENTS[f"llvm{targets.PROFILE.llvm}"].identity + ptxas.identity()
     recipe = repr(targets.PROFILE) + folder_digest(SOURCES) + Path(__file__).read_text("utf-8")
+    recipe += Path(clang.__file__).read_text("utf-8")
     return hashlib.sha256((tools + recipe).encode()).hexdigest()[:16]
 
 
@@ -81,7 +82,7 @@ def _join(chapters: Sequence[bytes], libdevice: bytes) -> bytes:
             if instruction.is_a("BinaryOperator") and llvm.number(
                 "CanValueUseFastMathFlags", instruction
             ):
-                llvm.call("SetFastMathFlags", instruction, optimiser.CONTRACT)
+                llvm.call("SetFastMathFlags", instruction, llvm.ALLOW_CONTRACT)
     for other in others:
         llvm.call("SetTarget", other.ref, targets.PROFILE.triple.encode())
         llvm.call("SetDataLayout", other.ref, llvm.get("GetDataLayoutStr", module.ref))

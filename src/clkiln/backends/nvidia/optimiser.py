@@ -5,7 +5,6 @@ from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.llvm import Module, Ref, Value
 
-CONTRACT = 1 << 5  # LLVMFastMathAllowContract
 _FADD, _FSUB, _FMUL = 9, 11, 13  # LLVMOpcode
 
 # The builtins go in first, already folded, so that every later pass sees plain instructions.
@@ -139,7 +138,7 @@ def _limit_fusion(module: Module) -> None:
                 # Flags can only be added, so it takes a new instruction.
                 builder, flags = Builder(product), llvm.number("GetFastMathFlags", product)
                 if (plain := builder.build("FMul", *product.operands)).is_a("Instruction"):
-                    llvm.call("SetFastMathFlags", plain, flags & ~CONTRACT)
+                    llvm.call("SetFastMathFlags", plain, flags & ~llvm.ALLOW_CONTRACT)
                 builder.replace(plain)
 
 

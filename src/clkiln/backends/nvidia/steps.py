@@ -83,7 +83,7 @@ def _refuse_missing_objects(work: Work) -> None:
     for kernel in work.kernels:
         for kind in {"pipe", "queue"} & {argument.kind for argument in kernel.arguments}:
             message = f"the kernel {kernel.name} takes a {kind}, which NVIDIA's driver lacks"
-            raise Unsupported(Diagnostic("error", message, work.job.name))
+            raise frontend.unsupported(work, message, r"@__\w*(pipe|enqueue)")
 
 
 def _to_ir(work: Work, bitcode: bytes) -> bytes:

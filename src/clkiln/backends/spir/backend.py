@@ -36,6 +36,7 @@ _PROFILE = replace(
 SPIR = Target(
     "spir", "spir", _PROFILE, "SPIR 1.2 as LLVM 15 bitcode, for cl_khr_spir", groups=("all",)
 )
+_LACKS = "SPIR 1.2 is OpenCL C 1.2, which lacks "
 _NEWER_FEATURES = {
     Capability.GENERIC_POINTER: "the generic address space",
     Capability.IMAGE_READ_WRITE: "read_write images",
@@ -47,11 +48,12 @@ _NEWER_FEATURES = {
 
 def _read_back(work: Work, spirv: bytes) -> bytes:
     summary = module.summarise(spirv)
-    newer = [name for key, name in _NEWER_FEATURES.items() if key in summary.capabilities]
-    newer += ["program-scope global variables"] * summary.has_global_variables
-    if newer:
-        message = f"SPIR 1.2 is OpenCL C 1.2, which lacks {newer[0]}"
-        raise Unsupported(Diagnostic("error", message, work.job.name))
+    for capability, name in _NEWER_FEATURES.items():
+        if capability in summary.capabilities:
+            raise frontend.unsupported(work, _LACKS + name, module.USES[capability])
+    if summary.has_global_variables:
+        about = r"^@(?!_Z|llvm)(.|\n)*addrspace\(1\)"
+        raise frontend.unsupported(work, f"{_LACKS}program-scope global variables", about)
     spirv = flow.with_barriers_inlined(spirv)
     arguments = ["-r", "--spirv-target-env=CL1.2", work.write("job.spv", spirv), "-o", "job.spir"]
     outcome = work.attempt([clang.llvm_tool(15, "llvm-spirv"), *arguments])

@@ -45,6 +45,20 @@ class Capability(IntEnum):
     NON_UNIFORM_ROTATE = 6026
 
 
+# What in clang's IR gives a module a capability, for `frontend.unsupported`.
+USES = {
+    Capability.FLOAT16: r"\bhalf\b",
+    Capability.FLOAT64: r"\bdouble\b",
+    Capability.INT64_ATOMICS: r"@_Z\d+atom.*[lm]",
+    Capability.IMAGE_BASIC: "ocl_image",
+    Capability.IMAGE_READ_WRITE: r"ocl_image\w*_rw",
+    Capability.PIPES: r"@__\w*pipe|reserve_id",
+    Capability.GROUPS: r"@_Z\d+(work|sub)_group_(?!barrier)",
+    Capability.DEVICE_ENQUEUE: "enqueue_|clk_?event|ndrange_|default_queue|user_event",
+    Capability.GENERIC_POINTER: r"addrspace\(4\)",
+}
+
+
 @dataclass
 class Summary:
     version: str

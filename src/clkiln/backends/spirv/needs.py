@@ -1,5 +1,7 @@
 """What a SPIR-V module needs of a device, as load conditions."""
 
+from collections.abc import Collection
+
 from clkiln.backends import queries
 from clkiln.backends.spirv import lowering, module
 from clkiln.backends.spirv.module import Capability
@@ -41,6 +43,12 @@ _FEATURE_LIMITS = {
 
 def extensions_used(summary: module.Summary) -> list[str]:
     return sorted({name for key, name in _EXTENSIONS.items() if key in summary.capabilities})
+
+
+def uses_of(extensions: Collection[str]) -> str:
+    """A pattern for the IR that needs one of these, for `frontend.unsupported`."""
+    needing = [capability for capability, name in _EXTENSIONS.items() if name in extensions]
+    return "|".join(module.USES.get(capability, "sub_group_") for capability in needing)
 
 
 def device_needs(work: Work, spirv: bytes) -> list[Condition]:

@@ -61,7 +61,7 @@ def _lowered(work: Work, bitcode: bytes) -> bytes:
     fuses = not work.target.trait(SLOW_FMA)
     lowered = work.with_llvm(lowering.for_translator, bitcode, fuses)
     if lowered.needs_arithmetic:
-        language = frontend.Language(work.target.profile, Options())
+        language = frontend.Language(work.target.profile, Options(standard=work.options.standard))
         arithmetic = frontend.compile_source(work, wide.ARITHMETIC.read_bytes(), language)
         lowered = work.with_llvm(lowering.for_translator, bitcode, fuses, arithmetic)
     if lowered.lacking:

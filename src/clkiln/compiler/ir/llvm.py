@@ -16,6 +16,7 @@ EXTERNAL_LINKAGE = 0
 LINK_ONCE_ODR_LINKAGE = 3
 INTERNAL_LINKAGE = 8
 PRIVATE_LINKAGE = 9
+ALLOW_CONTRACT = 1 << 5  # of the fast-math flags
 FUNCTION_ATTRIBUTES = -1  # the attribute index of a function itself; parameters count from 1
 
 _KERNEL_CONVENTIONS = (71, 76, 91)  # ptx_kernel, spir_kernel, amdgpu_kernel
@@ -135,6 +136,11 @@ def text(name: str, *arguments: object) -> bytes:
 
 def printed(value: Ref) -> str:
     return ctypes.string_at(get("PrintValueToString", value)).decode(errors="replace")
+
+
+@functools.cache
+def type_text(type_: Ref) -> str:
+    return ctypes.string_at(get("PrintTypeToString", type_)).decode(errors="replace")
 
 
 def type_kind(type_: Ref) -> int:

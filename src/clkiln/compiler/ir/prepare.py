@@ -1,6 +1,5 @@
 """The first rewrite of every program: link, keep only what kernels use, strip, and look it over."""
 
-import ctypes
 import graphlib
 import re
 from collections.abc import Collection, Sequence
@@ -96,7 +95,7 @@ def _link_over(module: Module, other: Module) -> None:
 
 def _agree(own: Value, linked: Value) -> None:
     """LLVM links a call of another type or convention, and then takes it to be unreachable."""
-    types = [_type_text(function) for function in (own, linked)]
+    types = [llvm.type_text(llvm.get("GlobalGetValueType", function)) for function in (own, linked)]
     if len({_STRUCT_SUFFIX.sub(r"\1", text) for text in types}) > 1:
         llvm.fail(f"{own.name} is {types[0]} in the program, but {types[1]} in the linked file")
     convention = llvm.number("GetFunctionCallConv", own)
@@ -104,11 +103,6 @@ def _agree(own: Value, linked: Value) -> None:
     for user in linked.users:
         if user.is_a("CallInst"):
             llvm.call("SetInstructionCallConv", user, convention)
-
-
-def _type_text(function: Value) -> str:
-    printed = llvm.get("PrintTypeToString", llvm.get("GlobalGetValueType", function))
-    return ctypes.string_at(printed).decode(errors="replace")
 
 
 def _drop_bodies(module: Module, names: Collection[str]) -> None:

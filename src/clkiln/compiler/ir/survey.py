@@ -148,12 +148,20 @@ def local_memory(module: Module) -> dict[str, int]:
     return usage
 
 
-def call_site(data: bytes, callee: str, caller: str = "") -> tuple[str, int, int] | None:
-    """File, line and column of the first use of a symbol, in a module with line tables."""
-    module = Module.parse(data)
-    symbol = module.function(callee) or llvm.get("GetNamedGlobal", module.ref, callee.encode())
-    uses = using_instructions(symbol) if symbol else ()
-    return _first_place([use for use in uses if caller in ("", use.function.name)])
+def first_use(data: bytes, pattern: str, caller: str = "") -> tuple[str, int, int] | None:
+    """File, line and column of the first instruction that matches, in a module with line tables.
+
+    An instruction is described by a line for each of its types, and one for each symbol, `@NAME`.
+    """
+
+    def described(instruction: Value) -> str:
+        values = (instruction, *instruction.operands)
+        symbols = [f"@{value.name}" for value in values if value.is_a("GlobalValue")]
+        return "\n".join([*symbols, *(llvm.type_text(value.type) for value in values)])
+
+    functions = [each for each in Module.parse(data).functions if caller in ("", each.name)]
+    uses = (instruction for function in functions for instruction in function.instructions)
+    return _first_place([use for use in uses if re.search(pattern, described(use), re.MULTILINE)])
 
 
 def assembly_site(data: bytes, word: str) -> tuple[str, int, int] | None:
