@@ -232,7 +232,7 @@ def at_inline_assembly(work: Work, found: Diagnostic, statement: str) -> Diagnos
 
 def _with_lines(work: Work) -> bytes:
     located = replace(work.options, line_tables=True, warnings=("-w",))
-    language = Language(work.target.profile, located, full_header=True)
+    language = Language(work.target.profile, located)
     return compile_source(work, work.job.inputs[SOURCE], language)
 
 
