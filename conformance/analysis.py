@@ -23,8 +23,8 @@ from clkiln.analysis.report import rows_of
 from clkiln.analysis.subject import EMIT, Subject, subjects_of
 from clkiln.backends.amd.code_object import metadata
 from clkiln.compiler.clang import llvm_tool
-from clkiln.compiler.driver import Settings
-from clkiln.compiler.program import Program
+from clkiln.compiler.pipeline import Settings
+from clkiln.compiler.program import ProgramSpec
 from conformance import corpus
 
 Check = tuple[str, str, object, object]  # its name, what it is of, our value and the right one
@@ -80,7 +80,7 @@ def machine_code(image: bytes) -> dict[str, bytes]:
 
 def _rebuilt(file: Path, text: bytes, subject: Subject, options: tuple[str, ...]) -> bytes:
     file.write_bytes(text)
-    program = Program("again", (str(file),), options, (subject.target,))
+    program = ProgramSpec("again", (str(file),), options, (subject.target,))
     with api.compile_programs([program], Settings(jobs=1, cache=False)) as built:
         return built.programs[0].results[0].read()
 
@@ -128,7 +128,7 @@ def main() -> int:
     settings = Settings(jobs=1, emit=(*EMIT, "asm"))
     passed, total = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for source in (one for one in corpus.darktable() if re.search(given.k, one.name)):
-        program = Program(source.name, (str(source.path),), source.options, (given.t,))
+        program = ProgramSpec(source.name, (str(source.path),), source.options, (given.t,))
         with api.compile_programs([program], settings) as built:
             for subject in subjects_of(built, settings):
                 with tempfile.TemporaryDirectory() as folder:

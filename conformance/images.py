@@ -6,7 +6,7 @@ import pyopencl as cl
 
 from clkiln.bundle.reader import Bundle
 from clkiln.runtime.choice import verdicts
-from clkiln.runtime.loader import Settings, load_program
+from clkiln.runtime.loader import LoadSettings, load_program
 
 
 def load_image(context: cl.Context, path: Path, target: str) -> cl.Program:
@@ -17,7 +17,7 @@ def load_image(context: cl.Context, path: Path, target: str) -> cl.Program:
         program = bundle.program()
         if any(stored.image.target == target for stored in program.images):
             only = target  # even if it does not fit: the loader then says why
-        settings = Settings(cache=False, targets=only.__eq__ if only else None)
+        settings = LoadSettings(cache=False, targets=only.__eq__ if only else None)
         return load_program(context, program, settings).program
 
 

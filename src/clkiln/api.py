@@ -12,17 +12,17 @@ from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.errors import BundleError, Error
 from clkiln.bundle.files import naming_write_errors, replacing, write_whole
 from clkiln.bundle.keys import read_key, read_signing_key
-from clkiln.compiler import driver, output
+from clkiln.compiler import output, pipeline
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.depfile import write_depfile
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.driver import Settings
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.options import parse_options
 from clkiln.compiler.outcome import Compilation
 from clkiln.compiler.output import Packaging
 from clkiln.compiler.overwrite import Content, Output, PathLike, refuse_overwrite
-from clkiln.compiler.program import Program, programs_of_files
+from clkiln.compiler.pipeline import Settings
+from clkiln.compiler.program import ProgramSpec, programs_of_files
 from clkiln.compiler.project import PROJECT_FILE, read_project
 
 __all__ = ["build"]
@@ -54,7 +54,7 @@ class Request:
 @dataclass(frozen=True)
 class Resolved:
     request: Request
-    programs: list[Program]
+    programs: list[ProgramSpec]
     settings: Settings
     output: Path
     project_file: Path | None = None
@@ -181,7 +181,7 @@ def resolve(request: Request, settings: Settings) -> Resolved:
         default_name = project_file.parent / f"{project.folder.name}.clbin"
     else:
         # Joined files take the name of the first, as one file does.
-        template = Program("", (), links=request.links)
+        template = ProgramSpec("", (), links=request.links)
         programs = programs_of_files(request.files, template, CATALOGUE, join=request.join)
         default_name = Path(f"{programs[0].name if len(programs) == 1 else 'kernels'}.clbin")
     targets = tuple(split_names(request.targets))
@@ -224,10 +224,10 @@ def _with_defaults(request: Request, defaults: dict[str, object], folder: Path) 
 
 
 def compile_programs(
-    programs: Sequence[Program], settings: Settings
+    programs: Sequence[ProgramSpec], settings: Settings
 ) -> contextlib.AbstractContextManager[Compilation]:
     """Compiles without writing a bundle. The results can be read inside the block."""
-    return driver.compile_programs(CATALOGUE, programs, settings)
+    return pipeline.compile_programs(CATALOGUE, programs, settings)
 
 
 def run_build(build: Resolved) -> Report:
@@ -296,7 +296,7 @@ def _refuse_overwrite(build: Resolved, outputs: list[Output], sources: list[str]
     refuse_overwrite(outputs, inputs)
 
 
-def _check_protection(request: Request, programs: Sequence[Program]) -> None:
+def _check_protection(request: Request, programs: Sequence[ProgramSpec]) -> None:
     if request.embed_source and request.no_il:
         raise UsageError("--no-il ships machine code alone, so it cannot go with --embed-source")
     if request.obfuscate and not request.embed_source:

@@ -49,8 +49,8 @@ def subject(sources):
     """Builds a file of `sources` for one target, once."""
     from clkiln import api
     from clkiln.analysis.subject import EMIT, subjects_of
-    from clkiln.compiler.driver import Settings
-    from clkiln.compiler.program import Program
+    from clkiln.compiler.pipeline import Settings
+    from clkiln.compiler.program import ProgramSpec
 
     built = {}
 
@@ -58,7 +58,7 @@ def subject(sources):
         key = target, options, file, emit
         if key not in built:
             settings = Settings(jobs=1, emit=(*EMIT, *emit), folder=sources)
-            programs = [Program("k", (file,), options, (target,))]
+            programs = [ProgramSpec("k", (file,), options, (target,))]
             compilation = stack.enter_context(api.compile_programs(programs, settings))
             (built[key],) = subjects_of(compilation, settings)
         return built[key]

@@ -121,14 +121,16 @@ def stand_in(folder, registers, shared):
 def predict_occupancy(folder):
     from clkiln import api
     from clkiln.analysis.subject import subjects_of
-    from clkiln.compiler.driver import Settings
-    from clkiln.compiler.program import Program
+    from clkiln.compiler.pipeline import Settings
+    from clkiln.compiler.program import ProgramSpec
     from conformance.corpus import darktable
 
     hungry = folder / "hungry.cl"
     hungry.write_text("".join(HUNGRY.format(n=n) for n in (9, 30, 41, 57, 73, 90, 120)))
-    programs = [Program(one.name, (str(one.path),), one.options, ("sm_90",)) for one in darktable()]
-    programs.append(Program("hungry", (str(hungry),), (), ("sm_90",)))
+    programs = [
+        ProgramSpec(one.name, (str(one.path),), one.options, ("sm_90",)) for one in darktable()
+    ]
+    programs.append(ProgramSpec("hungry", (str(hungry),), (), ("sm_90",)))
     kernels = []
     with api.compile_programs(programs, Settings()) as built:
         for subject in subjects_of(built, Settings()):

@@ -9,8 +9,8 @@ import pytest
 
 from clkiln.backends.spirv import module
 from clkiln.cli import device_info
-from clkiln.compiler.driver import Settings
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.pipeline import Settings
 from conformance.launch import Buffer, Launch, run_once
 
 MACROS = """

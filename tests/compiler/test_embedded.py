@@ -9,9 +9,9 @@ import pytest
 
 import clkiln
 from clkiln.backends.registry import CATALOGUE
-from clkiln.compiler import clang, driver
+from clkiln.compiler import clang, pipeline
 from clkiln.compiler.embedded import embedded_source
-from clkiln.compiler.program import Program
+from clkiln.compiler.program import ProgramSpec
 from clkiln.obfuscation.obfuscator import Obfuscator
 from clkiln.runtime.obfuscated import HiddenWord, refuse_hidden_words
 from tests.compiler.kernels import PLAIN, writing
@@ -25,8 +25,10 @@ AB = {"a.h": "one", "b.h": "two"}
 
 
 def embed(*options):
-    settings = driver.Settings()
-    (planned,) = driver.plan(CATALOGUE, [Program("k", ("k.cl",), options, ("spirv",))], settings)
+    settings = pipeline.Settings()
+    (planned,) = pipeline.plan(
+        CATALOGUE, [ProgramSpec("k", ("k.cl",), options, ("spirv",))], settings
+    )
     return embedded_source(planned, settings.reader)[1]
 
 
@@ -202,7 +204,7 @@ def test_random_programs_plain_and_obfuscated(files):
             files({f"{name}.h": rng.choice(forms)})
         main = f'#define H "z.h"\n{random_lines(rng, "abc")}\n#include "a.h"\n#include "b.h"\nU'
         files({"k.cl": main, "y.h": GUARDED("Y_H", "100"), "z.h": "200"})
-        plain, obfuscator = embed(), Obfuscator(driver.Settings().reader)
+        plain, obfuscator = embed(), Obfuscator(pipeline.Settings().reader)
         obfuscated = obfuscator.rewrite("k", plain)
         words = ["-DX", "-DY=2", "-DZ=U", "-DX=V", "-DW=1", "-DA_H", "-DB_H", "-D_o3=1", "-DY=_o2"]
         for given in (rng.sample(words, count) for count in (0, 1, 2, 3)):

@@ -12,7 +12,7 @@ import pytest
 
 import clkiln
 from clkiln.backends.registry import CATALOGUE
-from clkiln.compiler import driver
+from clkiln.compiler import pipeline
 from clkiln.compiler.manifest import RememberingReader
 from clkiln.compiler.options import parse_options
 from clkiln.compiler.source import Reader
@@ -25,13 +25,15 @@ CHOOSING = "#if {}\n#define V 2\n#else\n#define V 1\n#endif\n".format
 PASTE = "#define CAT(a, b) a##b\n"
 
 
-def fold(*options):
-    reader = RememberingReader(driver.Settings().reader, Store(Path("jobs")), time.time_ns())
-    return reader.fold(["k.cl"], PROFILE, parse_options(options)).text
+def inline(*options):
+    reader = RememberingReader(pipeline.Settings().reader, Store(Path("jobs")), time.time_ns())
+    return reader.inline_includes(["k.cl"], PROFILE, parse_options(options)).text
 
 
 def fresh(*options):
-    return driver.Settings().reader.fold(["k.cl"], PROFILE, parse_options(options)).text
+    return (
+        pipeline.Settings().reader.inline_includes(["k.cl"], PROFILE, parse_options(options)).text
+    )
 
 
 # The files, the options, and a shell command that changes what the program is.
@@ -80,16 +82,16 @@ CHANGES = {
 def test_a_change_is_noticed(files, name):
     contents, options, change = CHANGES[name]
     files({"k.cl": '#include "a.h"\n', **contents})
-    before = fold(*options)
+    before = inline(*options)
     subprocess.run(change, shell=True, check=True)
-    assert before != fold(*options) == fresh(*options)
+    assert before != inline(*options) == fresh(*options)
 
 
 def test_with_no_change_clang_does_not_run(files, monkeypatch):
     files({"k.cl": '#include "a.h"\n', "x/a.h": "#ifdef __has_include\n#endif"})
-    before = fold("-Ix")
+    before = inline("-Ix")
     monkeypatch.delattr(Reader, "preprocess")
-    assert fold("-Ix") == before
+    assert inline("-Ix") == before
 
 
 @pytest.mark.parametrize(
@@ -99,17 +101,17 @@ def test_with_no_change_clang_does_not_run(files, monkeypatch):
 def test_a_change_right_after_clang_has_read_the_file(files, monkeypatch, change):
     files({"k.cl": '#include "a.h"\n', "one/a.h": "1", "two/a.h": "2"})
     Path("link").symlink_to("one")
-    options, real_fold = ("-Ilink", "-Itwo"), Reader.fold
+    options, real_inline = ("-Ilink", "-Itwo"), Reader.inline_includes
 
-    def fold_then_change(*arguments):
-        folded = real_fold(*arguments)
+    def inline_then_change(*arguments):
+        inlined = real_inline(*arguments)
         subprocess.run(change, shell=True, check=True)
-        return folded
+        return inlined
 
     with monkeypatch.context() as patch:
-        patch.setattr(Reader, "fold", fold_then_change)
-        before = fold(*options)
-    assert before != fold(*options) == fresh(*options)
+        patch.setattr(Reader, "inline_includes", inline_then_change)
+        before = inline(*options)
+    assert before != inline(*options) == fresh(*options)
 
 
 @pytest.mark.parametrize("probe", ['__has_include("new.h")', 'CAT(_, _has_in, clude)("new.h")'])
@@ -188,19 +190,21 @@ def test_checking_a_manifest_is_linear_in_the_folders(files, monkeypatch):
     files({f"m{n}/lib/h{n}.h": "" for n in numbers})
     files({"k.cl": "".join(f'#include "lib/h{n}.h"\n' for n in numbers)})
     options, real_stat, calls = [f"-Im{n}" for n in numbers], os.stat, []
-    fold(*options)
+    inline(*options)
     monkeypatch.setattr(os, "stat", lambda *a, **k: calls.append(a) or real_stat(*a, **k))
-    fold(*options)
+    inline(*options)
     assert len(numbers) < len(calls) < 20 * len(numbers)
 
 
 def test_checking_a_manifest_stops_on_cancel(files):
     files({"k.cl": '#include "a.h"\n', "a.h": ""})
-    fold()
-    reader = driver.Settings().reader
+    inline()
+    reader = pipeline.Settings().reader
     reader.supervisor.cancel()
     with pytest.raises(Cancelled):
-        RememberingReader(reader, Store(Path("jobs")), 0).fold(["k.cl"], PROFILE, parse_options([]))
+        RememberingReader(reader, Store(Path("jobs")), 0).inline_includes(
+            ["k.cl"], PROFILE, parse_options([])
+        )
 
 
 def test_a_name_that_is_too_long(files):

@@ -7,9 +7,9 @@ import pytest
 import clkiln
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.reader import Bundle
-from clkiln.compiler import driver
+from clkiln.compiler import pipeline
 from clkiln.compiler.limits import Limits
-from clkiln.compiler.program import Program
+from clkiln.compiler.program import ProgramSpec
 from clkiln.obfuscation import proof
 from clkiln.obfuscation.names import NameMap
 from clkiln.obfuscation.obfuscator import Obfuscator
@@ -34,12 +34,12 @@ def shipped_source(path="k.clbin", program=None):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_the_meaning_stays_and_the_names_go(name):
     source, *loads = PROGRAMS[name]
-    settings = driver.Settings()
+    settings = pipeline.Settings()
     obfuscated = Obfuscator(settings.reader).rewrite("k", source.encode())
     assert b"secret" not in obfuscated.lower()
     for options in ("", *loads):
-        program = Program("k", ("k.cl",), tuple(options.split()), ("compute_70",))
-        ((item,),) = (each.items for each in driver.plan(CATALOGUE, [program], settings))
+        program = ProgramSpec("k", ("k.cl",), tuple(options.split()), ("compute_70",))
+        ((item,),) = (each.items for each in pipeline.plan(CATALOGUE, [program], settings))
         before, after = (
             proof.compiled("k", item, settings.reader, text)
             for text in (source.encode(), obfuscated)
@@ -146,6 +146,6 @@ def test_mistakes(settings, message):
 
 
 def test_obfuscating_obeys_the_time_limit():
-    reader = driver.Settings(limits=Limits(include_time=0)).reader
+    reader = pipeline.Settings(limits=Limits(include_time=0)).reader
     with pytest.raises(clkiln.BuildError, match="--max-include-time"):
         Obfuscator(reader).rewrite("k", computing("1").encode())

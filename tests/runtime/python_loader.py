@@ -17,7 +17,7 @@ from clkiln import Error
 from clkiln.bundle.model import Scope
 from clkiln.bundle.reader import Bundle
 from clkiln.runtime import driver
-from clkiln.runtime.loader import Settings, load_program
+from clkiln.runtime.loader import LoadSettings, load_program
 from tests.fake_driver.script import LIVE_OBJECTS
 
 
@@ -39,7 +39,7 @@ def attempt(context, path, given, requests):
         return text[32:].encode() if text.startswith(key_id.hex()) else None
 
     key, public_key = (given[n].encode() if n in given else None for n in ("key", "public_key"))
-    settings = Settings(
+    settings = LoadSettings(
         options=given.get("options", ""),
         key=give_key if "key_by_id" in given else key,
         public_key=public_key,

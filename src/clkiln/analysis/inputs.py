@@ -14,7 +14,7 @@ from clkiln.bundle.layout import MAGIC
 from clkiln.bundle.reader import Bundle
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.driver import Settings
+from clkiln.compiler.pipeline import Settings
 
 
 @dataclass

@@ -24,13 +24,13 @@ from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.model import Image, Kernel, Rank
 from clkiln.bundle.reader import Bundle, StoredImage
 from clkiln.compiler.backend import SOURCE
-from clkiln.compiler.driver import ASSEMBLY, Settings, stages_of
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.job import Job
 from clkiln.compiler.options import Options
 from clkiln.compiler.outcome import Compilation
+from clkiln.compiler.pipeline import ASSEMBLY, Settings, stages_of
 from clkiln.compiler.plan import Planned
-from clkiln.compiler.program import Program
+from clkiln.compiler.program import ProgramSpec
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work, routes
 from clkiln.toolchain.errors import LimitExceeded
@@ -71,7 +71,7 @@ class Subject:
     # None for embedded source, a driver's binary, or a target that this version does not know.
     known: Target | None
     outputs: Outputs = field(default_factory=dict)
-    recipe: Program | None = None  # builds this image again from its source
+    recipe: ProgramSpec | None = None  # builds this image again from its source
     _converted: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -244,7 +244,7 @@ def subjects_of(compilation: Compilation, settings: Settings) -> list[Subject]:
     ]
 
 
-def _with_line_tables(planned: Planned, target: Target) -> Program | None:
+def _with_line_tables(planned: Planned, target: Target) -> ProgramSpec | None:
     item = next(item for item in planned.items if item.target.name == target.name)
     if item.origin.stage != SOURCE or item.options.debug or item.options.line_tables:
         return None

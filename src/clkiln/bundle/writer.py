@@ -20,7 +20,7 @@ _ZSTD_LEVEL = 12
 _MAX_BLOB_SIZE = 0xFFFF0000  # leaves room in 32 bits for what compression and encryption add
 
 
-class _Image(NamedTuple):
+class _PendingImage(NamedTuple):
     description: bytes
     key_id: bytes
     flags: int
@@ -30,12 +30,12 @@ class _Image(NamedTuple):
 
 
 @dataclass
-class _Program:
+class _PendingProgram:
     name: str
     variant: str
     kernel_table: bytes
     signatures: list[protection.Signature]
-    images: list[_Image] = field(default_factory=list)
+    images: list[_PendingImage] = field(default_factory=list)
 
     def record_hash(self, description: bytes, key_id: bytes, flags: int, size: int) -> bytes:
         return protection.record_hash(self.name, self.variant, description, key_id, flags, size)
@@ -55,7 +55,7 @@ class BundleWriter:
         self._path, self._compress = path, compress
         self._key = None if key is None else keys.as_key(key, keys.ENCRYPTION)
         self._signing_key = None if signing_key is None else keys.as_key(signing_key, keys.SIGNING)
-        self._programs: list[_Program] = []
+        self._programs: list[_PendingProgram] = []
         self._names: set[tuple[str, str]] = set()
         self._blobs: dict[bytes, Extent] = {}
         self._position = 0
@@ -114,7 +114,7 @@ class BundleWriter:
             flags, key_id = flags | layout.ENCRYPTED, keys.key_id(self._key)
             binding = owner.record_hash(description, key_id, flags, size)
             data = protection.encrypt(data, binding, self._key)
-        owner.images.append(_Image(description, key_id, flags, size, *self._store(data)))
+        owner.images.append(_PendingImage(description, key_id, flags, size, *self._store(data)))
 
     def copy_program(
         self,
@@ -128,14 +128,16 @@ class BundleWriter:
             detail = f" with the variant '{variant}'" if variant else ""
             raise BundleError(f"two programs are named '{name}'{detail}")
         self._names.add((name, variant))
-        self._programs.append(_Program(name, variant, kernel_table, list(signatures)))
+        self._programs.append(_PendingProgram(name, variant, kernel_table, list(signatures)))
         return len(self._programs) - 1
 
     def copy_image(self, program: int, stored: StoredImage) -> None:
         """Copy an image as it is stored, which takes no key and keeps it under its signature."""
         data = stored.program.bundle.blob(stored.extent, stored)
         self._programs[program].images.append(
-            _Image(stored.description, stored.key_id, stored.flags, stored.size, *self._store(data))
+            _PendingImage(
+                stored.description, stored.key_id, stored.flags, stored.size, *self._store(data)
+            )
         )
 
     def _store(self, data: bytes) -> tuple[Extent, bytes]:
@@ -146,7 +148,7 @@ class BundleWriter:
             self._write(data)
         return self._blobs[digest], digest
 
-    def _store_signatures(self, program: _Program) -> Extent:
+    def _store_signatures(self, program: _PendingProgram) -> Extent:
         signatures = program.signatures
         if self._signing_key is not None:
             pairs = ((program.record_hash(*image[:4]), image.digest) for image in program.images)

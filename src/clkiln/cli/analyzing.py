@@ -23,8 +23,8 @@ from clkiln.backends.nvidia.steps import SASS
 from clkiln.cli.compiling import progress_bar, settings_from
 from clkiln.cli.display import print_json, print_table, printable
 from clkiln.compiler.catalogue import split_names
-from clkiln.compiler.driver import Settings
 from clkiln.compiler.errors import BuildError, suggestion
+from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.schedule import core_count
 
 _BUDGETS = ("registers", "spills", "private_memory", "local_memory", "code_size")
@@ -32,7 +32,7 @@ _HEADINGS = ("registers", "scalar", "spills", "private", "local", "code", "instr
 
 
 @dataclass(frozen=True)
-class _Analysis:
+class _AnalysisRun:
     request: api.Request
     settings: Settings
     programs: list[str]
@@ -81,7 +81,7 @@ def run(given: dict[str, Any]) -> None:
         **{name: given[name] for name in ("files", "targets", "options", "links", "join")}
     )
     settings = replace(settings_from(given), emit=(*EMIT, given["stage"] or SASS))
-    analysis = _Analysis(
+    analysis = _AnalysisRun(
         request,
         settings,
         list(given["programs"]),
@@ -150,7 +150,7 @@ def _require(what: str, names: Sequence[str], known: Sequence[str]) -> None:
             raise AnalysisError(f"there is no {what} {name!r}{printable(hint)}")
 
 
-def _baseline_rows(stack: contextlib.ExitStack, analysis: _Analysis, path: str) -> list[Row]:
+def _baseline_rows(stack: contextlib.ExitStack, analysis: _AnalysisRun, path: str) -> list[Row]:
     """Narrowed as the new rows are, so that what was not asked about is not called removed."""
     targets = split_names(analysis.request.targets)
     if path.lower().endswith(".json"):

@@ -10,7 +10,7 @@ from clkiln import api
 from clkiln.backends.registry import CATALOGUE
 from clkiln.cli.compiling import progress_bar, settings_from
 from clkiln.cli.display import print_json, print_table
-from clkiln.compiler import driver
+from clkiln.compiler import pipeline
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.limits import size_text
@@ -57,7 +57,7 @@ def _print_plan(build: api.Resolved, as_json: bool) -> None:
             "target": item.target.name,
             "files": list(item.origin.files),
         }
-        for planned in driver.plan(CATALOGUE, build.programs, build.settings)
+        for planned in pipeline.plan(CATALOGUE, build.programs, build.settings)
         for item in planned.items
     ]
     if as_json:

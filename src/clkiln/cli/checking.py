@@ -12,7 +12,7 @@ from clkiln.cli.launching import invocation_from
 from clkiln.debug import application
 from clkiln.debug.check import check_application, check_kernel
 from clkiln.debug.errors import DebugError
-from clkiln.debug.findings import Finding, Log, Place
+from clkiln.debug.findings import Finding, Log, SourcePlace
 from clkiln.debug.oclgrind import MOST_OCCURRENCES, UNNAMED_SOURCE
 from clkiln.debug.sources import Finder
 
@@ -58,7 +58,7 @@ def _describe(finding: Finding, finder: Finder) -> Iterator[str]:
     yield f"  by {who} of {finding.kernel}{more}"
 
 
-def _source_line(place: Place, finder: Finder) -> tuple[str, str]:
+def _source_line(place: SourcePlace, finder: Finder) -> tuple[str, str]:
     if place.file == UNNAMED_SOURCE and not Path(place.file).exists():
         file = finder.with_line(place.line, place.text)
         return str(file or place.file), place.text

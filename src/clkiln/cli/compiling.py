@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from clkiln.compiler.driver import Settings
+    from clkiln.compiler.pipeline import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -142,8 +142,8 @@ def settings_from(given: dict[str, Any]) -> "Settings":
     """Takes the options of `compile_options` out of a command's arguments."""
     import dataclasses
 
-    from clkiln.compiler.driver import Settings
     from clkiln.compiler.limits import Limits
+    from clkiln.compiler.pipeline import Settings
 
     limits = {limit.name: given.pop(f"max_{limit.name}") for limit in dataclasses.fields(Limits)}
     return Settings(

@@ -24,7 +24,7 @@ _FILLER = re.compile(r"\((r|tm)\)|graphics")
 
 
 @dataclass(frozen=True)
-class Device:
+class DeviceInfo:
     file: str
     name: str
     version: str
@@ -37,7 +37,7 @@ class Device:
         return BuildError(Diagnostic("error", message, self.file))
 
 
-def read(reader: Reader, file: str) -> Device:
+def read(reader: Reader, file: str) -> DeviceInfo:
     values = {}
     for number, line in enumerate(reader.read_text(file).decode(errors="replace").splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("#"):
@@ -51,7 +51,7 @@ def read(reader: Reader, file: str) -> Device:
         values[key] = value
     if "CL_DEVICE_ADDRESS_BITS" not in values:
         raise BuildError(Diagnostic("error", "CL_DEVICE_ADDRESS_BITS is missing", file))
-    return Device(
+    return DeviceInfo(
         file,
         values.get("CL_DEVICE_NAME", "").strip(),
         values.get("CL_DEVICE_VERSION", ""),
@@ -62,7 +62,7 @@ def read(reader: Reader, file: str) -> Device:
     )
 
 
-def spirv_options(device: Device) -> list[str]:
+def spirv_options(device: DeviceInfo) -> list[str]:
     """Makes the portable target's language the device's."""
     options = [f"{ADDRESS_BITS.name}={device.address_bits}"]
     if device.il_versions is not None:
@@ -85,7 +85,7 @@ def spirv_options(device: Device) -> list[str]:
     return options
 
 
-def target_for(device: Device) -> str:
+def target_for(device: DeviceInfo) -> str:
     """One of our own back ends if it knows the device, or else the device's installed driver."""
     if device.address_bits == "64" and (own := _own_target(device.name)):
         return own

@@ -21,7 +21,7 @@ Each --arg is one of:
   sampler:linear,repeat,normalized    null"""
 
 
-class _Extent(click.ParamType):  # type: ignore[type-arg]
+class _ExtentType(click.ParamType):  # type: ignore[type-arg]
     name = "X[,Y[,Z]]"
 
     def __init__(self, least: int) -> None:
@@ -37,7 +37,7 @@ class _Extent(click.ParamType):  # type: ignore[type-arg]
         return extent
 
 
-SIZES, POSITION = _Extent(1), _Extent(0)
+SIZES, POSITION = _ExtentType(1), _ExtentType(0)
 
 
 def launch_options(function: F) -> F:

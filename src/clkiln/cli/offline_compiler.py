@@ -27,16 +27,18 @@ def command(
     from clkiln import api
     from clkiln.bundle.files import write_whole
     from clkiln.cli import device_info
-    from clkiln.compiler.driver import Settings
     from clkiln.compiler.errors import UsageError
     from clkiln.compiler.overwrite import Output, refuse_overwrite, stage_content
-    from clkiln.compiler.program import Program
+    from clkiln.compiler.pipeline import Settings
+    from clkiln.compiler.program import ProgramSpec
 
     settings = Settings()
     device = device_info.read(settings.reader, device_file)
     if mode == "spir-v":
         target, options = "spirv", (*device_info.spirv_options(device), *options)
-    program = Program("program", (source,), options, (target or device_info.target_for(device),))
+    program = ProgramSpec(
+        "program", (source,), options, (target or device_info.target_for(device),)
+    )
     with api.compile_programs([program], settings) as compilation:
         image, *others = (one for one in compilation.programs[0].results if one.requested)
         if others:

@@ -13,7 +13,7 @@ from clkiln.toolchain.components import Component
 if TYPE_CHECKING:
     from clkiln.compiler.work import Work
 
-SOURCE = "cl"  # the stage of OpenCL C with its includes folded in
+SOURCE = "cl"  # the stage of OpenCL C with its includes inlined
 KERNELS = "kernels"  # the stage that holds the kernel table, as JSON
 
 
@@ -62,15 +62,15 @@ class Backend(ABC):
         """The target as these options change it."""
         return target
 
-    def trunk(self, target: Target, stage: str, data: bytes) -> Target | None:
+    def parent(self, target: Target, stage: str, data: bytes) -> Target | None:
         """Another target whose image this one continues from, so that many share its work.
 
         `data` is the input, followed by the linked files.
         """
         return None
 
-    def fallbacks(self, trunks: Sequence[Target]) -> Sequence[Target]:
-        """Which of the trunks of this back end's targets are shipped behind their images."""
+    def fallbacks(self, parents: Sequence[Target]) -> Sequence[Target]:
+        """Which of the parents of this back end's targets are shipped behind their images."""
         return ()
 
     def written_for(self, stage: str, data: bytes) -> str | None:

@@ -15,7 +15,7 @@ _BRAND_WORDS = re.compile(r"\b(amd|radeon|instinct|nvidia|geforce|tesla|intel)\b
 
 
 @dataclass(frozen=True)
-class Choice:
+class TargetChoice:
     target: Target
     named: bool  # False when only a group brought it, so that it may be skipped
 
@@ -34,8 +34,8 @@ class Catalogue:
     def backend(self, target: Target) -> Backend:
         return self.backends[target.backend]
 
-    def choose(self, names: Iterable[str], options: Options) -> list[Choice]:
-        chosen: dict[str, Choice] = {}
+    def choose(self, names: Iterable[str], options: Options) -> list[TargetChoice]:
+        chosen: dict[str, TargetChoice] = {}
         for name in split_names(names):
             for choice in self._resolve(name, options):
                 if choice.named or choice.target.name not in chosen:
@@ -49,13 +49,13 @@ class Catalogue:
     def knows(self, name: str) -> bool:
         return any(target.name == name for target in self.targets())
 
-    def _resolve(self, name: str, options: Options) -> list[Choice]:
+    def _resolve(self, name: str, options: Options) -> list[TargetChoice]:
         if found := self.find(name.lower(), options):
-            return [Choice(target, name.lower() not in target.groups) for target in found]
+            return [TargetChoice(target, name.lower() not in target.groups) for target in found]
         targets = self.targets()
         products = {_plain(product): target for target in targets for product in target.products}
         if _plain(name) in products:
-            return [Choice(products[_plain(name)], True)]
+            return [TargetChoice(products[_plain(name)], True)]
         known = [word for target in targets for word in (target.name, *target.groups)]
         hint = suggestion(name.lower(), known) or suggestion(_plain(name), products)
         raise UsageError(f"unknown target {name!r}{hint or '.'} `clkiln targets` lists them.")

@@ -96,9 +96,9 @@ class ComputedIncludes:
                 command = [str(clang.llvm_tool(self._llvm, "clang")), *flags]
                 limits = self._reader.limits
                 try:
-                    outcome = self._reader.supervisor.run(command, limits.fold_budget())
+                    outcome = self._reader.supervisor.run(command, limits.include_budget())
                 except LimitExceeded as exceeded:
-                    raise limits.fold_error(exceeded, self._name) from None
+                    raise limits.include_error(exceeded, self._name) from None
             self._expansions[text] = outcome.stdout
         return self._expansions[text]
 

@@ -20,7 +20,7 @@ from clkiln.compiler.headers import Header, Headers
 from clkiln.compiler.inliner import Inliner, LoadFault
 from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.plan import Planned
-from clkiln.compiler.source import PART_OF_PROBE, Folded, Reader
+from clkiln.compiler.source import PART_OF_PROBE, Inlined, Reader
 from clkiln.compiler.target import Profile
 from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.process import Outcome
@@ -93,7 +93,7 @@ def _text_to_ship(
     return _QUIET + _NO_PROBES + inlined.text if inlined.probes else inlined.text
 
 
-def source_for_driver(files: Sequence[str], options: Options, reader: Reader) -> Folded:
+def source_for_driver(files: Sequence[str], options: Options, reader: Reader) -> Inlined:
     """The text for a driver on this machine to compile now."""
     headers = Headers(reader, options.include_folders, files[-1])
     inlined = _inline(files, options, Inliner(reader, headers, None, _tidy, _NESTED_COPIES[0]))
@@ -112,7 +112,7 @@ def source_for_driver(files: Sequence[str], options: Options, reader: Reader) ->
             text += b'#include "%s"\n' % path
     else:
         text += inlined.text
-    return Folded(text, tuple(dict.fromkeys(map(_tidy, headers.used))))
+    return Inlined(text, tuple(dict.fromkeys(map(_tidy, headers.used))))
 
 
 def _inline(files: Sequence[str], options: Options, inliner: Inliner) -> _Inlined:
@@ -174,7 +174,7 @@ def _difference(
 
     def expand(reader: Reader, files: Sequence[str], options: Options) -> Outcome:
         room = reader.limits.job_budget().file_size  # expanded text is larger than its source
-        budget = replace(reader.limits.fold_budget(), file_size=room)
+        budget = replace(reader.limits.include_budget(), file_size=room)
         return reader.preprocess(files, profile, options, ["-P", *_SAME_PLACE], budget)
 
     expected = expand(reader, files, options)

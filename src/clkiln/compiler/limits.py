@@ -20,8 +20,8 @@ class Limits:
     job_memory: int = 4096 * MIB
     image_size: int = 64 * MIB
 
-    def fold_budget(self) -> Budget:
-        # The slack is for clang's own header, which is cut from the folded text afterwards.
+    def include_budget(self) -> Budget:
+        # The slack is for clang's own header, which is cut from the inlined text afterwards.
         return Budget(time.monotonic() + self.include_time, self.job_memory, self.source_size + MIB)
 
     def job_budget(self) -> Budget:
@@ -46,7 +46,7 @@ class Limits:
             "(--max-include-time); is one of them a pipe, or a macro endless?"
         )
 
-    def fold_error(self, exceeded: LimitExceeded, name: str) -> BuildError:
+    def include_error(self, exceeded: LimitExceeded, name: str) -> BuildError:
         if exceeded.resource == "time":
             return self.reading_too_slow(name)
         if exceeded.resource == "output":

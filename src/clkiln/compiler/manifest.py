@@ -1,4 +1,4 @@
-"""Remembers what folding read, so that a rebuild can skip it when no file has changed."""
+"""Remembers what inlining includes read, so that a rebuild can skip it when no file has changed."""
 
 import hashlib
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from clkiln.compiler.job import code_identity
 from clkiln.compiler.options import Options
 from clkiln.compiler.search import IncludeFolders, file_identity
-from clkiln.compiler.source import Folded, Reader, without_leading_dot
+from clkiln.compiler.source import Inlined, Reader, without_leading_dot
 from clkiln.compiler.store import Store, key_of
 from clkiln.compiler.target import Profile
 from clkiln.toolchain.components import COMPONENTS
@@ -26,57 +26,57 @@ class RememberingReader:
         self._started_ns = started_ns
         self._digests: dict[str, str | None] = {}
 
-    def fold(self, files: Sequence[str], profile: Profile, options: Options) -> Folded:
+    def inline_includes(self, files: Sequence[str], profile: Profile, options: Options) -> Inlined:
         tools = code_identity(), COMPONENTS[f"llvm{profile.llvm}"].identity
         key = key_of("manifest", self._reader, tuple(files), profile, options, tools)
         check_time = self._reader.timer(files[-1])
         if remembered := self._recall(key, options, check_time):
             return remembered
-        folded = self._reader.fold(files, profile, options)
-        # Clang does not tell what `__has_include` missed. A lone file costs nothing to fold.
-        if len(folded.files) > 1 and not folded.probes_files:
-            self._remember(key, folded, options, check_time)
-        return folded
+        inlined = self._reader.inline_includes(files, profile, options)
+        # Clang does not tell what `__has_include` missed. A lone file costs nothing to read.
+        if len(inlined.files) > 1 and not inlined.probes_files:
+            self._remember(key, inlined, options, check_time)
+        return inlined
 
-    def _recall(self, key: str, options: Options, check_time: Callable[[], None]) -> Folded | None:
+    def _recall(self, key: str, options: Options, check_time: Callable[[], None]) -> Inlined | None:
         entry = self._store.get(key)
         if entry is None:
             return None
         state, text_key, files, requested, clang_headers = entry[0]
-        folded = Folded(b"", tuple(files), tuple(requested), tuple(clang_headers))
-        visible = self._visible_files(folded, options, check_time)
-        if self._state(folded.files, visible, check_time) != state:
+        inlined = Inlined(b"", tuple(files), tuple(requested), tuple(clang_headers))
+        visible = self._visible_files(inlined, options, check_time)
+        if self._state(inlined.files, visible, check_time) != state:
             return None
         text = self._store.get(text_key)
-        return text and replace(folded, text=text[1]["text"])
+        return text and replace(inlined, text=text[1]["text"])
 
     def _remember(
-        self, key: str, folded: Folded, options: Options, check_time: Callable[[], None]
+        self, key: str, inlined: Inlined, options: Options, check_time: Callable[[], None]
     ) -> None:
-        visible = self._visible_files(folded, options, check_time)
-        state = self._state(folded.files, visible, check_time)
+        visible = self._visible_files(inlined, options, check_time)
+        state = self._state(inlined.files, visible, check_time)
         # A file saved during this build may differ from what clang read.
-        if state is None or self._changed_lately([*folded.files, *visible]):
+        if state is None or self._changed_lately([*inlined.files, *visible]):
             return
-        text_key = hashlib.sha256(folded.text).hexdigest()
+        text_key = hashlib.sha256(inlined.text).hexdigest()
         if not self._store.has(text_key):
-            self._store.put(text_key, None, {"text": folded.text})
-        names = folded.files, folded.requested, folded.clang_headers
+            self._store.put(text_key, None, {"text": inlined.text})
+        names = inlined.files, inlined.requested, inlined.clang_headers
         self._store.put(key, [state, text_key, *names])
 
     def _visible_files(
-        self, folded: Folded, options: Options, check_time: Callable[[], None]
+        self, inlined: Inlined, options: Options, check_time: Callable[[], None]
     ) -> list[str]:
         """Every file that one of the includes could name. A new one may shadow one that was read.
 
         Clang reports a header as its search folder joined to its spelling, so the spellings are
         the remainders after each folder that was searched.
         """
-        beside = (posixpath.dirname(name) or "." for name in folded.files)
+        beside = (posixpath.dirname(name) or "." for name in inlined.files)
         folders = list(dict.fromkeys([*options.include_folders, ".", *beside]))
         prefixes = {without_leading_dot(f"{folder.rstrip('/')}/") for folder in folders}
-        spellings = set(folded.clang_headers)
-        for name in map(without_leading_dot, folded.files):
+        spellings = set(inlined.clang_headers)
+        for name in map(without_leading_dot, inlined.files):
             cuts = (cut for cut in range(len(name)) if not cut or name[cut - 1] == "/")
             spellings.update(name[cut:].lstrip("/") for cut in cuts if name[:cut] in prefixes)
         search = IncludeFolders(self._reader.folder, folders)
@@ -90,7 +90,7 @@ class RememberingReader:
     def _state(
         self, files: Sequence[str], visible: Sequence[str], check_time: Callable[[], None]
     ) -> str | None:
-        """A digest of all that the folded text depends on. None if a file cannot be read."""
+        """A digest of all that the inlined text depends on. None if a file cannot be read."""
         first_names: dict[object, str] = {}  # `#pragma once` can tell a link from a copy
         contents = []
         for name in files:

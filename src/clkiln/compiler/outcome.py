@@ -127,12 +127,12 @@ def _program(progress: Progress, catalogue: Catalogue, with_il: bool) -> Compile
     built = {outcome.target.name: outcome for outcome in outcomes if isinstance(outcome, Built)}
     fallbacks: dict[str, Built] = {}
     for backend in catalogue.backends.values() if with_il else ():
-        trunks = {
-            leaf.trunk.target: leaf.trunk
+        parents = {
+            leaf.parent.target: leaf.parent
             for leaf in built.values()
-            if leaf.trunk and leaf.target.backend == backend.name
+            if leaf.parent and leaf.target.backend == backend.name
         }
-        fallbacks |= {target.name: trunks[target] for target in backend.fallbacks(list(trunks))}
+        fallbacks |= {target.name: parents[target] for target in backend.fallbacks(list(parents))}
     results = tuple(
         Compiled(
             one.target,

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from clkiln.bundle.writer import BundleWriter
 from clkiln.compiler.catalogue import Catalogue
-from clkiln.compiler.driver import stages_of
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.outcome import Compilation
 from clkiln.compiler.overwrite import Output, stage_content
+from clkiln.compiler.pipeline import stages_of
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.source import Reader
 from clkiln.compiler.spool import Spooled

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clkiln.compiler.backend import SOURCE
-from clkiln.compiler.catalogue import DEFAULT_TARGETS, Catalogue, Choice
+from clkiln.compiler.catalogue import DEFAULT_TARGETS, Catalogue, TargetChoice
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.options import Options, macro_name, parse_options
-from clkiln.compiler.program import Program, split_name, stage_of
+from clkiln.compiler.program import ProgramSpec, split_name, stage_of
 from clkiln.compiler.source import Reader
 from clkiln.compiler.target import Target
 
@@ -36,7 +36,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Planned:
-    program: Program
+    program: ProgramSpec
     options: Options
     source: Origin | None
     items: tuple[Item, ...]
@@ -62,9 +62,9 @@ class Planner:
         self._catalogue = catalogue
         self._reader = reader
         self._with_il = with_il
-        self._choices: dict[object, list[Choice]] = {}
+        self._choices: dict[object, list[TargetChoice]] = {}
 
-    def plan(self, program: Program) -> Planned:
+    def plan(self, program: ProgramSpec) -> Planned:
         options = self._parse(program, ())
         sources = [file for file in program.files if stage_of(file, self._catalogue) == SOURCE]
         source = Origin(SOURCE, tuple(sources)) if sources else None
@@ -92,7 +92,7 @@ class Planner:
             raise UsageError(f"no target is left to build {program.label} for")
         return Planned(program, options, source, tuple(items))
 
-    def _choose(self, names: Sequence[str], options: Options) -> list[Choice]:
+    def _choose(self, names: Sequence[str], options: Options) -> list[TargetChoice]:
         """Remembered, because finding the targets of an installed driver starts a process."""
         key = (tuple(names), options.backend)
         if key not in self._choices:
@@ -109,7 +109,7 @@ class Planner:
             choice.target.name == target.name for choice in self._choose([name], options)
         )
 
-    def _options_for(self, program: Program, target: Target, common: Options) -> Options:
+    def _options_for(self, program: ProgramSpec, target: Target, common: Options) -> Options:
         extra = [
             option
             for name, options in program.target_options
@@ -118,7 +118,7 @@ class Planner:
         ]
         return self._parse(program, extra) if extra else common
 
-    def _parse(self, program: Program, for_target: Sequence[str]) -> Options:
+    def _parse(self, program: ProgramSpec, for_target: Sequence[str]) -> Options:
         later = [*for_target, *program.overrides]
         if program.variant_macros:
             for macro in parse_options(later, self._catalogue.options).macros:
@@ -154,7 +154,7 @@ class Planner:
         return backend.name in file.stated and backend.takes(target, file.stated[backend.name])
 
     def _stand_in(
-        self, files: Sequence[_Handwritten], choice: Choice, *, required: bool
+        self, files: Sequence[_Handwritten], choice: TargetChoice, *, required: bool
     ) -> _Handwritten | None:
         target = choice.target
         meant = [file for file in files if file.meant_for == target.name]

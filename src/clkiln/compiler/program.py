@@ -10,7 +10,7 @@ from clkiln.compiler.errors import BuildError
 
 
 @dataclass(frozen=True)
-class Program:
+class ProgramSpec:
     name: str
     files: tuple[str, ...]  # OpenCL C, joined in order, and hand-written stages
     options: tuple[str, ...] = ()
@@ -43,8 +43,8 @@ def split_name(file: str, catalogue: Catalogue) -> tuple[str, str]:
 
 
 def programs_of_files(
-    files: Sequence[str], template: Program, catalogue: Catalogue, *, join: bool
-) -> list[Program]:
+    files: Sequence[str], template: ProgramSpec, catalogue: Catalogue, *, join: bool
+) -> list[ProgramSpec]:
     """One program for each stem, or one for all. The template gives everything else."""
     files = list(dict.fromkeys(files))
     if join:

@@ -15,7 +15,7 @@ from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, UsageError, suggestion
 from clkiln.compiler.options import parse_options
-from clkiln.compiler.program import Program, programs_of_files
+from clkiln.compiler.program import ProgramSpec, programs_of_files
 
 PROJECT_FILE = "clkiln.toml"
 MAX_VARIANTS = 4096
@@ -29,7 +29,7 @@ _FILE_SIZE_LIMIT = 1 << 20
 @dataclass(frozen=True)
 class Project:
     folder: Path
-    programs: list[Program]
+    programs: list[ProgramSpec]
     settings: dict[str, Any]  # the switches and paths that it sets, spelled with underscores
 
 
@@ -81,7 +81,7 @@ def read_project(path: Path, catalogue: Catalogue) -> Project:
     top = _Table(str(path), "", _load(path))
     top.allow(*_PROGRAM_KEYS, *_SWITCHES, *_PATHS, "keep-names", "program")
     folder = path.absolute().parent
-    common = _extended(Program("", ()), top, catalogue)
+    common = _extended(ProgramSpec("", ()), top, catalogue)
     programs = []
     if "sources" in top.entries:
         found = programs_of_files(_sources(top, folder), common, catalogue, join=False)
@@ -126,7 +126,7 @@ def _load(path: Path) -> dict[str, Any]:
         raise BuildError(Diagnostic("error", message, str(path), line, column)) from None
 
 
-def _extended(program: Program, table: _Table, catalogue: Catalogue) -> Program:
+def _extended(program: ProgramSpec, table: _Table, catalogue: Catalogue) -> ProgramSpec:
     per_target = tuple(
         (name, section.allow("options").options())
         for name, section in table.tables("target").items()
@@ -161,7 +161,7 @@ def _sources(table: _Table, folder: Path) -> tuple[str, ...]:
     return tuple(dict.fromkeys(files))
 
 
-def _variants(program: Program, tables: list[_Table]) -> Iterator[Program]:
+def _variants(program: ProgramSpec, tables: list[_Table]) -> Iterator[ProgramSpec]:
     """One program for each combination of values, named `A=1,B=2` in the order of the keys."""
     matrix: dict[str, list[str]] = {}
     for table in tables:

@@ -1,4 +1,4 @@
-"""Turns a plan into jobs and runs them: fold, then the trunks, then the targets that share them."""
+"""Turns a plan into jobs and runs them: includes, parent targets, then their children."""
 
 import os
 import time
@@ -21,7 +21,7 @@ from clkiln.compiler.job import Job, Link, Result
 from clkiln.compiler.manifest import RememberingReader
 from clkiln.compiler.options import Options
 from clkiln.compiler.plan import Item, Origin, Planned, read_stage
-from clkiln.compiler.source import Folded, Reader, folds_alike_in_family, with_extensions
+from clkiln.compiler.source import Inlined, Reader, inlines_alike_in_family, with_extensions
 from clkiln.compiler.spool import Spool, Spooled
 from clkiln.compiler.store import Store
 from clkiln.compiler.target import Profile, Target
@@ -38,7 +38,7 @@ class Built:
     outputs: dict[str, Spooled]  # by stage
     diagnostics: tuple[Diagnostic, ...]
     miss: str  # why it had to be compiled; empty when the cache had it
-    trunk: "Built | None" = None
+    parent: "Built | None" = None
 
 
 @dataclass
@@ -64,9 +64,9 @@ class Scheduler:
     on_finished: Callable[[str, str], None] = lambda program, target: None
 
     def __post_init__(self) -> None:
-        self._folder: Reader | RememberingReader = self.reader
+        self._includes: Reader | RememberingReader = self.reader
         if self.store and self.reader.allowed_folders is None:
-            self._folder = RememberingReader(self.reader, self.store, time.time_ns())
+            self._includes = RememberingReader(self.reader, self.store, time.time_ns())
         # With a cluster there are more threads than cores, and most only wait.
         self._cores = Semaphore(core_count() if self.executor else self.threads)
 
@@ -129,7 +129,7 @@ class Scheduler:
         self.on_finished(progress.planned.program.label, item.target.name)
 
     def _start(self, progress: Progress, items: list[Item]) -> list[Task]:
-        """Reads the files once for items that see the same text, and builds their trunks."""
+        """Reads the files once for items that see the same text, and builds their parents."""
         first = items[0]
         with self._cores:
             text = self._read(progress, first.origin, first.target.profile, first.options)
@@ -140,13 +140,13 @@ class Scheduler:
         everything = b"\n".join([text.text, *(link.data for link in links)])
         same, *others = _alike(items, lambda profile: profile)
         tasks = []
-        if others and not folds_alike_in_family(*_view(first), everything):
+        if others and not inlines_alike_in_family(*_view(first), everything):
             items, tasks = same, [self._task(self._start, progress, group) for group in others]
         source = self.spool.add(text.text) if len(items) > 1 else text.text
         roots: dict[tuple[Target, Options], list[Item]] = {}
         for item in items:
             backend = self.catalogue.backend(item.target)
-            root = backend.trunk(item.target, item.origin.stage, everything) or item.target
+            root = backend.parent(item.target, item.origin.stage, everything) or item.target
             options = with_extensions(item.options, text.requested)
             key = root, options.only_for(self.catalogue.backend(root).options)
             roots.setdefault(key, []).append(replace(item, options=options))
@@ -158,17 +158,17 @@ class Scheduler:
 
     def _read(
         self, progress: Progress, origin: Origin, profile: Profile, options: Options
-    ) -> Folded:
+    ) -> Inlined:
         if origin.stage == SOURCE and profile.read_by_driver:
             from clkiln.compiler.embedded import source_for_driver  # slow to import
 
-            folded = source_for_driver(origin.files, options, self.reader)
+            inlined = source_for_driver(origin.files, options, self.reader)
         elif origin.stage == SOURCE:
-            folded = self._folder.fold(origin.files, profile, options)
+            inlined = self._includes.inline_includes(origin.files, profile, options)
         else:
-            folded = Folded(read_stage(self.reader, origin.files[0], origin.stage), origin.files)
-        progress.files.update(dict.fromkeys(folded.files))
-        return folded
+            inlined = Inlined(read_stage(self.reader, origin.files[0], origin.stage), origin.files)
+        progress.files.update(dict.fromkeys(inlined.files))
+        return inlined
 
     def _build_root(
         self,
@@ -185,10 +185,10 @@ class Scheduler:
         built = self._build(progress, job)
         parent = job
         if first.replaces:
-            folded = self._read(progress, first.replaces, *_view(first))
+            inlined = self._read(progress, first.replaces, *_view(first))
             original = replace(first, origin=first.replaces)
-            original = replace(original, options=with_extensions(first.options, folded.requested))
-            job = self._job(original, root, {SOURCE: folded.text}, links, ())
+            original = replace(original, options=with_extensions(first.options, inlined.requested))
+            job = self._job(original, root, {SOURCE: inlined.text}, links, ())
             table = self._build(progress, job).outputs[KERNELS].read()
             progress.replaced_kernels.update({item.target.name: table for item in items})
         for item in items:
@@ -198,22 +198,22 @@ class Scheduler:
         return [self._task(self._build_leaf, progress, [leaf], built, parent) for leaf in leaves]
 
     def _build_leaf(
-        self, progress: Progress, items: list[Item], trunk: Built, parent: Job
+        self, progress: Progress, items: list[Item], parent: Built, parent_job: Job
     ) -> list[Task]:
         (item,) = items
-        stages = (self.catalogue.backend(trunk.target).image_stage, KERNELS)
-        inputs = {stage: trunk.outputs[stage].read() for stage in stages}
-        job = self._job(item, item.target, inputs, parent.links, self.wanted(item.target))
+        stages = (self.catalogue.backend(parent.target).image_stage, KERNELS)
+        inputs = {stage: parent.outputs[stage].read() for stage in stages}
+        job = self._job(item, item.target, inputs, parent_job.links, self.wanted(item.target))
         try:
             built = self._build(progress, job)
         except BuildError as error:
-            raise placed_in_source(parent, error) from None
+            raise placed_in_source(parent_job, error) from None
         combined = replace(
             built,
-            outputs=trunk.outputs | built.outputs,
-            diagnostics=trunk.diagnostics + built.diagnostics,
-            miss=trunk.miss or built.miss,
-            trunk=trunk,
+            outputs=parent.outputs | built.outputs,
+            diagnostics=parent.diagnostics + built.diagnostics,
+            miss=parent.miss or built.miss,
+            parent=parent,
         )
         self._record(progress, item, combined)
         return []

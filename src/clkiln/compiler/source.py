@@ -1,4 +1,4 @@
-"""Folds a program's includes into its text, for one target. Only this reads the user's headers."""
+"""Inlines a program's includes, for one target. Only this reads the user's headers."""
 
 import codecs
 import os
@@ -28,7 +28,7 @@ _FORBID_PROBES = [f"-D__has_{name}=@" for name in ("include", "include_next", "e
 # Pasting can spell any name, as can a trigraph's line splice, and the rest ask about the target.
 _MAY_ASK_ANYTHING = rb"##|%:|\?\?|__has_|__is_target"
 _END_OF_DEFAULT_HEADER = re.compile(rb'# 1 "<built-in>" 2[\r\n]+')
-# DOS editors end a file with Ctrl-Z. It stands before a line marker once the file is folded in.
+# DOS editors end a file with Ctrl-Z. It stands before a line marker once the file is inlined.
 _END_OF_FILE_MARK = re.compile(rb"\x1a(?=[\s\0\x1a]*(#endif /\*|# \d+ \"|\Z))")
 _ENABLED = re.compile(rb"#pragma\s+OPENCL\s+EXTENSION\s+(\w+)\s*:\s*enable")
 _DEPENDENCY = re.compile(rb"(?:\\[ #]|[^\s])+")
@@ -37,7 +37,7 @@ _ENTERS_ODD_FILE = re.compile(rb'# 1 "((?:[^"\\\r\n]|\\[^\\tn])*+\\[\\tn][^\r\n]
 
 
 @dataclass(frozen=True)
-class Folded:
+class Inlined:
     text: bytes
     files: tuple[str, ...]  # every file that was read
     requested: tuple[str, ...] = ()  # of the profile's `on_request` extensions
@@ -101,38 +101,40 @@ class Reader:
             raise BuildError(Diagnostic("error", "the file is UTF-16; save it as UTF-8", name))
         return data.removeprefix(codecs.BOM_UTF8)
 
-    def fold(self, files: Sequence[str], profile: Profile, options: Options) -> Folded:
-        folded = self._fold(files, profile, options)
-        if not any(name.encode() in folded.text for name in profile.on_request):
-            return folded
+    def inline_includes(self, files: Sequence[str], profile: Profile, options: Options) -> Inlined:
+        inlined = self._inline(files, profile, options)
+        if not any(name.encode() in inlined.text for name in profile.on_request):
+            return inlined
         expanded = self.preprocess(files, profile, options, [])
         active = _ENABLED.findall(_output(expanded, files[-1]))
         requested = tuple(name for name in profile.on_request if name.encode() in active)
         if requested:
-            again = self._fold(files, profile, with_extensions(options, requested))
-            return Folded(
+            again = self._inline(files, profile, with_extensions(options, requested))
+            return Inlined(
                 again.text,
-                tuple(dict.fromkeys(folded.files + again.files)),
+                tuple(dict.fromkeys(inlined.files + again.files)),
                 requested,
-                folded.clang_headers + again.clang_headers,
-                folded.probes_files or again.probes_files,
+                inlined.clang_headers + again.clang_headers,
+                inlined.probes_files or again.probes_files,
             )
-        return folded
+        return inlined
 
-    def _fold(self, files: Sequence[str], profile: Profile, options: Options) -> Folded:
+    def _inline(self, files: Sequence[str], profile: Profile, options: Options) -> Inlined:
         text = [self.read_text(name) for name in files][-1]
         macros = os.fsencode(" ".join(options.macros))
         if len(files) > 1 or options.forced_includes or may_read_files(text + b" " + macros):
-            folded = self._rewrite_includes(files, profile, options)
+            inlined = self._rewrite_includes(files, profile, options)
         else:
-            folded = Folded(line_marker(files[0]) + text, tuple(files))
-        if len(folded.text) > self.limits.source_size:
+            inlined = Inlined(line_marker(files[0]) + text, tuple(files))
+        if len(inlined.text) > self.limits.source_size:
             raise self.limits.source_too_large(files[-1])
-        if b"\x1a" in folded.text:
-            return replace(folded, text=_END_OF_FILE_MARK.sub(b"", folded.text))
-        return folded
+        if b"\x1a" in inlined.text:
+            return replace(inlined, text=_END_OF_FILE_MARK.sub(b"", inlined.text))
+        return inlined
 
-    def _rewrite_includes(self, files: Sequence[str], profile: Profile, options: Options) -> Folded:
+    def _rewrite_includes(
+        self, files: Sequence[str], profile: Profile, options: Options
+    ) -> Inlined:
         with scratch_folder() as scratch:
             rule = Path(scratch, "rule")
             action = ["-frewrite-includes", "-sys-header-deps", "-MT", "-"]
@@ -151,7 +153,7 @@ class Reader:
         # The job includes that header itself, from wherever its toolchain lies.
         text = _END_OF_DEFAULT_HEADER.split(text, 1)[1]
         own = f"{clang.header_folder(profile.llvm)}/"
-        return Folded(
+        return Inlined(
             b'# 1 "<built-in>"\n' + text,
             tuple(name for name in read if not name.startswith(own)),
             clang_headers=tuple(name.removeprefix(own) for name in read if name.startswith(own)),
@@ -189,10 +191,10 @@ class Reader:
                 command += ["-ivfsoverlay", overlay]
             command.append(f"./{files[-1]}" if files[-1].startswith(("-", "@")) else files[-1])
             try:
-                budget = budget or self.limits.fold_budget()
+                budget = budget or self.limits.include_budget()
                 return self.supervisor.run(command, budget, folder=self.folder)
             except LimitExceeded as exceeded:
-                raise self.limits.fold_error(exceeded, files[-1]) from None
+                raise self.limits.include_error(exceeded, files[-1]) from None
 
 
 def _output(outcome: Outcome, name: str) -> bytes:
@@ -206,8 +208,8 @@ def may_read_files(text: bytes) -> bool:
     return bool(_MAY_READ_FILES.search(_LINE_SPLICE.sub(b"", text)))
 
 
-def folds_alike_in_family(profile: Profile, options: Options, text: bytes) -> bool:
-    """Whether this folded text is also that of the family's other profiles."""
+def inlines_alike_in_family(profile: Profile, options: Options, text: bytes) -> bool:
+    """Whether this inlined text is also that of the family's other profiles."""
     seen = _LINE_SPLICE.sub(b"", text) + os.fsencode(" ".join(options.macros))
     return not re.search(_MAY_ASK_ANYTHING + b"|" + profile.flag_macros.encode(), seen)
 

@@ -34,7 +34,7 @@ _ROOMY = {
 
 
 @dataclass(frozen=True)
-class _Code:
+class _OclgrindInput:
     """What oclgrind can take: OpenCL C or SPIR."""
 
     method: Method
@@ -80,18 +80,20 @@ def _group_size(global_size: Extent) -> Extent:
     return tuple(sizes)
 
 
-def _from_source(stack: ExitStack, subject: Subject, kernel: str) -> _Code:
-    """The text with its includes folded in. Oclgrind splits options at spaces, so no -I or -D."""
+def _from_source(stack: ExitStack, subject: Subject, kernel: str) -> _OclgrindInput:
+    """The text with its includes inlined. Oclgrind splits options at spaces, so no -I or -D."""
     kernels = subject.open(stack, kernel, (SPIRV.name,)).kernels
     build = api.resolve(api.Request((subject.path,), options=subject.options), subject.settings())
     options = parse_options(build.programs[0].options, CATALOGUE.options)
-    folded = build.settings.reader.fold([subject.path], SPIRV.profile, options)
+    inlined = build.settings.reader.inline_includes([subject.path], SPIRV.profile, options)
     # Oclgrind claims every vendor's extensions, and has the builtins of none.
-    portable = {*clang.extensions(SPIRV.profile, options), *folded.requested}
-    claimed = {name.decode() for name in _EXTENSION.findall(folded.text)} - portable
+    portable = {*clang.extensions(SPIRV.profile, options), *inlined.requested}
+    claimed = {name.decode() for name in _EXTENSION.findall(inlined.text)} - portable
     switches = [f"-cl-std={options.standard or 'CL1.2'}", *options.switches, "-w"]
     macros = "".join(map(_directive, (*(f"-U{name}" for name in claimed), *options.macros)))
-    return _Code(Method.SOURCE, os.fsencode(macros) + folded.text, " ".join(switches), kernels)
+    return _OclgrindInput(
+        Method.SOURCE, os.fsencode(macros) + inlined.text, " ".join(switches), kernels
+    )
 
 
 def _directive(macro: str) -> str:
@@ -101,7 +103,7 @@ def _directive(macro: str) -> str:
     return f"#define {name} {value if has_value else 1}\n"
 
 
-def _from_bundle(stack: ExitStack, subject: Subject, kernel: str) -> _Code:
+def _from_bundle(stack: ExitStack, subject: Subject, kernel: str) -> _OclgrindInput:
     program = replace(subject, options=(*subject.options, "-g")).open(stack, kernel, ("spir",))
     images = {stored.image.rank: stored for stored in program.images}
     stored = images.get(Rank.SOURCE) or images.get(Rank.SPIR) or images.get(Rank.SPIRV)
@@ -115,7 +117,7 @@ def _from_bundle(stack: ExitStack, subject: Subject, kernel: str) -> _Code:
         (stored,) = (converted := _as_spir(stack, subject, data)).images
         data = converted.bundle.read(stored, None)
     options = [stored.image.build_options, *subject.options * subject.is_bundle]
-    return _Code(stored.image.method, data, " ".join(options), program.kernels)
+    return _OclgrindInput(stored.image.method, data, " ".join(options), program.kernels)
 
 
 def _as_spir(stack: ExitStack, subject: Subject, spirv: bytes) -> Program:
@@ -124,7 +126,7 @@ def _as_spir(stack: ExitStack, subject: Subject, spirv: bytes) -> Program:
     return Subject(str(file), subject.settings, ("spir",), ("-g",)).open(stack, "")
 
 
-def _launch(code: _Code, bound: Bound) -> None:
+def _launch(code: _OclgrindInput, bound: Bound) -> None:
     import pyopencl as cl
 
     from clkiln.launch.enqueue import launch

@@ -25,7 +25,7 @@ _WORDINGS = (
 
 
 @dataclass(frozen=True, order=True)
-class Place:
+class SourcePlace:
     file: str
     line: int
     column: int
@@ -36,7 +36,7 @@ class Place:
 class Finding:
     message: str
     kernel: str
-    places: list[Place]  # the fault, and the access or barrier that it conflicts with
+    places: list[SourcePlace]  # the fault, and the access or barrier that it conflicts with
     involved: list[str]  # the work-items or work-groups of its first occurrence
     count: int = 1
 
@@ -85,7 +85,7 @@ def _finding(headline: str, body: list[str]) -> Finding:
     message = message[0].lower() + message[1:]
     details = [line.strip() for line in body if line.startswith("\tOnly ")]
     places = [
-        Place(os.path.normpath(at[3]), int(at[1]), int(at[2]), following.strip())
+        SourcePlace(os.path.normpath(at[3]), int(at[1]), int(at[2]), following.strip())
         for line, following in zip(body, [*body[1:], ""], strict=False)
         if (at := _PLACE.fullmatch(line))
     ]

@@ -17,13 +17,13 @@ from clkiln.toolchain.process import python_command
 
 
 @dataclass(frozen=True)
-class Launch:
+class DebugLaunch:
     command: list[str]
     work_item: Extent | None
 
 
 @dataclass(frozen=True)
-class _Request:
+class _LaunchRequest:
     bundle: str
     program: str
     variant: str
@@ -35,7 +35,7 @@ class _Request:
 
 def prepare(
     stack: ExitStack, subject: Subject, invocation: Invocation, work_item: Extent | None
-) -> Launch:
+) -> DebugLaunch:
     """Builds and checks everything, so that no mistake first shows inside gdb."""
     options = subject.options if subject.is_bundle else ()
     for_debugging = replace(subject, options=(*subject.options, "-g", "-O0"))
@@ -43,12 +43,12 @@ def prepare(
     bound = bind(invocation, program.kernels)
     work_item = work_item and _within(work_item, bound)
     targets = _debuggable(program, subject.path)
-    request = _Request(
+    request = _LaunchRequest(
         program.bundle.name, program.name, program.variant, targets, options, subject.key, bound
     )
     file = stack.enter_context(session_folder()) / "launch.pickle"
     file.write_bytes(pickle.dumps(request))
-    return Launch(list(map(str, python_command(__name__, file))), work_item)
+    return DebugLaunch(list(map(str, python_command(__name__, file))), work_item)
 
 
 def _within(work_item: Extent, bound: Bound) -> Extent:
@@ -79,12 +79,12 @@ def main() -> None:
 
     from clkiln.launch.enqueue import launch
     from clkiln.launch.outputs import output_lines
-    from clkiln.runtime.loader import Settings, load_program
+    from clkiln.runtime.loader import LoadSettings, load_program
 
-    request: _Request = pickle.loads(Path(sys.argv[1]).read_bytes())
+    request: _LaunchRequest = pickle.loads(Path(sys.argv[1]).read_bytes())
     context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
     queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-    settings = Settings(
+    settings = LoadSettings(
         request.options, request.key, cache=False, targets=request.targets.__contains__
     )
     try:

@@ -32,7 +32,7 @@ _EXAMPLES = {
 
 
 @dataclass(frozen=True)
-class Value:
+class ByValue:
     data: bytes
 
 
@@ -58,7 +58,7 @@ class Sampler:
     linear: bool
 
 
-Given = Value | Buffer | Picture | Local | Sampler
+Given = ByValue | Buffer | Picture | Local | Sampler
 
 
 def parse_argument(text: str, parameter: Argument) -> Given:
@@ -81,7 +81,7 @@ def parse_argument(text: str, parameter: Argument) -> Given:
         return Local(data.nbytes) if parameter.address_space == "local" else Buffer(data)
     if data.nbytes != parameter.size:
         raise LaunchError(f"takes {parameter.size} bytes, not {data.nbytes}")
-    return Value(data.tobytes())
+    return ByValue(data.tobytes())
 
 
 def _check_elements(given: np.dtype[Any], declared: str, kind: str) -> None:

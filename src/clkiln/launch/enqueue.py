@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 
 from clkiln.bundle.model import Argument
-from clkiln.launch.arguments import Array, Buffer, Given, Local, Picture, Sampler, Value
+from clkiln.launch.arguments import Array, Buffer, ByValue, Given, Local, Picture, Sampler
 from clkiln.launch.errors import LaunchError
 from clkiln.launch.invocation import Bound
 
@@ -76,7 +76,7 @@ def _writable(parameter: Argument) -> bool:
 def _upload(context: cl.Context, given: Given, parameter: Argument) -> Any:
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     match given:
-        case Value(data):
+        case ByValue(data):
             return data
         case Buffer(data):
             return None if data is None else cl.Buffer(context, flags, hostbuf=data)

@@ -16,7 +16,7 @@ from clkiln.launch.errors import NoFittingDevice
 from clkiln.launch.invocation import Invocation, bind
 from clkiln.launch.subject import Subject
 from clkiln.runtime.choice import verdicts
-from clkiln.runtime.loader import Settings, load_program
+from clkiln.runtime.loader import LoadSettings, load_program
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,10 @@ def _wanted(subject: Subject, program: Program) -> set[str]:
     return set(matching_targets(present, subject.targets, program))
 
 
-def _load_settings(subject: Subject, program: Program) -> Settings:
+def _load_settings(subject: Subject, program: Program) -> LoadSettings:
     options = subject.options if subject.is_bundle else ()
     wanted = _wanted(subject, program)
-    return Settings(options, subject.key, cache=False, targets=wanted.__contains__)
+    return LoadSettings(options, subject.key, cache=False, targets=wanted.__contains__)
 
 
 def _first_that_takes(devices: Sequence[Installed], tied: dict[Subject, Program]) -> Installed:

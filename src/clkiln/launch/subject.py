@@ -14,7 +14,7 @@ from clkiln.launch.errors import LaunchError
 from clkiln.launch.invocation import find_kernel
 
 if TYPE_CHECKING:
-    from clkiln.compiler.driver import Settings
+    from clkiln.compiler.pipeline import Settings
 
 
 @dataclass(frozen=True)

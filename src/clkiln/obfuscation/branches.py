@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from clkiln.obfuscation.tokens import Line
+from clkiln.obfuscation.tokens import LogicalLine
 
 Literal = tuple[object, bool]  # a condition, and whether it holds
 Path = frozenset[Literal]
@@ -14,7 +14,7 @@ _ONCE = "CLKILN_INCLUDED_"  # what `#pragma once` has become
 _GUARD_ENDING = re.compile(r"(?i).*_(h|cl|clh|hpp|inc|included|guard)_*")
 
 
-def walk(lines: Sequence[Line], guards: Collection[int]) -> Iterator[tuple[int, Path]]:
+def walk(lines: Sequence[LogicalLine], guards: Collection[int]) -> Iterator[tuple[int, Path]]:
     """Each line's index and path. That of `#if` and `#elif` is the one they are tested under."""
     path: Path = frozenset()
     # For each open #if: the path around it, and the path if none of its branches so far is taken.
@@ -37,7 +37,7 @@ def walk(lines: Sequence[Line], guards: Collection[int]) -> Iterator[tuple[int, 
             path |= {(condition, holds)}
 
 
-def _condition(line: Line) -> tuple[list[str], bool]:
+def _condition(line: LogicalLine) -> tuple[list[str], bool]:
     words = line.words
     if line.directive.endswith("def"):
         return ["defined", *words], not line.directive.endswith("ndef")
@@ -69,7 +69,7 @@ def covered(path: Path, by: Collection[Path], dead: Collection[Path]) -> bool:
     return False
 
 
-def include_guards(lines: Sequence[Line]) -> set[int]:
+def include_guards(lines: Sequence[LogicalLine]) -> set[int]:
     """The indices of each `#ifndef` that only keeps a whole file from being read twice."""
     guards: set[int] = set()
     opened: list[int] = []
@@ -95,7 +95,7 @@ def include_guards(lines: Sequence[Line]) -> set[int]:
     }
 
 
-def _is_guard(lines: Sequence[Line], start: int, end: int) -> bool:
+def _is_guard(lines: Sequence[LogicalLine], start: int, end: int) -> bool:
     test, definition = lines[start], lines[start + 1]
     shape = test.directive, len(test.tokens), definition.directive, definition.words
     if shape != ("ifndef", 1, "define", test.words):

@@ -7,7 +7,7 @@ leaves a name readable, so each rule takes just the shapes that can be nothing e
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from clkiln.obfuscation.program import Program, Run
+from clkiln.obfuscation.program import ProgramText, TokenRun
 from clkiln.obfuscation.tokens import is_name
 from clkiln.obfuscation.vocabulary import ATTRIBUTE, BUILTIN_TYPE, KEYWORDS, QUALIFIERS, TAGS
 
@@ -23,7 +23,7 @@ class Role(Enum):
 
 
 @dataclass
-class _Scope:
+class _Brackets:
     """What is known inside one pair of brackets."""
 
     kind: str  # block, record, enum, for, plain, or declarator for `int a, (*b)[2]`
@@ -32,12 +32,12 @@ class _Scope:
 
 
 class Declarations:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ProgramText) -> None:
         self._program = program
         self._types: set[str] = set()
         self._qualifiers = set(QUALIFIERS)
         self._declared_arguments: dict[str, dict[int, Role]] = {}
-        self._roles: dict[Run, dict[int, Role]] = {}
+        self._roles: dict[TokenRun, dict[int, Role]] = {}
         self._learn_macros()
         self._scan(program.code)  # for its typedefs, which macros use
         for _ in range(_MACRO_ROUNDS):
@@ -46,7 +46,7 @@ class Declarations:
                 self._scan(body)
         self._scan(program.code)
 
-    def roles(self, run: Run) -> dict[int, Role]:
+    def roles(self, run: TokenRun) -> dict[int, Role]:
         """By the index of the word."""
         return self._roles.get(run, {})
 
@@ -58,15 +58,15 @@ class Declarations:
             elif all(self._is_type(body, core) for body, core in zip(bodies, cores, strict=True)):
                 self._types.add(name)
 
-    def _scan(self, run: Run) -> None:
+    def _scan(self, run: TokenRun) -> None:
         roles = self._roles[run] = {}
-        scopes = [_Scope("block")]
+        scopes = [_Brackets("block")]
         for index, word in enumerate(run.words):
             self._program.check_time()
             scope = scopes[-1]
             if word in ("(", "[", "{"):
                 listed = word == "(" and scope.declaring and run.at(index - 1) == ","
-                scopes.append(_Scope("declarator" if listed else self._bracket_kind(run, index)))
+                scopes.append(_Brackets("declarator" if listed else self._bracket_kind(run, index)))
             elif word in (")", "]", "}"):
                 closed = scopes.pop() if len(scopes) > 1 else scope
                 if closed.kind in ("record", "enum"):
@@ -87,7 +87,7 @@ class Declarations:
                 position = run.parameters.index(run.words[index])
                 self._declared_arguments.setdefault(run.macro, {})[position] = role
 
-    def _bracket_kind(self, run: Run, index: int) -> str:
+    def _bracket_kind(self, run: TokenRun, index: int) -> str:
         if run.words[index] != "{":
             return "for" if run.at(index - 1) == "for" else "plain"
         before = self._before(run, index)
@@ -97,7 +97,7 @@ class Declarations:
             return "enum" if run.at(before) == "enum" else "record"
         return "plain" if run.at(index - 1) in ("=", ",") else "block"
 
-    def _role(self, run: Run, index: int, scope: _Scope) -> Role | None:
+    def _role(self, run: TokenRun, index: int, scope: _Brackets) -> Role | None:
         before, after = run.at(self._before(run, index)), run.at(index + 1)
         if "##" in (before, after) or before == "#":
             return None
@@ -122,7 +122,7 @@ class Declarations:
         scope.declaring = scope.kind != "plain"
         return Role.PROMISE if scope.storage == "extern" and after != "=" else Role.VARIABLE
 
-    def _follows_type(self, run: Run, index: int, scope: _Scope) -> bool:
+    def _follows_type(self, run: TokenRun, index: int, scope: _Brackets) -> bool:
         core = self._last_type_word(run, index)
         word, between = run.at(core), run.words[core + 1 : index]
         if self._is_type(run, core):
@@ -153,7 +153,7 @@ class Declarations:
         endings = (body.at(len(body.words) - 1) for body in self._program.macros.get(word, ()))
         return any(not (is_name(ending) or ending in (")", "*")) for ending in endings)
 
-    def _is_type(self, run: Run, index: int) -> bool:
+    def _is_type(self, run: TokenRun, index: int) -> bool:
         word = run.at(index)
         return (
             (word in self._types and not run.is_parameter(word))
@@ -161,7 +161,7 @@ class Declarations:
             or (is_name(word) and run.at(index - 1) in TAGS)
         )
 
-    def _last_type_word(self, run: Run, index: int) -> int:
+    def _last_type_word(self, run: TokenRun, index: int) -> int:
         """The index of the nearest word before `index` that is no star or qualifier."""
         index = self._before(run, index)
         while run.at(index) in self._qualifiers or run.at(index) == "*":
@@ -169,7 +169,7 @@ class Declarations:
         return index
 
     @staticmethod
-    def _before(run: Run, index: int) -> int:
+    def _before(run: TokenRun, index: int) -> int:
         index -= 1
         while run.at(index) == ")" and run.at(run.partner.get(index, 0) - 1) in ATTRIBUTE:
             index = run.partner[index] - 2

@@ -5,8 +5,8 @@ from collections.abc import Callable, Container, Iterator
 
 from clkiln.compiler.inliner import LoadFault
 from clkiln.obfuscation.names import Place
-from clkiln.obfuscation.program import Program
-from clkiln.obfuscation.tokens import Line, Token, is_name
+from clkiln.obfuscation.program import ProgramText
+from clkiln.obfuscation.tokens import LogicalLine, Token, is_name
 from clkiln.obfuscation.vocabulary import KEYWORDS
 
 _WIDTH = 120  # a build log quotes whole lines
@@ -17,7 +17,7 @@ _OPERATOR_CHARACTERS = frozenset("+-*/%<>=!&|^~?:.")
 class Layout:
     def __init__(
         self,
-        program: Program,
+        program: ProgramText,
         left_out: Container[int],
         private: Container[str],
         rename: Callable[[str], str],
@@ -40,7 +40,7 @@ class Layout:
             if index not in left_out:
                 self._write(index, line)
 
-    def _write(self, index: int, line: Line) -> None:
+    def _write(self, index: int, line: LogicalLine) -> None:
         if line.directive == "line" and not self._keeps_lines:
             words = line.words
             self._offset = int(words[0]) - line.number - 1 if words[0].isdecimal() else 0
@@ -79,7 +79,7 @@ class Layout:
         if self._file and not (row and row[-1][1:] == place):
             row.append((len(self.rows[-1]) + 1, *place))
 
-    def _directive(self, index: int, line: Line) -> str:
+    def _directive(self, index: int, line: LogicalLine) -> str:
         if line.directive in ("error", "warning"):
             is_ours = line.message in list(LoadFault)
             return f"#{line.directive} {line.message if is_ours else self._rename(line.message)}"
@@ -87,7 +87,7 @@ class Layout:
             return f"#{line.directive}"
         return f"#{line.directive} {''.join(self._directive_words(index, line))}"
 
-    def _directive_words(self, index: int, line: Line) -> Iterator[str]:
+    def _directive_words(self, index: int, line: LogicalLine) -> Iterator[str]:
         body = self._program.bodies.get(index)
         for position, token in enumerate(line.tokens):
             text = token.text

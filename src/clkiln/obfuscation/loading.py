@@ -4,13 +4,13 @@ import zlib
 from collections.abc import Collection, Iterable, Sequence
 
 from clkiln.compiler.embedded import FIXED_MACRO
-from clkiln.obfuscation.program import Program
-from clkiln.obfuscation.tokens import Line
+from clkiln.obfuscation.program import ProgramText
+from clkiln.obfuscation.tokens import LogicalLine
 
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&")
 
 
-def without_fixed_macros(lines: Sequence[Line]) -> tuple[list[Line], set[str]]:
+def without_fixed_macros(lines: Sequence[LogicalLine]) -> tuple[list[LogicalLine], set[str]]:
     """Takes out the tests for macros that a load may not define, since they spell the names."""
     tests = {
         index - 1
@@ -22,7 +22,7 @@ def without_fixed_macros(lines: Sequence[Line]) -> tuple[list[Line], set[str]]:
     return rest, {lines[test].words[0] for test in tests}
 
 
-def possible_values(program: Program, foreign: Collection[str]) -> set[str]:
+def possible_values(program: ProgramText, foreign: Collection[str]) -> set[str]:
     """The macros that a macro from outside is compared with or defaults to, as in `-DMODE=FAST`."""
     settings = {name for name in foreign if not name.startswith("_")}
     values = {

@@ -13,7 +13,7 @@ from clkiln.obfuscation.declarations import Declarations
 from clkiln.obfuscation.layout import Layout
 from clkiln.obfuscation.names import NameMap, ProgramMap
 from clkiln.obfuscation.ownership import Ownership
-from clkiln.obfuscation.program import Program
+from clkiln.obfuscation.program import ProgramText
 from clkiln.obfuscation.spelling import FUNCTION_NAME, Reason, Spelling
 from clkiln.obfuscation.tokens import read_lines
 from clkiln.obfuscation.vocabulary import COMPONENT, NEW_NAME, is_reserved
@@ -36,7 +36,7 @@ class Obfuscator:
         lines, fixed = loading.without_fixed_macros(
             read_lines(text, self.reader, label, check_time)
         )
-        program = Program(lines, check_time)
+        program = ProgramText(lines, check_time)
         declarations = Declarations(program)
         ownership = Ownership(program, declarations)
         private, kept = self._sort_names(program, declarations, ownership)
@@ -57,7 +57,7 @@ class Obfuscator:
         return "\n".join(rows).encode(errors="surrogateescape")
 
     def _sort_names(
-        self, program: Program, declarations: Declarations, ownership: Ownership
+        self, program: ProgramText, declarations: Declarations, ownership: Ownership
     ) -> tuple[set[str], dict[str, str]]:
         """The names to replace, and why each of the program's others must stay."""
         spelling = Spelling(program, declarations, ownership.foreign)
@@ -78,7 +78,7 @@ class Obfuscator:
         return ownership.declared - kept.keys(), kept
 
 
-def _unused_defaults(program: Program, kept: dict[str, str]) -> set[int]:
+def _unused_defaults(program: ProgramText, kept: dict[str, str]) -> set[int]:
     """The lines of each -D that nothing reads, such as the folder of a computed include."""
     lines, unused = program.lines, set()
     mentions = Counter(token.text for line in lines for token in line.tokens)

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from clkiln.obfuscation import branches
 from clkiln.obfuscation.branches import Path
 from clkiln.obfuscation.declarations import Declarations, Role
-from clkiln.obfuscation.program import Program, Run
+from clkiln.obfuscation.program import ProgramText, TokenRun
 from clkiln.obfuscation.tokens import is_name
 
 _MOST_CONDITIONS = 6  # that macros may add to a path; each can double the work
@@ -32,17 +32,17 @@ _MEANINGS = {
 
 
 class Ownership:
-    def __init__(self, program: Program, declarations: Declarations) -> None:
+    def __init__(self, program: ProgramText, declarations: Declarations) -> None:
         self._program, self._declarations = program, declarations
         self.declared: set[str] = set()
         self.foreign: set[str] = set()
         # A macro of the same name, defined at load, would change what these mean.
         self.broken_by_a_macro: set[str] = set()
         self._meanings: defaultdict[tuple[Use, str], set[Path]] = defaultdict(set)
-        self._definitions: defaultdict[str, list[tuple[Run, Path]]] = defaultdict(list)
+        self._definitions: defaultdict[str, list[tuple[TokenRun, Path]]] = defaultdict(list)
         self._dead: set[Path] = set()
         self._promises: set[tuple[str, Path]] = set()
-        self._expanded: set[tuple[Run, Path, bool]] = set()
+        self._expanded: set[tuple[TokenRun, Path, bool]] = set()
         self._walk()
         self._keep_promises()
 
@@ -84,7 +84,7 @@ class Ownership:
                     if is_name(word):
                         self._use(word, use, path, expand=not only_asked)
 
-    def _define(self, body: Run, path: Path) -> None:
+    def _define(self, body: TokenRun, path: Path) -> None:
         self.declared.add(body.macro)
         self.declared.update(body.words[index] for index in self._declarations.roles(body))
         self._definitions[body.macro].append((body, path))
@@ -116,7 +116,7 @@ class Ownership:
                     both = path
                 pending += self._expand(body, both, tested=how == Use.TESTED)
 
-    def _expand(self, body: Run, path: Path, *, tested: bool) -> list[tuple[str, Use, Path]]:
+    def _expand(self, body: TokenRun, path: Path, *, tested: bool) -> list[tuple[str, Use, Path]]:
         if (body, path, tested) in self._expanded:
             return []
         self._expanded.add((body, path, tested))
@@ -140,5 +140,5 @@ class Ownership:
             self._require(name, Use.DEFINED, path)
 
 
-def _use_at(run: Run, index: int) -> Use:
+def _use_at(run: TokenRun, index: int) -> Use:
     return Use.CALLED if run.at(index + 1) == "(" else Use.NAMED

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from clkiln.obfuscation.tokens import Line, is_name
+from clkiln.obfuscation.tokens import LogicalLine, is_name
 
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 
 
 @dataclass(eq=False)
-class Run:
+class TokenRun:
     words: list[str]
     macro: str = ""  # whose body this is
     parameters: tuple[str, ...] | None = None  # None unless the macro takes arguments
@@ -51,14 +51,14 @@ class Run:
         return [*found, range(start, end)]
 
 
-class Program:
-    def __init__(self, lines: Sequence[Line], check_time: Callable[[], None]) -> None:
+class ProgramText:
+    def __init__(self, lines: Sequence[LogicalLine], check_time: Callable[[], None]) -> None:
         self.lines = lines
         self.check_time = check_time  # for every long loop over the program to call
-        self.code = Run([])
-        self.bodies: dict[int, Run] = {}  # by the index of the line
-        self.macros: dict[str, list[Run]] = {}
-        self.other_runs: list[Run] = []  # directives in which macros expand
+        self.code = TokenRun([])
+        self.bodies: dict[int, TokenRun] = {}  # by the index of the line
+        self.macros: dict[str, list[TokenRun]] = {}
+        self.other_runs: list[TokenRun] = []  # directives in which macros expand
         for index, line in enumerate(lines):
             if not line.directive:
                 self.code.words += line.words
@@ -69,7 +69,7 @@ class Program:
                 self.bodies[index] = body = macro_body(line)
                 self.macros.setdefault(body.macro, []).append(body)
             elif line.directive in ("if", "elif", "pragma", "line"):
-                self.other_runs.append(Run(line.words))
+                self.other_runs.append(TokenRun(line.words))
         self.runs = [self.code, *self.bodies.values(), *self.other_runs]
         self.words = {word for run in self.runs for word in run.words}
 
@@ -94,13 +94,13 @@ class Program:
         return users
 
 
-def macro_body(line: Line) -> Run:
+def macro_body(line: LogicalLine) -> TokenRun:
     name, *rest = line.words
     if rest[:1] != ["("] or line.tokens[1].spaced or ")" not in rest:
-        return Run(rest, name)
+        return TokenRun(rest, name)
     end = rest.index(")")
     parameters = list(filter(is_name, rest[:end]))
     variadic = rest[end - 1] == "..."
     if variadic and not is_name(rest[end - 2]):
         parameters.append("__VA_ARGS__")
-    return Run(rest[end + 1 :], name, tuple(parameters), variadic)
+    return TokenRun(rest[end + 1 :], name, tuple(parameters), variadic)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from clkiln.compiler.computed import is_made_of
 from clkiln.obfuscation.declarations import Declarations, Role
-from clkiln.obfuscation.program import Program, Run
+from clkiln.obfuscation.program import ProgramText, TokenRun
 from clkiln.obfuscation.tokens import is_name
 from clkiln.obfuscation.vocabulary import ASSEMBLY, ATTRIBUTE, KERNEL, is_reserved
 
@@ -36,18 +36,18 @@ class _Need(NamedTuple):
 
 class Spelling:
     def __init__(
-        self, program: Program, declarations: Declarations, foreign: Collection[str]
+        self, program: ProgramText, declarations: Declarations, foreign: Collection[str]
     ) -> None:
         self._program, self._foreign = program, foreign
         self.kept: dict[str, Reason] = {}
         self._fragments: defaultdict[str, set[str]] = defaultdict(set)  # by paster
         self._open_pasters: set[str] = set()  # those that a -D at load can give any fragment
         self._after_pasting: set[_Need] = set()  # needs that reach a `##`, and so its result
-        self._seen: set[tuple[Run, range, _Need]] = set()
-        self._pending: list[tuple[Run, range, _Need]] = []
+        self._seen: set[tuple[TokenRun, range, _Need]] = set()
+        self._pending: list[tuple[TokenRun, range, _Need]] = []
         self._needs: defaultdict[str, set[_Need]] = defaultdict(set)  # of any argument, by macro
-        self._calls: defaultdict[str, list[tuple[Run, int]]] = defaultdict(list)
-        self._indirect_calls: list[tuple[Run, range]] = []
+        self._calls: defaultdict[str, list[tuple[TokenRun, int]]] = defaultdict(list)
+        self._indirect_calls: list[tuple[TokenRun, range]] = []
         self._handed_around: set[str] = set()  # macros that are named without being called
         for run in program.runs:
             self._index(run)
@@ -72,7 +72,7 @@ class Spelling:
             if not self._pending:
                 return macros
 
-    def _index(self, run: Run) -> None:
+    def _index(self, run: TokenRun) -> None:
         macros, takes_arguments = self._program.macros, self._program.takes_arguments
         for index, word in enumerate(run.words):
             self._program.check_time()
@@ -93,7 +93,7 @@ class Spelling:
             elif run.is_parameter(word) and run.is_parameter(after):  # as in `f arguments`
                 self._indirect_calls.append((run, range(index + 1, index + 2)))
 
-    def _may_hide_macro(self, run: Run, index: int) -> bool:
+    def _may_hide_macro(self, run: TokenRun, index: int) -> bool:
         word, macros = run.words[index], self._program.macros
         if word == ")":
             callee = run.at(run.partner.get(index, 0) - 1)
@@ -101,7 +101,7 @@ class Spelling:
         is_alias = any(body.parameters is None for body in macros.get(word, ()))
         return is_alias or run.is_parameter(word) or run.at(index - 1) == "##"
 
-    def _attribute(self, run: Run, opener: int) -> None:
+    def _attribute(self, run: TokenRun, opener: int) -> None:
         opener += run.at(opener + 1) == "("
         for span in run.arguments(opener):
             whole = run.at(span.start) in self._program.macros
@@ -121,7 +121,7 @@ class Spelling:
             }
             fresh = found - openers - {""}
 
-    def _kernel_header(self, run: Run, start: int) -> bool:
+    def _kernel_header(self, run: TokenRun, start: int) -> bool:
         """Returns whether the run ends before the header does."""
         depth, need = 0, _Need(Reason.KERNEL, True)
         if self._program.takes_arguments(run.words[start]) and run.at(start + 1) == "(":
@@ -157,7 +157,9 @@ class Spelling:
     def _strings(self) -> None:
         for line in self._program.lines:
             if line.directive == "pragma" and line.words[:1] != ["unroll"]:
-                self._need(Run(line.words), range(len(line.tokens)), _Need(Reason.ATTRIBUTE, False))
+                self._need(
+                    TokenRun(line.words), range(len(line.tokens)), _Need(Reason.ATTRIBUTE, False)
+                )
         self.kept["unroll"] = Reason.ATTRIBUTE
         if not self._program.words.isdisjoint(_READS_STRINGS):
             for run in self._program.runs:
@@ -166,7 +168,7 @@ class Spelling:
                         for name in re.findall(r"[\w$]+", re.sub(r"\\.", " ", word)):
                             self.kept.setdefault(name, Reason.IN_STRING)
 
-    def _need(self, run: Run, span: range, need: _Need) -> None:
+    def _need(self, run: TokenRun, span: range, need: _Need) -> None:
         self._program.check_time()
         if (run, span, need) not in self._seen:
             self._seen.add((run, span, need))
@@ -201,7 +203,7 @@ class Spelling:
             self.kept.setdefault(word, need.reason)
             self._need_bodies([word] * need.expanded, need)
 
-    def _need_argument(self, body: Run, parameter: str, need: _Need) -> None:
+    def _need_argument(self, body: TokenRun, parameter: str, need: _Need) -> None:
         assert body.parameters
         self._needs[body.macro].add(need)
         position = body.parameters.index(parameter)

@@ -34,7 +34,7 @@ class Token(NamedTuple):
 
 
 @dataclass(slots=True)
-class Line:
+class LogicalLine:
     directive: str  # empty for code; a directive's tokens start after its name
     number: int
     tokens: list[Token] = field(default_factory=list)
@@ -54,7 +54,7 @@ def is_name(word: str) -> bool:
 
 def read_lines(
     text: bytes, reader: Reader, label: str, check_time: Callable[[], None]
-) -> list[Line]:
+) -> list[LogicalLine]:
     """Without comments, and without the prose and dead code that act as comments."""
     lines = filter(None, map(_line, _logical_lines(_raw_tokens(text, reader, label, check_time))))
     return list(_outside_if_zero(lines))
@@ -118,18 +118,18 @@ def _logical_lines(raw: Iterable[tuple[str, str, int]]) -> Iterator[list[Token]]
         yield tokens
 
 
-def _line(tokens: list[Token]) -> Line | None:
+def _line(tokens: list[Token]) -> LogicalLine | None:
     if tokens[0].text not in ("#", "%:"):
-        return Line("", tokens[0].line, tokens)
+        return LogicalLine("", tokens[0].line, tokens)
     words = [token.text for token in tokens[1:3]]
     if not words or (words[0] == "pragma" and words[-1] in _PROSE_PRAGMAS):
         return None
     if words[0].isdigit():  # a line marker, as in the output of a preprocessor
-        return Line("line", tokens[0].line, tokens[1:3])
-    return Line(words[0], tokens[0].line, tokens[2:])
+        return LogicalLine("line", tokens[0].line, tokens[1:3])
+    return LogicalLine(words[0], tokens[0].line, tokens[2:])
 
 
-def _outside_if_zero(lines: Iterable[Line]) -> Iterator[Line]:
+def _outside_if_zero(lines: Iterable[LogicalLine]) -> Iterator[LogicalLine]:
     depth = 0
     for line in lines:
         if depth == 1 and line.directive.startswith(("el", "endif")):

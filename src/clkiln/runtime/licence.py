@@ -11,7 +11,7 @@ from ..bundle import keys
 from ..bundle.layout import MAX_IMAGE_SIZE
 from ..bundle.reader import Bundle
 from .errors import LicenceError
-from .loader import Settings, load_program
+from .loader import LoadSettings, load_program
 
 if TYPE_CHECKING:
     import pyopencl
@@ -70,7 +70,7 @@ class Licence:
         with closing(self._connect()) as connection:
             file = cast(BinaryIO, _RemoteFile(connection))
             opened = Bundle(file, f"the service's bundle '{self._bundle}'", max_image_size)
-            settings = Settings(
+            settings = LoadSettings(
                 options, lambda key_id: _fetch_key(connection, key_id), public_key, compile, cache
             )
             return load_program(

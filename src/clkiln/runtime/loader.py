@@ -31,7 +31,7 @@ _SECONDS_FOR_BINARY = 1  # beyond the time of the build itself
 
 
 @dataclass(frozen=True)
-class Settings:
+class LoadSettings:
     """The arguments of `load` that say how, and a filter on target names."""
 
     options: str | Sequence[str] = ""
@@ -78,7 +78,7 @@ def load(
     do. `key` opens an encrypted bundle, and `public_key` requires that key's signature.
     `compile=False` forbids the driver to compile. `cache` is False, or a folder to use.
     """
-    settings = Settings(options, key, public_key, compile, cache)
+    settings = LoadSettings(options, key, public_key, compile, cache)
     with Bundle.open(bundle, max_image_size=max_image_size) as opened:
         return load_program(context, opened.program(program, variant), settings, devices).program
 
@@ -86,7 +86,7 @@ def load(
 def load_program(
     context: "pyopencl.Context",
     program: Program,
-    settings: Settings | None = None,
+    settings: LoadSettings | None = None,
     devices: "Sequence[pyopencl.Device] | None" = None,
 ) -> Loaded:
     """`load` for a program of an open bundle, which also tells what each device took, and why."""
@@ -96,12 +96,12 @@ def load_program(
     wanted = available if devices is None else list(dict.fromkeys(d.int_ptr for d in devices))
     if not wanted or not set(wanted) <= set(available):
         raise LoadError("`devices` must be one or more of the context's devices")
-    loading = _Loading(context.int_ptr, program, settings or Settings())
+    loading = _Loading(context.int_ptr, program, settings or LoadSettings())
     handle, choices = loading.run([Device(each) for each in wanted])
     return Loaded(pyopencl.Program.from_int_ptr(handle, retain=False), choices)
 
 
-class _Built(NamedTuple):
+class _BuiltProgram(NamedTuple):
     program: int
     choice: Choice
     binary: bytes  # empty where the driver has not been asked for it
@@ -112,7 +112,7 @@ def _needs_compiler(stored: StoredImage) -> bool:
 
 
 class _Loading:
-    def __init__(self, context: int, program: Program, settings: Settings) -> None:
+    def __init__(self, context: int, program: Program, settings: LoadSettings) -> None:
         self._context, self._program, self._settings = context, program, settings
         given = settings.options
         self._extra = records.encode(given if isinstance(given, str) else " ".join(given))
@@ -168,7 +168,7 @@ class _Loading:
         options = {self._options(choice.taken) for choice in choices}
         return self._from_binaries(devices, binaries, options.pop() if len(options) == 1 else b"")
 
-    def _first_that_loads(self, device: Device) -> _Built:
+    def _first_that_loads(self, device: Device) -> _BuiltProgram:
         passed: list[Verdict] = []
         for stored in self._candidates(device, passed):
             try:
@@ -197,17 +197,17 @@ class _Loading:
             else:
                 passed.append(Verdict(stored, reason))
 
-    def _try(self, device: Device, choice: Choice) -> _Built | None:
+    def _try(self, device: Device, choice: Choice) -> _BuiltProgram | None:
         stored = choice.taken
         image = self._read(stored)  # before the cache, which must not hide a bad key or signature
         if not _needs_compiler(stored):
-            return _Built(self._from_image([device], stored, image), choice, image)
+            return _BuiltProgram(self._from_image([device], stored, image), choice, image)
         refuse_hidden_words(image, self._options(stored))
         entry = self._cache_entry(device, stored)
         if entry and (binary := entry.read()):
             try:
                 program = self._from_binaries([device], [binary], self._options(stored))
-                return _Built(program, choice._replace(cached=True), binary)
+                return _BuiltProgram(program, choice._replace(cached=True), binary)
             except DriverError:
                 entry.remove()
         if not self._may_compile:
@@ -226,7 +226,7 @@ class _Loading:
                 driver.release(program)
                 program = fresh
         cached = bool(entry and binary and entry.write(binary))
-        return _Built(program, choice._replace(compiled=True, cached=cached), binary)
+        return _BuiltProgram(program, choice._replace(compiled=True, cached=cached), binary)
 
     def _worth_caching(self, device: Device, stored: StoredImage, entry: disk.Entry) -> bool:
         """A lazy driver compiles a kernel at its launch, but all of them when asked for a binary.

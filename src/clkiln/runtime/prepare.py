@@ -8,7 +8,7 @@ import pyopencl
 
 from ..bundle.reader import Bundle, Program
 from .errors import LoadError
-from .loader import Settings, load_program
+from .loader import LoadSettings, load_program
 
 
 def select(bundle: Bundle, name: str | None, variant: str | None) -> list[Program]:
@@ -17,7 +17,7 @@ def select(bundle: Bundle, name: str | None, variant: str | None) -> list[Progra
     return found or [bundle.program(name, variant)]  # which raises an error that lists the choices
 
 
-def prepare(programs: Sequence[Program], settings: Settings) -> Iterator[str]:
+def prepare(programs: Sequence[Program], settings: LoadSettings) -> Iterator[str]:
     """Load each program on each installed device, and yield a line about each load."""
     settings = replace(settings, always_cache=True)
     failures: dict[Program, list[str]] = {program: [] for program in programs}

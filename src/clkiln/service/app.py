@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from clkiln.bundle import combine, keys
 from clkiln.bundle.layout import MAX_IMAGE_SIZE
 from clkiln.bundle.reader import Bundle, StoredImage
-from clkiln.service.database import DatabaseError, StoredBundle, Token, open_database
+from clkiln.service.database import DatabaseError, StoredBundle, TokenRecord, open_database
 from clkiln.service.gate import Refusal
 from clkiln.service.rate import RateLimit
 from clkiln.service.times import time_text
@@ -81,7 +81,7 @@ def _answer(request: Request, error: Exception) -> Response:
     return error.response(request.scope)
 
 
-def _check_token(token: Token | None, given: bool) -> None:
+def _check_token(token: TokenRecord | None, given: bool) -> None:
     if not given:
         code, message = "no-token", "a token is needed"
     elif token is None:

@@ -43,7 +43,7 @@ class DatabaseError(Error):
 
 
 @dataclass(frozen=True)
-class Token:
+class TokenRecord:
     """All that is known of a token, whose text is not. Times are Unix seconds."""
 
     id: str
@@ -161,10 +161,10 @@ class Database:
                     raise DatabaseError(f"no token has the id {token_id[:12]!r}")
         return ids
 
-    def tokens(self) -> list[Token]:
+    def tokens(self) -> list[TokenRecord]:
         return self._tokens("TRUE")
 
-    def token(self, text: str) -> Token | None:
+    def token(self, text: str) -> TokenRecord | None:
         return next(iter(self._tokens("hash = ?", _hash(text))), None)
 
     def bundles(self) -> list[StoredBundle]:
@@ -182,14 +182,16 @@ class Database:
         with self._connection.blobopen("bundles", "data", bundle.id, readonly=True) as blob:
             yield cast(BinaryIO, _BlobFile(blob))
 
-    def _tokens(self, condition: str, *values: object) -> list[Token]:
+    def _tokens(self, condition: str, *values: object) -> list[TokenRecord]:
         query = (
             "SELECT id, label, issued, expires, revoked,"
             " (SELECT group_concat(bundle, ' ') FROM grants WHERE token = id)"
             f" FROM tokens WHERE {condition} ORDER BY rowid"
         )
         return [
-            Token(token_id, label, issued, expires, revoked, tuple(sorted((names or "").split())))
+            TokenRecord(
+                token_id, label, issued, expires, revoked, tuple(sorted((names or "").split()))
+            )
             for token_id, label, issued, expires, revoked, names in self._run(query, values)
         ]
 

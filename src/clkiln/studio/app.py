@@ -18,7 +18,7 @@ from clkiln.studio import bundles, targets, views
 from clkiln.studio.guard import Guard
 from clkiln.studio.launch import Launch
 from clkiln.studio.stream import EventStream
-from clkiln.studio.workspace import Project
+from clkiln.studio.workspace import StudioProject
 
 _LARGEST_REQUEST = 256 << 20
 
@@ -41,7 +41,7 @@ def create_app(launch: Launch) -> Guard:
         return EventStream(partial(views.analyse, asked, launch))
 
     @app.post("/api/assembly")
-    async def assembly(project: Project) -> Response:
+    async def assembly(project: StudioProject) -> Response:
         return EventStream(partial(views.assembly, project, launch))
 
     @app.post("/api/precompile")

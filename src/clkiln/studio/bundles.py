@@ -9,26 +9,26 @@ from pathlib import Path
 from typing import Any
 
 from clkiln import api
-from clkiln.analysis.audit.report import Report, audit
+from clkiln.analysis.audit.report import AuditReport, audit
 from clkiln.bundle.reader import Bundle, StoredImage
 from clkiln.compiler.kernels import signature
 from clkiln.compiler.limits import size_text
 from clkiln.studio.launch import Launch
-from clkiln.studio.stream import Session
+from clkiln.studio.stream import RequestSession
 from clkiln.studio.targets import abbreviate, is_il
-from clkiln.studio.workspace import Project, Strict, open_workspace
+from clkiln.studio.workspace import Strict, StudioProject, open_workspace
 
 _ITEMS_SHOWN = 8
 
 
 class Order(Strict):
-    project: Project
+    project: StudioProject
     strip: bool = False
     il: bool = True
     compress: bool = False
 
 
-def precompile(order: Order, launch: Launch, session: Session) -> None:
+def precompile(order: Order, launch: Launch, session: RequestSession) -> None:
     def tell(done: int, total: int, name: str) -> None:
         session.send({"type": "progress", "done": done, "total": total})
 
@@ -72,7 +72,7 @@ def command_line(request: api.Request, output: str) -> str:
     return shlex.join([*words, *request.options, *(name for name, on in switches.items() if on)])
 
 
-def inspect(data: bytes, name: str, launch: Launch, session: Session) -> None:
+def inspect(data: bytes, name: str, launch: Launch, session: RequestSession) -> None:
     with Bundle(io.BytesIO(data), name, launch.settings.limits.image_size) as bundle:
         bundle.check()
         session.send({"type": "inspection", "contents": _contents(bundle, len(data))})
@@ -98,7 +98,7 @@ def _image(stored: StoredImage) -> dict[str, Any]:
     return {"target": image.target, "kind": image.kind, "size": stored.size, "notes": notes}
 
 
-def _verdict(report: Report) -> dict[str, Any]:
+def _verdict(report: AuditReport) -> dict[str, Any]:
     findings = [
         {
             "where": part.target or "tables",

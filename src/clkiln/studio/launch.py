@@ -9,9 +9,9 @@ from pathlib import Path
 
 from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler.backend import SOURCE
-from clkiln.compiler.driver import Settings
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.options import VALUE_OPTIONS, parse_options
+from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.program import stage_of
 from clkiln.studio.targets import expand
 

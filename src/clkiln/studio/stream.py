@@ -14,8 +14,8 @@ from starlette.types import Receive, Scope, Send
 
 from clkiln.bundle.errors import Error
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.driver import Settings
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.pipeline import Settings
 from clkiln.toolchain.components import downloads
 from clkiln.toolchain.process import Supervisor
 
@@ -24,7 +24,7 @@ Event = dict[str, Any]
 _QUIET_SECONDS = 0.25
 
 
-class Session:
+class RequestSession:
     """One request's work, as its thread sees it."""
 
     def __init__(self, send: Callable[[Event], object]) -> None:
@@ -54,11 +54,11 @@ class EventStream(StreamingResponse):
 
     _open: ClassVar[set["EventStream"]] = set()
 
-    def __init__(self, work: Callable[[Session], None]) -> None:
+    def __init__(self, work: Callable[[RequestSession], None]) -> None:
         loop = asyncio.get_running_loop()
         self._work = work
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._session = Session(
+        self._session = RequestSession(
             lambda event: (
                 loop.is_closed() or loop.call_soon_threadsafe(self._events.put_nowait, event)
             )

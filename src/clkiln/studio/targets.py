@@ -46,8 +46,8 @@ def is_il(name: str) -> bool:
 
 def text_stages(target: Target) -> list[str]:
     backend = CATALOGUE.backend(target)
-    trunk = CATALOGUE.backend(backend.trunk(target, SOURCE, b"") or target)
-    results = {step.result for step in (*trunk.steps, *backend.steps)}
+    parent = CATALOGUE.backend(backend.parent(target, SOURCE, b"") or target)
+    results = {step.result for step in (*parent.steps, *backend.steps)}
     return [stage for stage in _STAGE_LABELS if stage in results]
 
 

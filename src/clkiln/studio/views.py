@@ -18,9 +18,9 @@ from clkiln.compiler.options import parse_options
 from clkiln.compiler.schedule import core_count
 from clkiln.compiler.work import routes
 from clkiln.studio.launch import Launch
-from clkiln.studio.stream import Session, diagnostics_of
+from clkiln.studio.stream import RequestSession, diagnostics_of
 from clkiln.studio.targets import editable_stage, offered
-from clkiln.studio.workspace import Project, Strict, Workspace, open_workspace
+from clkiln.studio.workspace import Strict, StudioProject, Workspace, open_workspace
 
 
 class View(Strict):
@@ -30,11 +30,11 @@ class View(Strict):
 
 
 class Analysis(Strict):
-    project: Project
+    project: StudioProject
     views: list[View] = Field(default=[], max_length=2)
 
 
-def analyse(asked: Analysis, launch: Launch, session: Session) -> None:
+def analyse(asked: Analysis, launch: Launch, session: RequestSession) -> None:
     """The targets on show come first, and have the machine to themselves until they are sent."""
     views: dict[str, list[View]] = {target: [] for target in asked.project.targets}
     for view in asked.views:
@@ -49,7 +49,9 @@ def analyse(asked: Analysis, launch: Launch, session: Session) -> None:
             list(pool.map(lambda name: _build(workspace, name, views[name], session), targets))
 
 
-def _build(workspace: Workspace, target: str, views: Sequence[View], session: Session) -> None:
+def _build(
+    workspace: Workspace, target: str, views: Sequence[View], session: RequestSession
+) -> None:
     build = api.resolve(workspace.request([target]), session.supervised(workspace.settings))
     backend = CATALOGUE.backend(offered()[target])
     from_image = routes(backend.steps, [backend.image_stage])
@@ -83,7 +85,7 @@ def _kernels(subject: Subject) -> list[dict[str, Any]]:
     ]
 
 
-def _send_listing(subject: Subject, view: View, session: Session, *, lines: bool) -> None:
+def _send_listing(subject: Subject, view: View, session: RequestSession, *, lines: bool) -> None:
     """Source lines take a second compilation, so the text goes ahead without them."""
     event = {"target": view.target, "stage": view.stage}
     try:
@@ -121,7 +123,7 @@ def _blocks(listing: Listing, kernel: str) -> list[dict[str, Any]]:
     ]
 
 
-def assembly(project: Project, launch: Launch, session: Session) -> None:
+def assembly(project: StudioProject, launch: Launch, session: RequestSession) -> None:
     """Sends the file that `--emit asm` would write for the project's first target."""
     with open_workspace(project, launch) as workspace:
         target = project.targets[0]

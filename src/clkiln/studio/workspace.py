@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from clkiln import api
 from clkiln.backends.registry import CATALOGUE
-from clkiln.compiler.driver import Settings
 from clkiln.compiler.errors import BuildError, UsageError
+from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.program import split_name
 from clkiln.studio.launch import Launch, is_source
 from clkiln.studio.targets import offered
@@ -29,7 +29,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Project(Strict):
+class StudioProject(Strict):
     files: dict[str, str] = Field(max_length=MAX_FILES)  # text by name
     main: str
     options: str = ""
@@ -46,7 +46,7 @@ class Project(Strict):
 
 @dataclass(frozen=True)
 class Workspace:
-    project: Project
+    project: StudioProject
     settings: Settings
     options: tuple[str, ...]
 
@@ -58,7 +58,7 @@ class Workspace:
 
 
 @contextlib.contextmanager
-def open_workspace(project: Project, launch: Launch) -> Iterator[Workspace]:
+def open_workspace(project: StudioProject, launch: Launch) -> Iterator[Workspace]:
     _check(project)
     options = (*_words(project.options), *(f"-I{folder}" for folder in launch.folders))
     with tempfile.TemporaryDirectory(prefix="clkiln-studio-") as name:
@@ -70,7 +70,7 @@ def open_workspace(project: Project, launch: Launch) -> Iterator[Workspace]:
         yield Workspace(project, settings, options)
 
 
-def _check(project: Project) -> None:
+def _check(project: StudioProject) -> None:
     for name in project.files:
         if not _FILE_NAME.fullmatch(name):
             raise UsageError(f"{name!r} cannot be a file's name; use one such as inc/common.h")

@@ -9,8 +9,8 @@ from clkiln import BuildError, api
 from clkiln.analysis.subject import subjects_of
 from clkiln.backends.amd import code_object
 from clkiln.backends.amd.targets import PROCESSORS
-from clkiln.compiler.driver import Settings
-from clkiln.compiler.program import Program
+from clkiln.compiler.pipeline import Settings
+from clkiln.compiler.program import ProgramSpec
 from conformance.analysis import machine_code
 
 RICH = """
@@ -48,7 +48,7 @@ def build(tmp_path):
     def run(name, text, target, *options, links=None):
         for file, content in {name: text, **(links or {})}.items():
             (tmp_path / file).write_text(content)
-        program = Program("k", (name,), options, (target,), links=tuple(links or ()))
+        program = ProgramSpec("k", (name,), options, (target,), links=tuple(links or ()))
         settings = Settings(jobs=1, emit=("s",), folder=tmp_path)
         with api.compile_programs([program], settings) as built:
             (subject,) = subjects_of(built, settings)

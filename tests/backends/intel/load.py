@@ -7,7 +7,7 @@ import pyopencl
 
 from clkiln.bundle.reader import Bundle
 from clkiln.runtime.errors import LoadError
-from clkiln.runtime.loader import Settings, load_program
+from clkiln.runtime.loader import LoadSettings, load_program
 
 context = pyopencl.Context(pyopencl.get_platforms()[0].get_devices())
 
@@ -21,7 +21,7 @@ taken = {}
 with Bundle.open(sys.argv[1]) as bundle:
     for program in bundle.programs:
         try:
-            loaded = load_program(context, program, Settings(compile=False, cache=False))
+            loaded = load_program(context, program, LoadSettings(compile=False, cache=False))
         except LoadError as error:
             taken[program.name] = str(error)
             continue

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import clkiln
-from clkiln.backends.cpu.binary import Binary
+from clkiln.backends.cpu.binary import PoclBinary
 from clkiln.backends.cpu.levels import host_level
 from clkiln.bundle.reader import Bundle
 from clkiln.toolchain.opencl import POCL
@@ -24,7 +24,7 @@ def test_the_cases_from_machine_code(cases, pocl):
 def test_a_named_local_size_is_compiled_ahead(cases, pocl):
     bundle = cases("cpu", "--local-size=16", names=ONE)
     with Bundle.open(bundle) as opened:
-        binary = Binary.parse(opened.read(opened.program().images[0]))
+        binary = PoclBinary.parse(opened.read(opened.program().images[0]))
     variants = {variant for kernel, variant, _ in binary.code() if kernel == "k"}
     assert {"0-0-0", "16-1-1", "16-1-1-goffs0", "16-1-1-goffs0-smallgrid"} <= variants
     check_case(pocl, clkiln.load(pocl.context, bundle, compile=False), *ONE)

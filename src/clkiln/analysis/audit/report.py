@@ -12,7 +12,7 @@ from clkiln.analysis.audit.words import Wordlist
 from clkiln.bundle import keys, records
 from clkiln.bundle.model import Method
 from clkiln.bundle.reader import Bundle, Program, StoredImage
-from clkiln.compiler.driver import Settings
+from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.source import Reader
 
 _FOR_LOADERS = _VARIANTS, _DRIVER_OPTIONS = "variant names", "driver options"
@@ -26,7 +26,7 @@ LEVELS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Exposure:
     kind: str
     what: str
     where: str  # the containers around it, outermost first
@@ -43,7 +43,7 @@ class Part:
     target: str
     kind: str
     encrypted: bool
-    findings: tuple[Finding, ...]
+    findings: tuple[Exposure, ...]
 
     @property
     def leaks(self) -> bool:
@@ -51,7 +51,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Report:
+class AuditReport:
     level: str
     parts: tuple[Part, ...]
 
@@ -85,11 +85,13 @@ def audit(
     words: Sequence[str] = (),
     key: keys.Key | None = None,
     reader: Reader | None = None,
-) -> Report:
+) -> AuditReport:
     """`reader` gives the limits, the supervisor of tools, and the folder of `sources`."""
     reader = reader or Settings().reader
     auditor = _Auditor(level, Wordlist.read(sources, words, reader), key, reader)
-    return Report(level, tuple(part for each in bundle.programs for part in auditor.parts(each)))
+    return AuditReport(
+        level, tuple(part for each in bundle.programs for part in auditor.parts(each))
+    )
 
 
 @dataclass(frozen=True)
@@ -126,11 +128,11 @@ class _Auditor:
             evidence.note(Kind.CODE, "code in a format that could only be searched as text", "")
         return evidence
 
-    def _judge(self, program: Program, evidence: Evidence, *, hidden: bool) -> tuple[Finding, ...]:
+    def _judge(self, program: Program, evidence: Evidence, *, hidden: bool) -> tuple[Exposure, ...]:
         self.wordlist.search(evidence, [program.name, program.variant, *evidence.kernels])
         allowed, order = LEVELS[self.level], list(Kind)
         return tuple(
-            Finding(kind, what, where, self.wordlist.first(items), not (hidden or kind in allowed))
+            Exposure(kind, what, where, self.wordlist.first(items), not (hidden or kind in allowed))
             for (kind, what, where), items in sorted(
                 evidence.found.items(), key=lambda pair: order.index(pair[0][0])
             )

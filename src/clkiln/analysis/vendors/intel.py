@@ -9,7 +9,7 @@ def measure(work: Work, image: bytes, outputs: Outputs) -> dict[str, Measured]:
     return {name: Measured(_resources(own)) for name, own in zebin.resources(image).items()}
 
 
-def _resources(own: zebin.Resources) -> Resources:
+def _resources(own: zebin.ZebinResources) -> Resources:
     return Resources(
         registers=own.registers,
         spills=-(-own.spill_memory // (4 * own.simd_size)),

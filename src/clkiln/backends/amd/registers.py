@@ -27,7 +27,7 @@ _Fields = dict[str, tuple[int, int | None]]
 
 
 @dataclass(frozen=True)
-class _Need:
+class _RegisterNeed:
     field: str
     value: int
     register: str  # the highest one used
@@ -107,16 +107,16 @@ def _disagreements(
                 yield Diagnostic("error", message, work.job.name, line)
 
 
-def _needs(used: dict[str, int], offset: int) -> Iterator[_Need]:
+def _needs(used: dict[str, int], offset: int) -> Iterator[_RegisterNeed]:
     vector, accumulator = f"v{used['v'] - 1}", f"a{used['a'] - 1}"
-    yield _Need(_SCALARS, used["s"], f"s{used['s'] - 1}")
+    yield _RegisterNeed(_SCALARS, used["s"], f"s{used['s'] - 1}")
     if offset:  # one register file, in which the accumulators follow the vectors
-        yield _Need(_OFFSET, -(-used["v"] // 4) * 4, vector)
+        yield _RegisterNeed(_OFFSET, -(-used["v"] // 4) * 4, vector)
         offset = max(offset, -(-used["v"] // 4) * 4)
     if used["a"] and offset + used["a"] > used["v"]:
-        yield _Need(_VECTORS, offset + used["a"], accumulator)
+        yield _RegisterNeed(_VECTORS, offset + used["a"], accumulator)
     else:
-        yield _Need(_VECTORS, used["v"], vector)
+        yield _RegisterNeed(_VECTORS, used["v"], vector)
 
 
 def _written_fields(lines: list[str]) -> dict[str, _Fields]:
@@ -133,7 +133,7 @@ def _written_fields(lines: list[str]) -> dict[str, _Fields]:
 
 
 def _error(
-    work: Work, kernel: str, need: _Need, declared: int, line: int, lines: list[str]
+    work: Work, kernel: str, need: _RegisterNeed, declared: int, line: int, lines: list[str]
 ) -> Diagnostic:
     cause = f"the kernel {kernel} uses {need.register}"
     if not work.job.name.endswith(".s"):
@@ -143,7 +143,7 @@ def _error(
     return Diagnostic("error", message, work.job.name, line, detail=_use(kernel, need, lines))
 
 
-def _use(kernel: str, need: _Need, lines: list[str]) -> str:
+def _use(kernel: str, need: _RegisterNeed, lines: list[str]) -> str:
     """The first line from the kernel's label on that names the register."""
     start = next(
         (n for n, line in enumerate(lines) if line.strip().replace('"', "") == f"{kernel}:"), 0

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clkiln.backends import queries
-from clkiln.backends.cpu.binary import Binary
+from clkiln.backends.cpu.binary import PoclBinary
 from clkiln.backends.cpu.levels import LEVELS, WITH_FMA, host_level, level_target
 from clkiln.backends.cpu.steps import BINARY, LISTING, LOCAL_SIZE, STEPS, runtime
 from clkiln.backends.spirv.backend import FromSpirv, driver_options
@@ -33,12 +33,14 @@ class CpuBackend(FromSpirv):
     def resolve(self, name: str, options: Options) -> Sequence[Target]:
         return [level_target(host_level())] if name == "cpu" else super().resolve(name, options)
 
-    def trunk(self, target: Target, stage: str, data: bytes) -> Target:
+    def parent(self, target: Target, stage: str, data: bytes) -> Target:
         traits = () if target.trait("level") in WITH_FMA else ((SLOW_FMA, "yes"),)
         return replace(SPIRV, profile=target.profile, traits=traits)
 
     def finish(self, work: Work, image: bytes) -> Image:
-        checks.every_kernel_present(work, {kernel for kernel, _, _ in Binary.parse(image).code()})
+        checks.every_kernel_present(
+            work, {kernel for kernel, _, _ in PoclBinary.parse(image).code()}
+        )
         # The device's version names the level, and the platform's the build of PoCL.
         compiler = runtime(work)
         conditions = (

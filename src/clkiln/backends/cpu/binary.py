@@ -17,13 +17,13 @@ Files = dict[str, bytes]
 
 
 @dataclass(frozen=True)
-class Binary:
+class PoclBinary:
     header: bytes
     entries: list[Files]
     kernels: list[tuple[bytes, Files]]  # each one's description, and its files
 
     @classmethod
-    def parse(cls, data: bytes) -> "Binary":
+    def parse(cls, data: bytes) -> "PoclBinary":
         try:
             magic, version, kernel_count, entry_count = _HEADER.unpack_from(data)
             if (magic, version) != _KNOWN:

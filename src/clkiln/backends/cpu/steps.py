@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from clkiln.backends.cpu.binary import Binary
+from clkiln.backends.cpu.binary import PoclBinary
 from clkiln.backends.spirv import module
 from clkiln.backends.spirv.backend import driver_options
 from clkiln.backends.spirv.module import Capability
@@ -123,7 +123,7 @@ def _compile(work: Work, spirv: bytes) -> bytes:
         _, kernel, variant, *_ = path.split("/")
         return _shape_of(variant) in (_ANY_SIZE, *shapes.get(kernel, every_shape))
 
-    return Binary.parse(work.read("job.pocl")).encode(applies)
+    return PoclBinary.parse(work.read("job.pocl")).encode(applies)
 
 
 def _shape_of(variant: str) -> str:
@@ -133,7 +133,7 @@ def _shape_of(variant: str) -> str:
 def _list(work: Work, image: bytes) -> bytes:
     parts = [b"# x86-64 code from a PoCL binary. This listing cannot be assembled.\n"]
     flags = ["-d", "-j.text", "--no-show-raw-insn", "--no-leading-addr", "--symbolize-operands"]
-    for kernel, variant, code in Binary.parse(image).code():
+    for kernel, variant, code in PoclBinary.parse(image).code():
         shape = _shape_of(variant)
         size = "any local size" if shape == _ANY_SIZE else f"local size {shape.replace('-', ',')}"
         launch = _VARIANTS.get(variant.removeprefix(shape), "")

@@ -35,7 +35,7 @@ _UNCOMPACTED = 16
 
 
 @dataclass(frozen=True)
-class _Line:
+class _AssemblyLine:
     number: int
     directive: str  # empty for iga64's lines
     text: str
@@ -52,20 +52,20 @@ class _Assembly:
     descriptor: Descriptor
     binary: elf.Binary = field(default_factory=elf.Binary)
     # Resolved last, since a symbol may be defined further down.
-    references: list[tuple[elf.Section, _Line, int]] = field(default_factory=list)
+    references: list[tuple[elf.ZebinSection, _AssemblyLine, int]] = field(default_factory=list)
     size: int = 0
 
-    def add(self, lines: Sequence[_Line]) -> None:
+    def add(self, lines: Sequence[_AssemblyLine]) -> None:
         name, kind, flags = lines[0].operands
         if self.binary.section(name):
             raise _error(self.work, lines[0], f"the section {name} is defined twice")
-        section = elf.Section(name, int(kind, 0), int(flags, 0))
+        section = elf.ZebinSection(name, int(kind, 0), int(flags, 0))
         self.binary.sections.append(section)
         lay_out = self._code if section.flags & elf.EXECUTABLE else self._data
         for line, offset in zip(lines, lay_out(section, lines), strict=True):
             self._mark(section, line, offset)
 
-    def _code(self, section: elf.Section, lines: Sequence[_Line]) -> list[int]:
+    def _code(self, section: elf.ZebinSection, lines: Sequence[_AssemblyLine]) -> list[int]:
         """Fills the section, and gives each line's offset."""
         self._allow(lines, "", ".symbol", ".end", ".entry", ".reloc", ".exact", ".padding")
         written = [line for line in lines if line.is_instruction]
@@ -92,7 +92,7 @@ class _Assembly:
         section.data = code + bytes(-len(code) % _ALIGNMENT)
         return offsets
 
-    def _data(self, section: elf.Section, lines: Sequence[_Line]) -> list[int]:
+    def _data(self, section: elf.ZebinSection, lines: Sequence[_AssemblyLine]) -> list[int]:
         if section.name == zebin.INFO_SECTION:
             self._allow(lines, ".info")
         else:
@@ -107,19 +107,19 @@ class _Assembly:
         section.data = bytes(data)
         return offsets
 
-    def _zeros(self, line: _Line) -> bytes:
+    def _zeros(self, line: _AssemblyLine) -> bytes:
         self.size += int(line.operands[0], 0)
         if self.size > self.work.job.limits.image_size:
             raise self.work.job.limits.image_too_large(f"{self.work.job.name}:{line.number}")
         return bytes(int(line.operands[0], 0))
 
-    def _allow(self, lines: Sequence[_Line], *directives: str) -> None:
+    def _allow(self, lines: Sequence[_AssemblyLine], *directives: str) -> None:
         for line in lines[1:]:
             if line.directive not in directives and line.text.strip():
                 what = line.directive or "an instruction"
                 raise _error(self.work, line, f"{what} cannot be in {lines[0].operands[0]}")
 
-    def _mark(self, section: elf.Section, line: _Line, offset: int) -> None:
+    def _mark(self, section: elf.ZebinSection, line: _AssemblyLine, offset: int) -> None:
         if line.directive == ".symbol":
             section.symbols.append(_symbol(line, offset))
         elif line.directive == ".end":
@@ -163,7 +163,7 @@ def stated_target(text: bytes) -> str | None:
 
 def assemble(work: Work, text: bytes) -> bytes:
     source = _COMMENT.sub(_blank, text.decode(errors="replace").replace("\r\n", "\n"))
-    parts: list[list[_Line]] = [[]]
+    parts: list[list[_AssemblyLine]] = [[]]
     for number, written in enumerate(source.split("\n"), 1):
         line = _parse(work, number, written)
         if line.directive == ".section":
@@ -195,25 +195,25 @@ def _blank(comment: re.Match[str]) -> str:
     return comment[1] or re.sub(r"[^\n]", " ", comment[0])
 
 
-def _parse(work: Work, number: int, text: str) -> _Line:
+def _parse(work: Work, number: int, text: str) -> _AssemblyLine:
     if not text.lstrip().startswith("."):
-        return _Line(number, "", text)
+        return _AssemblyLine(number, "", text)
     directive, *words = text.split()
-    line = _Line(number, directive, text)
+    line = _AssemblyLine(number, directive, text)
     if directive == ".info":
-        return _Line(number, directive, text.lstrip()[len(".info ") :])
+        return _AssemblyLine(number, directive, text.lstrip()[len(".info ") :])
     if directive not in _OPERANDS:
         raise _error(work, line, f"unknown directive {directive}")
     pattern, usage = _OPERANDS[directive]
     if not (operands := re.fullmatch(pattern, " ".join(words))):
         raise _error(work, line, f"{directive} takes {usage}")
-    return _Line(number, directive, text, operands.groups(""))
+    return _AssemblyLine(number, directive, text, operands.groups(""))
 
 
-def _symbol(line: _Line, offset: int) -> elf.Symbol:
+def _symbol(line: _AssemblyLine, offset: int) -> elf.ZebinSymbol:
     name, kind, binding = line.operands
-    return elf.Symbol(name, BINDINGS.index(binding) << 4 | SYMBOL_KINDS.index(kind), offset)
+    return elf.ZebinSymbol(name, BINDINGS.index(binding) << 4 | SYMBOL_KINDS.index(kind), offset)
 
 
-def _error(work: Work, line: _Line, message: str) -> BuildError:
+def _error(work: Work, line: _AssemblyLine, message: str) -> BuildError:
     return BuildError(Diagnostic("error", message, work.job.name, line.number))

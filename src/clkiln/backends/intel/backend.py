@@ -54,7 +54,7 @@ class IntelBackend(FromSpirv):
             return target
         return replace(target, traits=((OCLOC_VERSION, ocloc.version(tool.path)),))
 
-    def trunk(self, target: Target, stage: str, data: bytes) -> Target | None:
+    def parent(self, target: Target, stage: str, data: bytes) -> Target | None:
         if ocloc.installed().problem:
             steps.tool_for(target)  # raises before anything is compiled
         return None if stage == ASSEMBLY else replace(SPIRV, profile=target.profile)

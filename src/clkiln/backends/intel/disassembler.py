@@ -49,11 +49,11 @@ def disassemble(work: Work, image: bytes) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def _describe(symbol: elf.Symbol) -> str:
+def _describe(symbol: elf.ZebinSymbol) -> str:
     return f"{symbol.name} {SYMBOL_KINDS[symbol.info & 15]} {BINDINGS[symbol.info >> 4]}"
 
 
-def _marks(section: elf.Section, places: list[int] | None = None) -> dict[int, list[str]]:
+def _marks(section: elf.ZebinSection, places: list[int] | None = None) -> dict[int, list[str]]:
     """The directives by offset. A relocation goes before the one of `places` that holds it."""
     marks = defaultdict(list)
     named = [symbol for symbol in section.symbols if symbol.name]
@@ -69,7 +69,7 @@ def _marks(section: elf.Section, places: list[int] | None = None) -> dict[int, l
     return marks
 
 
-def _code(work: Work, section: elf.Section, settings: dict[str, Any]) -> Iterator[str]:
+def _code(work: Work, section: elf.ZebinSection, settings: dict[str, Any]) -> Iterator[str]:
     size = zebin.code_size(section)
     instructions = iga.decode(work, section.data[:size]) if size else []
     marks = _marks(section, [instruction.offset for instruction in instructions])
@@ -86,7 +86,7 @@ def _code(work: Work, section: elf.Section, settings: dict[str, Any]) -> Iterato
 
 
 def _unspoken_bits(
-    work: Work, code: bytes, instructions: list[iga.Instruction]
+    work: Work, code: bytes, instructions: list[iga.IgaInstruction]
 ) -> Iterator[tuple[int, str]]:
     """Before Xe, the compiler sets a few bits that iga64 neither prints nor sets itself."""
     lines = [line for found in instructions for line in (*found.labels, found.text)]
@@ -100,7 +100,7 @@ def _unspoken_bits(
             yield this.offset, f".exact {again[span].hex()} {code[span].hex()}"
 
 
-def _data(section: elf.Section) -> Iterator[str]:
+def _data(section: elf.ZebinSection) -> Iterator[str]:
     marks, size = _marks(section), len(section.data)
     for start, end in pairwise([*sorted({0, size, *marks}), size]):
         yield from marks.get(start, ())

@@ -17,7 +17,7 @@ _RELOCATABLE, _INTEL_GT = 1, 205
 
 
 @dataclass(eq=False)
-class Symbol:
+class ZebinSymbol:
     name: str
     info: int  # ELF's binding << 4 | type
     offset: int = 0
@@ -28,27 +28,27 @@ class Symbol:
 class Relocation:
     offset: int
     type: int
-    symbol: Symbol
+    symbol: ZebinSymbol
     addend: int | None = None
 
 
 @dataclass
-class Section:
+class ZebinSection:
     name: str
     type: int
     flags: int
     data: bytes = b""  # zeros for NOBITS
-    symbols: list[Symbol] = field(default_factory=list)
+    symbols: list[ZebinSymbol] = field(default_factory=list)
     relocations: list[Relocation] = field(default_factory=list)
 
 
 @dataclass
 class Binary:
     abi_version: int = 1
-    sections: list[Section] = field(default_factory=list)
-    undefined: list[Symbol] = field(default_factory=list)  # the runtime fills these in
+    sections: list[ZebinSection] = field(default_factory=list)
+    undefined: list[ZebinSymbol] = field(default_factory=list)  # the runtime fills these in
 
-    def section(self, name: str) -> Section | None:
+    def section(self, name: str) -> ZebinSection | None:
         return next((section for section in self.sections if section.name == name), None)
 
 
@@ -73,14 +73,14 @@ def _read(image: bytes) -> Binary:
     for index, found in enumerate(listed):
         kind = int(ENUM_SH_TYPE_BASE.get(found["sh_type"], found["sh_type"]))
         if index and kind not in (_SYMTAB, _STRTAB, _REL, _RELA):
-            sections[index] = Section(found.name, kind, found["sh_flags"], found.data())
+            sections[index] = ZebinSection(found.name, kind, found["sh_flags"], found.data())
     binary = Binary(file["e_ident"]["EI_ABIVERSION"], list(sections.values()))
-    symbols = [Symbol("", 0)]
+    symbols = [ZebinSymbol("", 0)]
     for table in (found for found in listed if isinstance(found, SymbolTableSection)):
         for row in list(table.iter_symbols())[1:]:
             info = ENUM_ST_INFO_BIND[row["st_info"].bind] << 4
             info |= ENUM_ST_INFO_TYPE[row["st_info"].type]
-            symbols.append(Symbol(row.name, info, row["st_value"], row["st_size"]))
+            symbols.append(ZebinSymbol(row.name, info, row["st_value"], row["st_size"]))
             home = sections.get(row["st_shndx"])
             (home.symbols if home else binary.undefined).append(symbols[-1])
     for rows in (found for found in listed if isinstance(found, RelocationSection)):
@@ -96,7 +96,7 @@ def _read(image: bytes) -> Binary:
     return binary
 
 
-class _Writer:
+class _ElfWriter:
     def __init__(self) -> None:
         self.body = bytearray(_HEADER.size)
         self.names = bytearray(1)
@@ -106,7 +106,7 @@ class _Writer:
         self.names += text.encode() + b"\0"
         return len(self.names) - len(text.encode()) - 1
 
-    def add(self, section: Section, link: int = 0, info: int = 0, entry_size: int = 0) -> None:
+    def add(self, section: ZebinSection, link: int = 0, info: int = 0, entry_size: int = 0) -> None:
         name = self.name(section.name)
         data = bytes(self.names) if section.type == _STRTAB else section.data
         self.body += bytes(-len(self.body) % 8)
@@ -119,7 +119,7 @@ class _Writer:
 
 def write(binary: Binary) -> bytes:
     """The same content always gives the same bytes, whatever the order that it was read in."""
-    out = _Writer()
+    out = _ElfWriter()
     placed = [(0, symbol) for symbol in binary.undefined]
     for index, section in enumerate(binary.sections, 1):
         out.add(section)
@@ -136,15 +136,15 @@ def write(binary: Binary) -> bytes:
                 if (r.addend is None) == (kind == _REL)
             )
             if entries:
-                table = Section(prefix + section.name, kind, 0, entries)
+                table = ZebinSection(prefix + section.name, kind, 0, entries)
                 late.append((table, symbol_table, index, struct.calcsize(layout)))
     first_global = 1 + sum(symbol.info < 16 for symbol in numbers)
     string_table = symbol_table + 1 + len(late)
-    symbols = Section(".symtab", _SYMTAB, 0, bytes(_SYMBOL.size) + b"".join(rows))
+    symbols = ZebinSection(".symtab", _SYMTAB, 0, bytes(_SYMBOL.size) + b"".join(rows))
     out.add(symbols, string_table, first_global, _SYMBOL.size)
     for arguments in late:
         out.add(*arguments)
-    out.add(Section(".strtab", _STRTAB, 0))
+    out.add(ZebinSection(".strtab", _STRTAB, 0))
     out.body += bytes(-len(out.body) % 8)
     out.body[: _HEADER.size] = _HEADER.pack(
         _IDENTITY + bytes([binary.abi_version]),

@@ -15,7 +15,7 @@ _ACCESSES = re.compile(r"// (d|s\d?)(-\w+)?:\{")
 
 
 @dataclass(frozen=True)
-class Instruction:
+class IgaInstruction:
     offset: int
     text: str
     labels: tuple[str, ...]
@@ -32,7 +32,7 @@ def _command(work: Work) -> list[str]:
     return [path, "-p", platform]
 
 
-def decode(work: Work, code: bytes, *, with_registers: bool = False) -> list[Instruction]:
+def decode(work: Work, code: bytes, *, with_registers: bool = False) -> list[IgaInstruction]:
     command = [*_command(work), "-d", "-Xprint-pc", "-Xprint-hex-floats"]
     command += ["-Xprint-deps"] * with_registers
     outcome = work.attempt([*command, work.write("code.krn", code)], ocloc.environment())
@@ -43,7 +43,7 @@ def decode(work: Work, code: bytes, *, with_registers: bool = False) -> list[Ins
     for line in outcome.stdout.decode(errors="replace").splitlines():
         if placed := _PLACED.match(line):
             text = placed[2].rstrip()
-            instructions.append(Instruction(int(placed[1], 16), text, tuple(labels), last))
+            instructions.append(IgaInstruction(int(placed[1], 16), text, tuple(labels), last))
             labels, last = [], -1
         elif _ACCESSES.match(line):
             ends = [int(first) + int(count or 1) - 1 for first, count in _REGISTERS.findall(line)]
@@ -51,7 +51,7 @@ def decode(work: Work, code: bytes, *, with_registers: bool = False) -> list[Ins
         elif line.endswith(":"):
             labels.append(line)
     # The entry that ends the list marks the end of the code, which can have a label too.
-    return [*instructions, Instruction(len(code), "", tuple(labels), -1)]
+    return [*instructions, IgaInstruction(len(code), "", tuple(labels), -1)]
 
 
 def encode(work: Work, lines: list[str], first_line: int) -> tuple[bytes, list[Diagnostic]]:

@@ -84,7 +84,7 @@ def compile_spirv(work: Work, spirv: bytes) -> bytes:
     binary = elf.read(written[0].read_bytes())
     binary.sections = [kept for kept in binary.sections if not kept.name.startswith(_LEFT_OUT)]
     if standard:
-        binary.sections.append(elf.Section(*_BUILD_OPTIONS, 0, standard.encode()))
+        binary.sections.append(elf.ZebinSection(*_BUILD_OPTIONS, 0, standard.encode()))
     for section in binary.sections:
         if section.flags and not all(row.symbol.name for row in section.relocations):
             message = f"Intel's compiler left an address in {section.name} unresolved"

@@ -36,7 +36,7 @@ _FAMILY = re.compile(r"(gen\d|xe).*")
 
 
 @dataclass(frozen=True)
-class Generation:
+class IntelGeneration:
     description: str
     assembler_platform: str  # iga64's name for it; empty when not known
     # What drivers of 2022 answer for the IP version. It names only the generation, and the driver
@@ -52,26 +52,26 @@ class Generation:
 @dataclass(frozen=True)
 class Gpu:
     names: str  # ocloc's acronyms, ours first
-    generation: Generation
+    generation: IntelGeneration
     description: str = ""
     products: str = ""  # with commas between
     current: bool = False  # in the group `intel`
     other_ip_versions: tuple[int, ...] = ()  # of steppings that run the same code
 
 
-_GEN8 = Generation("Gen8", "8", 0x080000)
-_GEN9 = Generation("Gen9", "9", 0x090000)
+_GEN8 = IntelGeneration("Gen8", "8", 0x080000)
+_GEN9 = IntelGeneration("Gen9", "9", 0x090000)
 _GEN9_LP = replace(_GEN9, opencl_2=False, khr_subgroups=False)
-_GEN11 = Generation("Gen11", "11", 0x0B0000, doubles=False)
+_GEN11 = IntelGeneration("Gen11", "11", 0x0B0000, doubles=False)
 _GEN11_LP = replace(_GEN11, opencl_2=False, khr_subgroups=False)
-_XE_LP = Generation("Xe-LP", "12p1", 0x0C0000, doubles=False, khr_subgroups=False)
+_XE_LP = IntelGeneration("Xe-LP", "12p1", 0x0C0000, doubles=False, khr_subgroups=False)
 # Those drivers do not tell these products apart, so only the code that fits them all claims them.
-_XE_HPG = Generation("Xe-HPG", "12p71", doubles=False, khr_subgroups=False)
-_XE_HPC = Generation("Xe-HPC", "12p72", images=False, local_memory=128 * 1024)
-_XE_LPG = Generation("Xe-LPG", "12p71")
-_XE2 = Generation("Xe2", "2", local_memory=128 * 1024)
-_XE3 = Generation("Xe3", "3", local_memory=128 * 1024)
-_NEWER = Generation("GPU", "", local_memory=0)
+_XE_HPG = IntelGeneration("Xe-HPG", "12p71", doubles=False, khr_subgroups=False)
+_XE_HPC = IntelGeneration("Xe-HPC", "12p72", images=False, local_memory=128 * 1024)
+_XE_LPG = IntelGeneration("Xe-LPG", "12p71")
+_XE2 = IntelGeneration("Xe2", "2", local_memory=128 * 1024)
+_XE3 = IntelGeneration("Xe3", "3", local_memory=128 * 1024)
+_NEWER = IntelGeneration("GPU", "", local_memory=0)
 
 _GPUS = (
     Gpu("bdw", _GEN8, "Broadwell", "HD 5500,HD 6000"),
@@ -153,7 +153,7 @@ def _target(gpu: Gpu, tool: ocloc.Ocloc) -> Target:
     )
 
 
-def _profile(generation: Generation) -> Profile:
+def _profile(generation: IntelGeneration) -> Profile:
     offered = {
         _EXTENSIONS: True,
         _OPENCL_2_EXTENSIONS: generation.opencl_2,

@@ -15,7 +15,7 @@ _PLACEHOLDER_KERNEL = "Intel_Symbol_Table_Void_Program"
 
 
 @dataclass(frozen=True)
-class Resources:
+class ZebinResources:
     registers: int  # what each thread is given, not what it uses
     simd_size: int  # work-items in one thread
     local_memory: int  # bytes for a work-group
@@ -50,7 +50,7 @@ def kernel_info(image: bytes) -> dict[str, dict[str, Any]]:
     return _by_kernel(_info(elf.read(image)).get("kernels", []))
 
 
-def resources(image: bytes) -> dict[str, Resources]:
+def resources(image: bytes) -> dict[str, ZebinResources]:
     binary = elf.read(image)
     return {
         name: _resources(row, binary.section(CODE_PREFIX + name))
@@ -58,7 +58,7 @@ def resources(image: bytes) -> dict[str, Resources]:
     }
 
 
-def _resources(kernel: dict[str, Any], code: elf.Section | None) -> Resources:
+def _resources(kernel: dict[str, Any], code: elf.ZebinSection | None) -> ZebinResources:
     settings = kernel["execution_env"]
     lanes = int(settings["simd_size"])
     thread_bytes = {"private_space": 0, "spill_fill_space": 0, "single_space": 0}
@@ -67,7 +67,7 @@ def _resources(kernel: dict[str, Any], code: elf.Section | None) -> Resources:
         thread_bytes[buffer["usage"]] += int(buffer["size"]) * copies
     # Newer compilers put both kinds in one space, and give the spills' share apart.
     spills = int(settings.get("spill_size", thread_bytes["spill_fill_space"]))
-    return Resources(
+    return ZebinResources(
         registers=int(settings["grf_count"]),
         simd_size=lanes,
         local_memory=int(settings.get("slm_size", 0)),
@@ -78,7 +78,7 @@ def _resources(kernel: dict[str, Any], code: elf.Section | None) -> Resources:
     )
 
 
-def code_size(section: elf.Section) -> int:
+def code_size(section: elf.ZebinSection) -> int:
     """Without the zeros that follow the code, for the instruction prefetcher to read."""
     end = max((symbol.offset + symbol.size for symbol in section.symbols), default=0)
     return len(section.data) if any(section.data[end:]) else end

@@ -96,7 +96,7 @@ class NvidiaBackend(_Common):
     def targets(self) -> Sequence[Target]:
         return [targets.machine_target(row) for row in GENERATIONS.values()]
 
-    def trunk(self, target: Target, stage: str, data: bytes) -> Target:
+    def parent(self, target: Target, stage: str, data: bytes) -> Target:
         """Old PTX gives the same machine code as new, except that Volta changed how threads run.
 
         Assembly may use anything that the GPU has, so it gets PTX of the GPU's own generation.
@@ -106,9 +106,9 @@ class NvidiaBackend(_Common):
             capability = _VOLTA if capability >= _VOLTA else min(GENERATIONS)
         return replace(targets.ptx_target(capability), profile=target.profile)
 
-    def fallbacks(self, trunks: Sequence[Target]) -> Sequence[Target]:
+    def fallbacks(self, parents: Sequence[Target]) -> Sequence[Target]:
         """The oldest PTX from each side of Volta."""
-        newest_first = sorted(trunks, key=lambda trunk: -generation(trunk).capability)
+        newest_first = sorted(parents, key=lambda parent: -generation(parent).capability)
         return list({generation(t).capability >= _VOLTA: t for t in newest_first}.values())
 
     def finish(self, work: Work, image: bytes) -> Image:

@@ -21,7 +21,7 @@ _VISIBLE = re.compile(rb"\.(?:visible|weak)\s+")
 
 
 @dataclass(frozen=True)
-class _Function:
+class _PtxFunction:
     name: bytes
     head: bytes
     defined: bool
@@ -29,11 +29,11 @@ class _Function:
     end: int
 
 
-def _functions(text: bytes) -> Iterator[_Function]:
+def _functions(text: bytes) -> Iterator[_PtxFunction]:
     for found in _FUNCTION.finditer(text):
         defined = found["opening"] == b"{"
         end = ptx.end_of_block(text, found.start("opening")) if defined else found.end()
-        yield _Function(found["name"], found["head"], defined, found.start(), end)
+        yield _PtxFunction(found["name"], found["head"], defined, found.start(), end)
 
 
 def files(work: Work) -> list[Link]:

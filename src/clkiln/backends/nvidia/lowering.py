@@ -13,7 +13,7 @@ _CONSTANT_SPACE = 4
 
 
 @dataclass(frozen=True)
-class Request:
+class LoweringRequest:
     capability: int
     ptx_version: int
     options: Options
@@ -24,14 +24,14 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Result:
+class Lowered:
     text: bytes = b""
     local_memory: dict[str, int] = field(default_factory=dict)  # bytes, by kernel
     constant_memory: int = 0
     undefined: tuple[str, ...] = ()
 
 
-def translate(data: bytes, request: Request) -> Result:
+def translate(data: bytes, request: LoweringRequest) -> Lowered:
     library = llvm.library(request.library)
     module = Module.parse(data, library.context)
     codegen.set_llvm_options(codegen.llvm_options(request.options))
@@ -41,18 +41,18 @@ def translate(data: bytes, request: Request) -> Result:
     if not request.finished or _undefined(module, request):
         _lower(module, library, machine, request.options)
     if undefined := _undefined(module, request):
-        return Result(undefined=undefined)
+        return Lowered(undefined=undefined)
     usage = survey.local_memory(module), _constant_memory(module)
     if not request.to_ptx:
-        return Result(module.text(), *usage)
+        return Lowered(module.text(), *usage)
     images.pin_handles(module)
     described = "-cl-kernel-arg-info" in request.options.switches and not request.options.strip
     kernels = [survey.describe_kernel(module, kernel) for kernel in module.kernels if described]
     metadata = ptx.metadata_section(attributes.spellings(module), kernels)
-    return Result(ptx.with_odd_bytes_as_fields(codegen.emit(module, machine)) + metadata, *usage)
+    return Lowered(ptx.with_odd_bytes_as_fields(codegen.emit(module, machine)) + metadata, *usage)
 
 
-def _undefined(module: Module, request: Request) -> tuple[str, ...]:
+def _undefined(module: Module, request: LoweringRequest) -> tuple[str, ...]:
     provided = {printf.RUNTIME, *request.written_in_ptx}
     return tuple(name for name in survey.undefined_symbols(module) if name not in provided)
 

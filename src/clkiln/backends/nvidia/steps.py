@@ -50,7 +50,7 @@ def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> by
     version = max(row.ptx, DEBUG_PTX if options.debug or options.line_tables else 0)
     if has_large_arguments(work):
         version = max(version, LARGE_ARGUMENTS_PTX)
-    request = lowering.Request(
+    request = lowering.LoweringRequest(
         row.capability, version, options, builtins, linking.names(work), finished, to_ptx
     )
     _refuse_missing_objects(work)

@@ -6,7 +6,7 @@ from clkiln.cli.compiling import SIZE
 from clkiln.cli.display import json_option, print_json, printable
 
 if TYPE_CHECKING:
-    from clkiln.analysis.audit.report import Finding, Report
+    from clkiln.analysis.audit.report import AuditReport, Exposure
 
 _SHOWN = 600  # characters of one finding's list; --json has it all
 
@@ -39,8 +39,8 @@ def command(
     """Show what a customer could recover from a bundle, and exit 1 on a leak."""
     from clkiln.analysis.audit.report import audit
     from clkiln.bundle.reader import Bundle
-    from clkiln.compiler.driver import Settings
     from clkiln.compiler.limits import Limits
+    from clkiln.compiler.pipeline import Settings
 
     if more_sources and not sources:
         raise click.UsageError("audit takes one bundle; name source files after --source")
@@ -58,7 +58,7 @@ def command(
     raise SystemExit(0 if report.passed else 1)
 
 
-def _print(report: "Report") -> None:
+def _print(report: "AuditReport") -> None:
     for part in report.parts:
         if part.target:
             click.echo(printable(f"  {part.target} ({part.kind}{', encrypted' * part.encrypted})"))
@@ -70,7 +70,7 @@ def _print(report: "Report") -> None:
             click.echo(f"    {mark}  {printable(_described(finding))}")
 
 
-def _described(finding: "Finding") -> str:
+def _described(finding: "Exposure") -> str:
     listed = ", ".join(finding.items)
     if len(listed) > _SHOWN:
         listed = f"{listed[:_SHOWN]}... ({len(finding.items)} in all)"

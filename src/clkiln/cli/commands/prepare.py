@@ -25,10 +25,10 @@ def command(
     Every program is loaded on every installed OpenCL device. It is an error if one loads on none.
     """
     from clkiln.bundle.reader import Bundle
-    from clkiln.runtime.loader import Settings
+    from clkiln.runtime.loader import LoadSettings
     from clkiln.runtime.prepare import prepare, select
 
-    settings = Settings(options, key, public_key, cache=cache_dir or True)
+    settings = LoadSettings(options, key, public_key, cache=cache_dir or True)
     with Bundle.open(bundle) as opened:
         for line in prepare(select(opened, program, variant), settings):
             click.echo(line)

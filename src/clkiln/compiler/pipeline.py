@@ -1,4 +1,4 @@
-"""The compiler's front door: programs in, compiled images out."""
+"""Compiles programs: plans them, runs their jobs, and gathers the images."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,7 @@ from clkiln.compiler.errors import UsageError, suggestion
 from clkiln.compiler.limits import Limits
 from clkiln.compiler.outcome import Compilation, conclude
 from clkiln.compiler.plan import Planned, Planner
-from clkiln.compiler.program import Program
+from clkiln.compiler.program import ProgramSpec
 from clkiln.compiler.schedule import Built, Scheduler, core_count
 from clkiln.compiler.source import Reader
 from clkiln.compiler.spool import Spool
@@ -43,7 +43,9 @@ class Settings:
         return Reader(self.limits, self.supervisor, self.folder, self.allowed_folders)
 
 
-def plan(catalogue: Catalogue, programs: Sequence[Program], settings: Settings) -> list[Planned]:
+def plan(
+    catalogue: Catalogue, programs: Sequence[ProgramSpec], settings: Settings
+) -> list[Planned]:
     planner = Planner(catalogue, settings.reader, with_il=settings.with_il)
     return [planner.plan(program) for program in programs]
 
@@ -55,7 +57,7 @@ def stages_of(catalogue: Catalogue, target: Target, names: Sequence[str]) -> tup
 
 @contextlib.contextmanager
 def compile_programs(
-    catalogue: Catalogue, programs: Sequence[Program], settings: Settings
+    catalogue: Catalogue, programs: Sequence[ProgramSpec], settings: Settings
 ) -> Iterator[Compilation]:
     _check_stages(catalogue, settings.emit)
     size_limit = cache.size_limit()
