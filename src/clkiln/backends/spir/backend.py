@@ -54,7 +54,7 @@ def _read_back(work: Work, spirv: bytes) -> bytes:
     if summary.has_global_variables:
         about = r"^@(?!_Z|llvm)(.|\n)*addrspace\(1\)"
         raise frontend.unsupported(work, f"{_LACKS}program-scope global variables", about)
-    spirv = flow.with_barriers_inlined(spirv)
+    spirv = flow.with_helpers_inlined(spirv)
     arguments = ["-r", "--spirv-target-env=CL1.2", work.write("job.spv", spirv), "-o", "job.spir"]
     outcome = work.attempt([clang.llvm_tool(15, "llvm-spirv"), *arguments])
     if outcome.status:

@@ -1,22 +1,34 @@
 """Optimises IR as far as the SPIR-V translator reliably follows."""
 
+import re
 from dataclasses import dataclass
 
 from clkiln.backends.spirv import halves, intrinsics, repairs, storage, wide
-from clkiln.compiler.ir import llvm, survey
+from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.llvm import Module
 
 # Full -O2 forms integers and vectors of odd sizes, which SPIR-V lacks. The driver optimises anyway.
 _PIPELINE = "function({0},early-cse),cgscc(inline),function({0},early-cse,adce),globaldce"
+_BARRIER = re.compile(r"_Z\d+(barrier|work_group_|wait_group_events)")
 
 
-def optimise(data: bytes, level: int) -> bytes:
-    module = Module.parse(data)
+def optimise(data: bytes, level: int, for_debugger: bool) -> bytes:
+    module = _parsed(data, for_debugger)
     module.run_passes(_PIPELINE.format("sroa") if level else "always-inline,globaldce")
     if level and repairs.has_odd_types(module):  # even splitting a union can form them
-        module = Module.parse(data, llvm.get("ContextCreate"))
+        module = _parsed(data, for_debugger)
         module.run_passes(_PIPELINE.format("mem2reg"))
     return module.bitcode()
+
+
+def _parsed(data: bytes, for_debugger: bool) -> Module:
+    """PoCL's work-items share a struct that is passed by value to a function with a barrier."""
+    module = Module.parse(data, llvm.get("ContextCreate"))
+    barriers = [function for function in module.functions if _BARRIER.match(function.name)]
+    for function in survey.callers_of(module, barriers):
+        if not (for_debugger or function.is_declaration or function.is_kernel):
+            prepare.force_inlining(function)
+    return module
 
 
 def verified(text: bytes) -> bytes:

@@ -54,7 +54,7 @@ def _as_ir(work: Work, link: Link) -> Link:
 def _optimise(work: Work, bitcode: bytes) -> bytes:
     # With -g all optimising is left to the driver, which a debugger can tell not to.
     level = 0 if work.options.debug else work.options.optimisation
-    return work.with_llvm(lowering.optimise, bitcode, level)
+    return work.with_llvm(lowering.optimise, bitcode, level, work.options.debug)
 
 
 def _lowered(work: Work, bitcode: bytes) -> bytes:
