@@ -3,10 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from clkiln.backends.driver.backend import PREFIX
-from clkiln.backends.driver.exchange import installed_devices
 from clkiln.backends.registry import CATALOGUE
-from clkiln.backends.spirv.targets import ADDRESS_BITS, PROFILE, VERSION
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.source import Reader
@@ -14,13 +11,6 @@ from clkiln.compiler.source import Reader
 _LINE = re.compile(r'(\w+)\s*=\s*(?:"(.*)"|([^"]*))')
 _NUMBERS = {"CL_DEVICE_ADDRESS_BITS": ("32", "64"), "CL_DEVICE_IMAGE_SUPPORT": ("0", "1")}
 _IMAGE_FEATURES = ("__opencl_c_images", "__opencl_c_read_write_images")
-# How each back end's GPUs begin their names. A CPU's name can mention the GPU beside it.
-_GPU_NAMES = {
-    "amd": r"(AMD )?(Radeon|Instinct)",
-    "nvidia": r"NVIDIA|GeForce|Tesla|Quadro",
-    "intel": r"Intel(?!.*(Core|Xeon|CPU)).*(Graphics|GPU|Arc)",
-}
-_FILLER = re.compile(r"\((r|tm)\)|graphics")
 
 
 @dataclass(frozen=True)
@@ -64,13 +54,14 @@ def read(reader: Reader, file: str) -> DeviceInfo:
 
 def spirv_options(device: DeviceInfo) -> list[str]:
     """Makes the portable target's language the device's."""
-    options = [f"{ADDRESS_BITS.name}={device.address_bits}"]
+    options = [f"--address-bits={device.address_bits}"]
     if device.il_versions is not None:
         minors = [int(minor) for minor in re.findall(r"SPIR-V_1\.(\d)", device.il_versions)]
         if not minors:
             raise device.error("the device takes no SPIR-V, going by CL_DEVICE_IL_VERSION")
-        options.append(f"{VERSION.name}=1.{min(max(minors), 4)}")
-    assumed = (*PROFILE.extensions, *PROFILE.on_request)
+        options.append(f"--spirv-version=1.{min(max(minors), 4)}")
+    profile = CATALOGUE.target("spirv").profile
+    assumed = (*profile.extensions, *profile.on_request)
     offered = {name: False for name in assumed if name.startswith("cl_")}
     offered |= dict.fromkeys(device.extensions, True) | dict.fromkeys(
         _IMAGE_FEATURES, device.images
@@ -87,35 +78,10 @@ def spirv_options(device: DeviceInfo) -> list[str]:
 
 def target_for(device: DeviceInfo) -> str:
     """One of our own back ends if it knows the device, or else the device's installed driver."""
-    if device.address_bits == "64" and (own := _own_target(device.name)):
-        return own
-    for number, installed in enumerate(installed_devices()):
-        if (installed.name.strip(), str(installed.address_bits)) == (
-            device.name,
-            device.address_bits,
-        ):
-            return f"{PREFIX}{number}"
+    for backend in CATALOGUE.backends.values():
+        if target := backend.target_for_name(device.name, int(device.address_bits)):
+            return target
     raise device.error(
         f"no target is known for the {device.address_bits}-bit device {device.name!r}, and no "
         "installed driver has it; name one with --target, or use --mode=spir-v"
     )
-
-
-def _own_target(name: str) -> str | None:
-    targets = [target for target in CATALOGUE.targets() if target.backend in _GPU_NAMES]
-    if exact := [target.name for target in targets if target.name == name.partition(":")[0]]:
-        return exact[0]
-    words = _words(name)
-    runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
-    matches = [
-        (len(product), target.name)
-        for target in targets
-        if re.match(_GPU_NAMES[target.backend], name)
-        for product in target.products
-        if "".join(_words(product)) in runs
-    ]
-    return max(matches)[1] if matches else None
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", _FILLER.sub(" ", text[:200].lower()))

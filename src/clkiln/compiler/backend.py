@@ -1,13 +1,14 @@
 """What the core asks of a back end."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from clkiln.bundle.model import Image
 from clkiln.compiler.options import BackendOption, Options
-from clkiln.compiler.target import Target
+from clkiln.compiler.target import Target, best_product_match
 from clkiln.toolchain.components import Component
 
 if TYPE_CHECKING:
@@ -24,6 +25,14 @@ class Step:
     source: str
     result: str
     convert: Callable[["Work", bytes], bytes]
+
+
+class DeviceQueries(Protocol):
+    """An installed device's answers to clGetDeviceInfo; None where it has none."""
+
+    def text(self, query: int) -> str | None: ...
+
+    def number(self, query: int) -> int | None: ...
 
 
 class Backend(ABC):
@@ -45,6 +54,8 @@ class Backend(ABC):
     yields_il = False
     # Whether jobs depend on this machine, and so can be neither sent away nor cached.
     machine_bound = False
+    # A pattern for how its GPUs' names begin, since a CPU's name can mention the GPU beside it.
+    device_names = ""
 
     @abstractmethod
     def targets(self) -> Sequence[Target]:
@@ -57,6 +68,23 @@ class Backend(ABC):
     def resolve(self, name: str, options: Options) -> Sequence[Target]:
         """The targets behind a name or a group; none if the name is not this back end's."""
         return [target for target in self.targets() if name in (target.name, *target.groups)]
+
+    def target_for_device(self, device: DeviceQueries) -> str | None:
+        """The target that an installed device takes, going by what its driver reports."""
+        return None
+
+    def target_for_name(self, name: str, address_bits: int) -> str | None:
+        """The target for a device that is known only by its CL_DEVICE_NAME."""
+        if not self.device_names or address_bits != 64:
+            return None
+        targets = {target.name: target for target in self.targets()}
+        if (bare := name.partition(":")[0]) in targets:
+            return bare
+        return (
+            best_product_match(name, targets.values())
+            if re.match(self.device_names, name)
+            else None
+        )
 
     def configure(self, target: Target, options: Options) -> Target:
         """The target as these options change it."""

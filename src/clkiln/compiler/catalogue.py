@@ -31,6 +31,10 @@ class Catalogue:
     def targets(self) -> list[Target]:
         return [target for backend in self.backends.values() for target in backend.targets()]
 
+    def target(self, name: str) -> Target:
+        (target,) = self.find(name, Options())
+        return target
+
     def backend(self, target: Target) -> Backend:
         return self.backends[target.backend]
 

@@ -1,6 +1,10 @@
 """A target: something to compile for."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+
+_FILLER = re.compile(r"\((r|tm)\)|graphics")
 
 
 @dataclass(frozen=True)
@@ -42,3 +46,20 @@ class Target:
 
     def trait(self, name: str) -> str:
         return dict(self.traits).get(name, "")
+
+
+def best_product_match(device_name: str, targets: Iterable[Target]) -> str | None:
+    """The name of the target with the longest product that a device's name contains."""
+    words = _words(device_name)
+    runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
+    matches = [
+        (len(product), target.name)
+        for target in targets
+        for product in target.products
+        if "".join(_words(product)) in runs
+    ]
+    return max(matches)[1] if matches else None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+", _FILLER.sub(" ", text[:200].lower()))

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 from clkiln import api
 from clkiln.backends.registry import CATALOGUE
-from clkiln.backends.spirv.targets import SPIRV
 from clkiln.bundle.model import Kernel, Method, Rank
 from clkiln.bundle.reader import Program
 from clkiln.compiler import clang
@@ -82,12 +81,13 @@ def _group_size(global_size: Extent) -> Extent:
 
 def _from_source(stack: ExitStack, subject: Subject, kernel: str) -> _OclgrindInput:
     """The text with its includes inlined. Oclgrind splits options at spaces, so no -I or -D."""
-    kernels = subject.open(stack, kernel, (SPIRV.name,)).kernels
+    spirv = CATALOGUE.target("spirv")
+    kernels = subject.open(stack, kernel, (spirv.name,)).kernels
     build = api.resolve(api.Request((subject.path,), options=subject.options), subject.settings())
     options = parse_options(build.programs[0].options, CATALOGUE.options)
-    inlined = build.settings.reader.inline_includes([subject.path], SPIRV.profile, options)
+    inlined = build.settings.reader.inline_includes([subject.path], spirv.profile, options)
     # Oclgrind claims every vendor's extensions, and has the builtins of none.
-    portable = {*clang.extensions(SPIRV.profile, options), *inlined.requested}
+    portable = {*clang.extensions(spirv.profile, options), *inlined.requested}
     claimed = {name.decode() for name in _EXTENSION.findall(inlined.text)} - portable
     switches = [f"-cl-std={options.standard or 'CL1.2'}", *options.switches, "-w"]
     macros = "".join(map(_directive, (*(f"-U{name}" for name in claimed), *options.macros)))

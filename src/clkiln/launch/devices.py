@@ -7,13 +7,12 @@ from typing import Any
 import pyopencl as cl
 
 from clkiln.backends import queries
+from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.reader import Program
 from clkiln.launch.errors import LaunchError, NoDevice
 from clkiln.runtime import driver
 from clkiln.runtime.choice import verdicts
 
-_NVIDIA_CAPABILITY = 0x4000, 0x4001
-_NVIDIA, _AMD = 0x10DE, 0x1002
 _TYPES = {"gpu": cl.device_type.GPU, "cpu": cl.device_type.CPU}
 
 
@@ -38,15 +37,9 @@ class Installed:
     @property
     def targets(self) -> list[str]:
         """What to build for this device, best first, going by what the driver reports."""
-        asked, found = driver.Device(self.device.int_ptr), []
-        major, minor = map(asked.number, _NVIDIA_CAPABILITY)
-        if self.device.vendor_id == _NVIDIA and major:
-            found.append(f"sm_{major}{minor}")
-        if self.device.vendor_id == _AMD and self.device.name.startswith("gfx"):
-            found.append(self.device.name.partition(":")[0])
-        found += ["spirv"] * any(name.startswith("SPIR-V") for name in self.il_versions)
-        found += ["spir"] * ("cl_khr_spir" in self.device.extensions.split())
-        return [*found, f"device:{self.number}"]
+        asked = driver.Device(self.device.int_ptr)
+        found = (backend.target_for_device(asked) for backend in CATALOGUE.backends.values())
+        return [*dict.fromkeys(filter(None, found)), f"device:{self.number}"]
 
 
 def installed_devices() -> list[Installed]:

@@ -9,7 +9,7 @@ from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks
-from clkiln.compiler.backend import Backend, Step
+from clkiln.compiler.backend import Backend, DeviceQueries, Step
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 
@@ -27,9 +27,15 @@ class AmdBackend(Backend):
     input_stages = (IR, ASSEMBLY)
     steps: Sequence[Step] = STEPS
     components = (LLVM, LIBRARIES)
+    device_names = r"(AMD )?(Radeon|Instinct)"
 
     def targets(self) -> Sequence[Target]:
         return targets.TARGETS
+
+    def target_for_device(self, device: DeviceQueries) -> str | None:
+        name = device.text(queries.DEVICE_NAME) or ""
+        is_amd = device.number(queries.DEVICE_VENDOR_ID) == _AMD_VENDOR_ID
+        return name.partition(":")[0] if is_amd and name.startswith("gfx") else None
 
     def written_for(self, stage: str, data: bytes) -> str | None:
         stated = _STATED_TARGET[stage].search(data)

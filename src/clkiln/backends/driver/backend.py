@@ -162,6 +162,12 @@ class DriverBackend(Backend):
         listed = "".join(f"\n  {target.name}  {target.description}" for target in every)
         raise UsageError(f"there is no {name}. The devices are:{listed}")
 
+    def target_for_name(self, name: str, address_bits: int) -> str | None:
+        for number, device in enumerate(exchange.installed_devices()):
+            if (device.name.strip(), device.address_bits) == (name, address_bits):
+                return f"{PREFIX}{number}"
+        return None
+
     def finish(self, work: Work, image: bytes) -> Image:
         held = contents.survey(image, work.stage(SOURCE))
         readable = ["the source"] * held.source + list(held.ir)

@@ -37,6 +37,7 @@ class IntelBackend(FromSpirv):
     )
     options = (*FromSpirv.options, DRIVER_OPTION)
     components = (spirv.LLVM,)
+    device_names = r"Intel(?!.*(Core|Xeon|CPU)).*(Graphics|GPU|Arc)"
 
     def targets(self) -> Sequence[Target]:
         return targets.all_targets()

@@ -10,14 +10,15 @@ from clkiln.backends.nvidia.steps import CUBIN, IR, MACHINE_STEPS, PTX, PTX_STEP
 from clkiln.backends.nvidia.targets import GENERATIONS, PROFILE, RELAXED_ALIASING, generation
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks, clang
-from clkiln.compiler.backend import SOURCE, Backend
+from clkiln.compiler.backend import SOURCE, Backend, DeviceQueries
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 0x4000, 0x4001
-_NVIDIA_DEVICE = queries.number_is(queries.DEVICE_VENDOR_ID, 0x10DE)
+_VENDOR_ID = 0x10DE
+_NVIDIA_DEVICE = queries.number_is(queries.DEVICE_VENDOR_ID, _VENDOR_ID)
 _CUDA_12_DRIVER = Condition(
     queries.DRIVER_VERSION, ValueType.STRING, Comparison.VERSION_AT_LEAST, ("525",)
 )
@@ -92,9 +93,16 @@ class NvidiaBackend(_Common):
     name = targets.MACHINE_BACKEND
     image_stage = CUBIN
     steps = MACHINE_STEPS
+    device_names = r"NVIDIA|GeForce|Tesla|Quadro"
 
     def targets(self) -> Sequence[Target]:
         return [targets.machine_target(row) for row in GENERATIONS.values()]
+
+    def target_for_device(self, device: DeviceQueries) -> str | None:
+        if device.number(queries.DEVICE_VENDOR_ID) != _VENDOR_ID:
+            return None
+        major, minor = device.number(_CAPABILITY_MAJOR), device.number(_CAPABILITY_MINOR)
+        return f"sm_{major}{minor}" if major else None
 
     def parent(self, target: Target, stage: str, data: bytes) -> Target:
         """Old PTX gives the same machine code as new, except that Volta changed how threads run.

@@ -15,6 +15,7 @@ from clkiln.compiler.work import Work
 class GcnListingBackend(AmdBackend):
     name = "radeon"
     image_stage = AmdBackend.assembly_stage
+    device_names = ""  # no driver loads a listing
     # Without the shortcut, the code object that is checked is the listing's own.
     steps = tuple(
         step

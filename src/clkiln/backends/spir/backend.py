@@ -16,7 +16,7 @@ from clkiln.backends.spirv.steps import LLVM, SPV
 from clkiln.backends.spirv.targets import ADDRESS_BITS, PROFILE, SPIRV, with_address_bits
 from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks, clang, frontend
-from clkiln.compiler.backend import Step
+from clkiln.compiler.backend import DeviceQueries, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.options import Options
@@ -78,6 +78,10 @@ class SpirBackend(FromSpirv):
 
     def targets(self) -> Sequence[Target]:
         return [SPIR]
+
+    def target_for_device(self, device: DeviceQueries) -> str | None:
+        extensions = (device.text(queries.DEVICE_EXTENSIONS) or "").split()
+        return SPIR.name if "cl_khr_spir" in extensions else None
 
     def configure(self, target: Target, options: Options) -> Target:
         return with_address_bits(target, options)

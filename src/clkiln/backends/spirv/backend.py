@@ -10,7 +10,7 @@ from clkiln.backends.spirv.steps import ARGUMENT_INFO, ASSEMBLY, IR, LLVM, SPV, 
 from clkiln.backends.spirv.targets import ADDRESS_BITS, SPIRV, VERSION, with_address_bits
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks, frontend
-from clkiln.compiler.backend import Backend
+from clkiln.compiler.backend import Backend, DeviceQueries
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.options import Options
@@ -50,6 +50,9 @@ class SpirvBackend(FromSpirv):
 
     def targets(self) -> Sequence[Target]:
         return [SPIRV]
+
+    def target_for_device(self, device: DeviceQueries) -> str | None:
+        return SPIRV.name if "SPIR-V" in (device.text(queries.DEVICE_IL_VERSION) or "") else None
 
     def configure(self, target: Target, options: Options) -> Target:
         return with_address_bits(target, options)
