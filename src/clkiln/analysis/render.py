@@ -1,13 +1,16 @@
 """Analyses as text: CSV, a listing with its source lines, and Graphviz's DOT."""
 
 import csv
+import functools
 import html
 import io
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from clkiln.analysis.flow import Block, Graph, graph_of
 from clkiln.analysis.listing import CATEGORIES, Line, Listing, Place
 from clkiln.analysis.report import Row
+from clkiln.compiler.pipeline import Settings
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _BLOCK_LINES = 400  # Graphviz is slow on larger nodes, and nobody reads them
@@ -32,6 +35,25 @@ def _cell(value: object) -> object:
     # A spreadsheet would run a name that starts like a formula.
     is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{value}" if is_formula else value
+
+
+def source_lines(files: Sequence[str], settings: Settings) -> Callable[[Place], str]:
+    """Gives the text of a line, but only in these files, since `#line` can name any."""
+    read = {Path(name).resolve() for name in files}
+
+    @functools.cache
+    def lines_of(file: str) -> list[bytes]:
+        path = (settings.folder / file.replace("\0", "")).resolve()
+        return settings.reader.read_text(str(path)).splitlines() if path in read else []
+
+    def source_line(place: Place) -> str:
+        line = b"".join(lines_of(place.file)[place.line - 1 : place.line]).strip()
+        try:
+            return line.decode()
+        except UnicodeDecodeError:
+            return line.decode("latin-1")
+
+    return source_line
 
 
 def interleaved(

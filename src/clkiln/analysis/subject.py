@@ -22,7 +22,7 @@ from clkiln.analysis.vendors import nvidia as nvidia_images
 from clkiln.backends.nvidia.steps import SASS, USAGE
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.model import Image, Kernel, Rank
-from clkiln.bundle.reader import Bundle, StoredImage
+from clkiln.bundle.reader import StoredImage
 from clkiln.compiler.backend import SOURCE
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.job import Job
@@ -267,14 +267,6 @@ def subject_of(stored: StoredImage, settings: Settings, key: str | bytes | None 
     read = functools.partial(program.bundle.read, stored, key)
     known = _targets_by_name().get(image.target)
     return Subject(program.name, program.variant, image, program.kernels, read, settings, known)
-
-
-def subjects_in(
-    bundle: Bundle, settings: Settings, key: str | bytes | None = None
-) -> list[Subject]:
-    """They can be used while the bundle is open."""
-    images = [stored for program in bundle.programs for stored in program.images]
-    return [subject_of(stored, settings, key) for stored in images]
 
 
 @functools.cache

@@ -14,21 +14,29 @@ from clkiln import api
 from clkiln.analysis import baseline, budgets, render
 from clkiln.analysis.errors import AnalysisError
 from clkiln.analysis.flow import graph_of
-from clkiln.analysis.inputs import Opened, is_bundle, open_inputs
-from clkiln.analysis.listing import CATEGORIES, Listing
+from clkiln.analysis.listing import CATEGORIES, Listing, Place
 from clkiln.analysis.report import FIGURES, FORMAT, Row, figure_text, program_label, rows_of
-from clkiln.analysis.subject import EMIT, Subject
+from clkiln.analysis.subject import EMIT, Subject, subject_of, subjects_of
 from clkiln.backends.matching import answers_to
 from clkiln.backends.nvidia.steps import SASS
 from clkiln.cli.compiling import progress_bar, settings_from
 from clkiln.cli.display import print_json, print_table, printable
 from clkiln.compiler.catalogue import split_names
+from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, suggestion
 from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.schedule import core_count
+from clkiln.inputs import is_bundle, open_images
 
 _BUDGETS = ("registers", "spills", "private_memory", "local_memory", "code_size")
 _HEADINGS = ("registers", "scalar", "spills", "private", "local", "code", "instr", "occupancy")
+
+
+@dataclass
+class Opened:
+    subjects: list[Subject]
+    diagnostics: list[Diagnostic]
+    source_line: Callable[[Place], str] = lambda place: ""
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,14 @@ class _AnalysisRun:
     def open(self, stack: contextlib.ExitStack, files: tuple[str, ...]) -> Opened:
         with progress_bar() as show:
             settings = replace(self.settings, on_progress=show)
-            return open_inputs(stack, replace(self.request, files=files), settings, self.key)
+            built, settings, images = open_images(
+                stack, replace(self.request, files=files), settings
+            )
+        stored = [subject_of(image, settings, self.key) for image in images]
+        if built is None:
+            return Opened(stored, [])
+        subjects = [*subjects_of(built, settings), *stored]
+        return Opened(subjects, built.diagnostics, render.source_lines(built.files, settings))
 
     def chosen(self, subjects: list[Subject]) -> list[Subject]:
         _require("program", self.programs, [subject.program for subject in subjects])

@@ -12,6 +12,7 @@ from clkiln.cli.launching import invocation_from
 from clkiln.cli.main import run
 from clkiln.debug import application
 from clkiln.debug.session import Session, run_gdb
+from clkiln.inputs import is_bundle
 
 
 def debug(given: dict[str, Any]) -> int:
@@ -26,7 +27,10 @@ def debug(given: dict[str, Any]) -> int:
     subject, invocation = subject_from(given), invocation_from(given["kernel"], given)
     with ExitStack() as stack:
         launch = launcher.prepare(stack, subject, invocation, given["work_item"])
-        sources = [*given["sources"], *application.folders([subject.path] * subject.is_bundle)]
+        sources = [
+            *given["sources"],
+            *application.folders([subject.path] * is_bundle(subject.path)),
+        ]
         arguments += ["--args", *launch.command]
         return run_gdb(Session(arguments, sources, launch.work_item, invocation.kernel))
 

@@ -9,7 +9,7 @@ from clkiln.cli.compiling import CompilingCommand, F, compile_options, settings_
 from clkiln.cli.launching import launch_options
 
 if TYPE_CHECKING:
-    from clkiln.launch.subject import Subject
+    from clkiln.inputs import Input
 
 _FOR_ONE_KERNEL = (
     *("path", "kernel", "global_size", "group_size", "offset", "arguments"),
@@ -54,10 +54,10 @@ def subject_options(function: F) -> F:
     return decorate(function)
 
 
-def subject_from(given: dict[str, Any]) -> "Subject":
-    from clkiln.launch.subject import Subject
+def subject_from(given: dict[str, Any]) -> "Input":
+    from clkiln.inputs import Input
 
     names = ("options", "links", "program", "variant", "key")
-    return Subject(
+    return Input(
         given["path"], lambda: settings_from(dict(given)), (), *(given[name] for name in names)
     )

@@ -15,18 +15,18 @@ from clkiln.cli.display import print_json, printable
 from clkiln.cli.launching import invocation_from
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.overwrite import Output, refuse_overwrite
+from clkiln.inputs import Input
 from clkiln.launch import runner
 from clkiln.launch.arguments import Array
 from clkiln.launch.comparison import Difference, differences
 from clkiln.launch.isolation import with_some_driver
 from clkiln.launch.outputs import output_lines
-from clkiln.launch.subject import Subject
 
 
 def run(given: dict[str, Any]) -> int:
     invocation = invocation_from(given["kernel"], given)
     subjects = [
-        Subject(
+        Input(
             given["path"],
             lambda: settings_from(dict(given)),
             tuple(split_names(given["targets"])),

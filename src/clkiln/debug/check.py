@@ -17,10 +17,10 @@ from clkiln.debug import application, oclgrind
 from clkiln.debug.errors import DebugError
 from clkiln.debug.findings import Log
 from clkiln.debug.foreground import run_in_foreground, session_folder
+from clkiln.inputs import Input, is_bundle, is_source
 from clkiln.launch.errors import LaunchError
-from clkiln.launch.invocation import Bound, Extent, Invocation, bind
+from clkiln.launch.invocation import Bound, Extent, Invocation, bind, open_program
 from clkiln.launch.isolation import isolated
-from clkiln.launch.subject import Subject
 
 _DEFAULT_GROUP = 256
 _EXTENSION = re.compile(rb"\bcl_(?:amd|arm|intel|khr|nv)_\w+")
@@ -50,10 +50,10 @@ def check_application(words: Sequence[str], log: Log) -> int:
         return run_in_foreground(command, environment)
 
 
-def check_kernel(subject: Subject, invocation: Invocation, log: Log) -> Bound:
+def check_kernel(subject: Input, invocation: Invocation, log: Log) -> Bound:
     driver = oclgrind.find_driver()
     with ExitStack() as stack:
-        if subject.is_source and not subject.links:
+        if is_source(subject.path) and not subject.links:
             code = _from_source(stack, subject, invocation.kernel)
         else:
             code = _from_bundle(stack, subject, invocation.kernel)
@@ -79,10 +79,10 @@ def _group_size(global_size: Extent) -> Extent:
     return tuple(sizes)
 
 
-def _from_source(stack: ExitStack, subject: Subject, kernel: str) -> _OclgrindInput:
+def _from_source(stack: ExitStack, subject: Input, kernel: str) -> _OclgrindInput:
     """The text with its includes inlined. Oclgrind splits options at spaces, so no -I or -D."""
     spirv = CATALOGUE.target("spirv")
-    kernels = subject.open(stack, kernel, (spirv.name,)).kernels
+    kernels = open_program(stack, subject, kernel, (spirv.name,)).kernels
     build = api.resolve(api.Request((subject.path,), options=subject.options), subject.settings())
     options = parse_options(build.programs[0].options, CATALOGUE.options)
     inlined = build.settings.reader.inline_includes([subject.path], spirv.profile, options)
@@ -103,8 +103,10 @@ def _directive(macro: str) -> str:
     return f"#define {name} {value if has_value else 1}\n"
 
 
-def _from_bundle(stack: ExitStack, subject: Subject, kernel: str) -> _OclgrindInput:
-    program = replace(subject, options=(*subject.options, "-g")).open(stack, kernel, ("spir",))
+def _from_bundle(stack: ExitStack, subject: Input, kernel: str) -> _OclgrindInput:
+    program = open_program(
+        stack, replace(subject, options=(*subject.options, "-g")), kernel, ("spir",)
+    )
     images = {stored.image.rank: stored for stored in program.images}
     stored = images.get(Rank.SOURCE) or images.get(Rank.SPIR) or images.get(Rank.SPIRV)
     if not stored:
@@ -116,14 +118,14 @@ def _from_bundle(stack: ExitStack, subject: Subject, kernel: str) -> _OclgrindIn
     if stored.image.rank == Rank.SPIRV:
         (stored,) = (converted := _as_spir(stack, subject, data)).images
         data = converted.bundle.read(stored, None)
-    options = [stored.image.build_options, *subject.options * subject.is_bundle]
+    options = [stored.image.build_options, *subject.options * is_bundle(subject.path)]
     return _OclgrindInput(stored.image.method, data, " ".join(options), program.kernels)
 
 
-def _as_spir(stack: ExitStack, subject: Subject, spirv: bytes) -> Program:
+def _as_spir(stack: ExitStack, subject: Input, spirv: bytes) -> Program:
     file = stack.enter_context(session_folder()) / "image.spv"
     file.write_bytes(spirv)
-    return Subject(str(file), subject.settings, ("spir",), ("-g",)).open(stack, "")
+    return open_program(stack, Input(str(file), subject.settings, ("spir",), ("-g",)), "")
 
 
 def _launch(code: _OclgrindInput, bound: Bound) -> None:

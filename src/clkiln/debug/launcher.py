@@ -11,8 +11,8 @@ from clkiln.bundle.model import Method, Rank
 from clkiln.bundle.reader import Bundle, Program
 from clkiln.debug.errors import DebugError
 from clkiln.debug.foreground import session_folder
-from clkiln.launch.invocation import Bound, Extent, Invocation, bind
-from clkiln.launch.subject import Subject
+from clkiln.inputs import Input, is_bundle
+from clkiln.launch.invocation import Bound, Extent, Invocation, bind, open_program
 from clkiln.toolchain.process import python_command
 
 
@@ -34,12 +34,12 @@ class _LaunchRequest:
 
 
 def prepare(
-    stack: ExitStack, subject: Subject, invocation: Invocation, work_item: Extent | None
+    stack: ExitStack, subject: Input, invocation: Invocation, work_item: Extent | None
 ) -> DebugLaunch:
     """Builds and checks everything, so that no mistake first shows inside gdb."""
-    options = subject.options if subject.is_bundle else ()
+    options = subject.options if is_bundle(subject.path) else ()
     for_debugging = replace(subject, options=(*subject.options, "-g", "-O0"))
-    program = for_debugging.open(stack, invocation.kernel, ("spirv",))
+    program = open_program(stack, for_debugging, invocation.kernel, ("spirv",))
     bound = bind(invocation, program.kernels)
     work_item = work_item and _within(work_item, bound)
     targets = _debuggable(program, subject.path)

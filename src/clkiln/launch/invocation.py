@@ -1,11 +1,14 @@
 """One launch of a kernel, as the user asks for it."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from clkiln.bundle.model import Kernel
+from clkiln.bundle.reader import Program
 from clkiln.compiler.errors import suggestion
 from clkiln.compiler.kernels import signature
+from clkiln.inputs import Input
 from clkiln.launch.arguments import Given, parse_argument
 from clkiln.launch.errors import LaunchError
 
@@ -32,7 +35,24 @@ class Bound:
     arguments: tuple[Given, ...]
 
 
-def find_kernel(name: str, kernels: Sequence[Kernel]) -> Kernel:
+def open_program(
+    stack: ExitStack, file: Input, kernel: str, default_targets: tuple[str, ...] = ()
+) -> Program:
+    """The file's program that holds the kernel."""
+    bundle, name = file.open(stack, default_targets), file.program
+    if not name and len({program.name for program in bundle.programs}) != 1:
+        _find_kernel(kernel, [one for program in bundle.programs for one in program.kernels])
+        holders = {p.name for p in bundle.programs if kernel in (k.name for k in p.kernels)}
+        if len(holders) > 1:
+            raise LaunchError(f"{kernel} is in {', '.join(sorted(holders))}; choose one with -p")
+        name = holders.pop()
+    program = bundle.program(name, file.variant)
+    if file.key and any(stored.encrypted for stored in program.images):
+        program.reveal_names(file.key)
+    return program
+
+
+def _find_kernel(name: str, kernels: Sequence[Kernel]) -> Kernel:
     for kernel in kernels:
         if kernel.name == name:
             return kernel
@@ -43,7 +63,7 @@ def find_kernel(name: str, kernels: Sequence[Kernel]) -> Kernel:
 
 def bind(invocation: Invocation, kernels: Sequence[Kernel]) -> Bound:
     """Raises `LaunchError`, with the kernel's real signature, if the two do not fit."""
-    kernel = find_kernel(invocation.kernel, kernels)
+    kernel = _find_kernel(invocation.kernel, kernels)
     try:
         local_size = _local_size(invocation, kernel)
         arguments = _arguments(invocation.arguments, kernel)

@@ -9,12 +9,12 @@ import pyopencl as cl
 
 from clkiln.backends.matching import matching_targets
 from clkiln.bundle.reader import Program
+from clkiln.inputs import Input, is_bundle, is_source
 from clkiln.launch.arguments import Array
 from clkiln.launch.devices import Installed, candidates
 from clkiln.launch.enqueue import launch
 from clkiln.launch.errors import NoFittingDevice
-from clkiln.launch.invocation import Invocation, bind
-from clkiln.launch.subject import Subject
+from clkiln.launch.invocation import Invocation, bind, open_program
 from clkiln.runtime.choice import verdicts
 from clkiln.runtime.loader import LoadSettings, load_program
 
@@ -29,20 +29,20 @@ class Run:
 
 
 def run(
-    subjects: Sequence[Subject], invocation: Invocation, device: str | None, repeats: int = 0
+    files: Sequence[Input], invocation: Invocation, device: str | None, repeats: int = 0
 ) -> list[Run]:
     devices = candidates(device)
     with ExitStack() as stack:
         # Code that is already tied to a target decides on the device; source then follows.
         tied = {
-            subject: subject.open(stack, invocation.kernel)
-            for subject in subjects
-            if subject.targets or not subject.is_source
+            file: open_program(stack, file, invocation.kernel)
+            for file in files
+            if file.targets or not is_source(file.path)
         }
         chosen = _first_that_takes(devices, tied)
         programs = [
-            tied.get(subject) or subject.open(stack, invocation.kernel, _best_target(chosen))
-            for subject in subjects
+            tied.get(file) or open_program(stack, file, invocation.kernel, _best_target(chosen))
+            for file in files
         ]
         bound = bind(invocation, programs[0].kernels)
         for other in programs[1:]:
@@ -50,8 +50,8 @@ def run(
         context = cl.Context([chosen.device])
         queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
         loaded = [
-            load_program(context, program, _load_settings(subject, program))
-            for subject, program in zip(subjects, programs, strict=True)
+            load_program(context, program, _load_settings(file, program))
+            for file, program in zip(files, programs, strict=True)
         ]
         first = [launch(queue, one.program, bound) for one in loaded]
         # The builds take turns, so that a change of clock speed meets both.
@@ -61,13 +61,13 @@ def run(
         ]
         return [
             Run(
-                subject.path,
+                file.path,
                 chosen.title,
                 loaded[index].choices[0].taken.image.target,
                 first[index].outputs,
                 statistics.median(times[index] for times in rounds) if rounds else None,
             )
-            for index, subject in enumerate(subjects)
+            for index, file in enumerate(files)
         ]
 
 
@@ -79,28 +79,28 @@ def _best_target(device: Installed) -> tuple[str, ...]:
     return (next((n for n in named if n != "spir" and CATALOGUE.knows(n)), through_driver),)
 
 
-def _wanted(subject: Subject, program: Program) -> set[str]:
+def _wanted(file: Input, program: Program) -> set[str]:
     """The targets of the images that may be loaded."""
     present = [stored.image.target for stored in program.images]
-    if not (subject.targets and subject.is_bundle):
+    if not (file.targets and is_bundle(file.path)):
         return set(present)
-    return set(matching_targets(present, subject.targets, program))
+    return set(matching_targets(present, file.targets, program))
 
 
-def _load_settings(subject: Subject, program: Program) -> LoadSettings:
-    options = subject.options if subject.is_bundle else ()
-    wanted = _wanted(subject, program)
-    return LoadSettings(options, subject.key, cache=False, targets=wanted.__contains__)
+def _load_settings(file: Input, program: Program) -> LoadSettings:
+    options = file.options if is_bundle(file.path) else ()
+    wanted = _wanted(file, program)
+    return LoadSettings(options, file.key, cache=False, targets=wanted.__contains__)
 
 
-def _first_that_takes(devices: Sequence[Installed], tied: dict[Subject, Program]) -> Installed:
+def _first_that_takes(devices: Sequence[Installed], tied: dict[Input, Program]) -> Installed:
     refusals = []
     for one in devices:
-        for subject, program in tied.items():
-            wanted = _wanted(subject, program)
+        for file, program in tied.items():
+            wanted = _wanted(file, program)
             judged = [v for v in verdicts(one.device, program) if v.stored.image.target in wanted]
             if not any(verdict.fits for verdict in judged):
-                refusals.append(f"no image of {subject.path} fits {one.title}")
+                refusals.append(f"no image of {file.path} fits {one.title}")
                 refusals += [f"  {v.stored.image.target}: {v.reason}" for v in judged]
                 break
         else:

@@ -1,0 +1,95 @@
+"""Opens the files that a user names: bundles as they are, and anything else by compiling it.
+
+The compiler is imported only when it is needed, so that a bundle opens quickly.
+"""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clkiln.backends.matching import matching_targets
+from clkiln.bundle.layout import MAGIC
+from clkiln.bundle.reader import Bundle, StoredImage
+
+if TYPE_CHECKING:
+    from clkiln.api import Request
+    from clkiln.compiler.outcome import Compilation
+    from clkiln.compiler.pipeline import Settings
+
+
+def is_bundle(name: str) -> bool:
+    """Goes by the suffix or the first bytes. The compiler reports a file that cannot be read."""
+    path = Path(name)
+    with suppress(OSError):
+        if path.suffix != ".clbin" and path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(MAGIC)) == MAGIC
+    return path.suffix == ".clbin"
+
+
+def is_source(name: str) -> bool:
+    """Whether a file can be built for any device, as a bundle or assembly cannot."""
+    if is_bundle(name):
+        return False
+    from clkiln.backends.registry import CATALOGUE
+    from clkiln.compiler.backend import SOURCE
+    from clkiln.compiler.program import stage_of
+
+    return stage_of(name, CATALOGUE) == SOURCE
+
+
+@dataclass(frozen=True)
+class Input:
+    """One file to load on a device, with what it takes to build or open it."""
+
+    path: str
+    settings: Callable[[], "Settings"]  # asked for only when there is something to compile
+    targets: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+    program: str | None = None
+    variant: str | None = None
+    key: str | None = None
+
+    def open(self, stack: ExitStack, default_targets: tuple[str, ...] = ()) -> Bundle:
+        """The file itself if it is a bundle, or else a temporary one that is built from it."""
+        if is_bundle(self.path):
+            return stack.enter_context(Bundle.open(self.path))
+        from clkiln import api
+
+        output = stack.enter_context(tempfile.TemporaryDirectory(prefix="clkiln-")) + "/run.clbin"
+        targets = self.targets or default_targets
+        request = api.Request((self.path,), output, targets, self.options, self.links)
+        report = api.run_build(api.resolve(request, self.settings()))
+        for diagnostic in report.compilation.diagnostics:
+            print(diagnostic, file=sys.stderr)
+        return stack.enter_context(Bundle.open(output))
+
+
+def open_images(
+    stack: ExitStack, request: "Request", settings: "Settings"
+) -> tuple["Compilation | None", "Settings", list[StoredImage]]:
+    """Compiles the request's sources or project, and opens its bundles, for its targets.
+
+    Returns the compilation, the settings with a project's folder, and the bundles' images.
+    """
+    from clkiln import api
+    from clkiln.compiler.catalogue import split_names
+
+    bundles = [name for name in request.files if is_bundle(name)]
+    sources = tuple(name for name in request.files if name not in bundles)
+    compilation, images, names = None, [], split_names(request.targets)
+    if sources or not bundles:
+        build = api.resolve(replace(request, files=sources), settings)
+        settings = build.settings
+        compilation = stack.enter_context(api.compile_programs(build.programs, settings))
+    for name in bundles:
+        bundle = stack.enter_context(Bundle.open(name, max_image_size=settings.limits.image_size))
+        held = [stored for program in bundle.programs for stored in program.images]
+        wanted = matching_targets((stored.image.target for stored in held), names, name)
+        images += [stored for stored in held if not names or stored.image.target in wanted]
+    return compilation, settings, images
