@@ -36,7 +36,7 @@ def is_source(name: str) -> bool:
     if is_bundle(name):
         return False
     from clkiln.backends.registry import CATALOGUE
-    from clkiln.compiler.backend import SOURCE
+    from clkiln.compiler.job import SOURCE
     from clkiln.compiler.program import stage_of
 
     return stage_of(name, CATALOGUE) == SOURCE

@@ -3,10 +3,8 @@
 import contextlib
 import functools
 import struct
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from clkiln import api
 from clkiln.analysis import liveness
@@ -23,9 +21,9 @@ from clkiln.backends.nvidia.steps import SASS, USAGE
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.model import Image, Kernel, Rank
 from clkiln.bundle.reader import StoredImage
-from clkiln.compiler.backend import SOURCE
+from clkiln.compiler.backend import working_on
 from clkiln.compiler.errors import BuildError
-from clkiln.compiler.job import Job
+from clkiln.compiler.job import SOURCE, Job
 from clkiln.compiler.options import Options
 from clkiln.compiler.outcome import Compilation
 from clkiln.compiler.pipeline import ASSEMBLY, Settings, stages_of
@@ -33,7 +31,6 @@ from clkiln.compiler.plan import Planned
 from clkiln.compiler.program import ProgramSpec
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work, routes
-from clkiln.toolchain.errors import LimitExceeded
 
 EMIT = (USAGE,)  # the stages to ask a build for, so that no figure is unknown for want of them
 DEFAULT_WORK_GROUP_SIZE = 256
@@ -211,17 +208,10 @@ class Subject:
         backend = CATALOGUE.backend(target)
         return list(routes(backend.steps, [backend.image_stage]))
 
-    @contextlib.contextmanager
-    def _work(self, target: Target, image: bytes) -> Iterator[Work]:
+    def _work(self, target: Target, image: bytes) -> contextlib.AbstractContextManager[Work]:
         backend, limits = CATALOGUE.backend(target), self.settings.limits
-        job = Job(
-            backend, target, Options(), {backend.image_stage: image}, str(self), limits=limits
-        )
-        with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
-            try:
-                yield Work(job, Path(folder), self.settings.supervisor)
-            except LimitExceeded as exceeded:
-                raise limits.job_error(exceeded, job.name) from None
+        job = Job(target, Options(), {backend.image_stage: image}, str(self), limits=limits)
+        return working_on(backend, job, self.settings.supervisor)
 
 
 def subjects_of(compilation: Compilation, settings: Settings) -> list[Subject]:

@@ -1,30 +1,23 @@
-"""What the core asks of a back end."""
+"""What the core asks of a back end, and how a job runs on one."""
 
+import contextlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
 
 from clkiln.bundle.model import Image
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import NoKernel
+from clkiln.compiler.job import KERNELS, Job, Result
 from clkiln.compiler.options import BackendOption, Options
 from clkiln.compiler.target import Target, best_product_match
+from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.components import Component
-
-if TYPE_CHECKING:
-    from clkiln.compiler.work import Work
-
-SOURCE = "cl"  # the stage of OpenCL C with its includes inlined
-KERNELS = "kernels"  # the stage that holds the kernel table, as JSON
-
-
-@dataclass(frozen=True)
-class Step:
-    """Turns one stage into another. A stage is named for the file extension of what it holds."""
-
-    source: str
-    result: str
-    convert: Callable[["Work", bytes], bytes]
+from clkiln.toolchain.errors import LimitExceeded
+from clkiln.toolchain.forks import scratch_folder
+from clkiln.toolchain.process import Supervisor
 
 
 class DeviceQueries(Protocol):
@@ -62,7 +55,7 @@ class Backend(ABC):
         """The targets that `clkiln targets` lists."""
 
     @abstractmethod
-    def finish(self, work: "Work", image: bytes) -> Image:
+    def finish(self, work: Work, image: bytes) -> Image:
         """Checks a finished image, and says how a loader is to choose and create it."""
 
     def resolve(self, name: str, options: Options) -> Sequence[Target]:
@@ -109,10 +102,33 @@ class Backend(ABC):
         """Whether a file written for the target `stated` can be built for `target`."""
         return target.name == stated
 
-    def admit(self, work: "Work", stage: str, data: bytes) -> bytes:
+    def admit(self, work: Work, stage: str, data: bytes) -> bytes:
         """A job's input as its first step is to see it."""
         return data
 
     def identity(self) -> str:
         """Changes whenever the tools could give another result."""
         return " ".join(component.identity for component in self.components)
+
+
+@contextlib.contextmanager
+def working_on(backend: Backend, job: Job, supervisor: Supervisor) -> Iterator[Work]:
+    """Starts a job in a scratch folder. Each stage is made when it is first asked for."""
+    with scratch_folder() as folder:
+        try:
+            yield Work(job, Path(folder), supervisor, backend.steps, backend.admit)
+        except LimitExceeded as exceeded:
+            raise job.limits.job_error(exceeded, job.name) from None
+
+
+def run_job(backend: Backend, job: Job, supervisor: Supervisor | None = None) -> Result:
+    with working_on(backend, job, supervisor or Supervisor()) as work:
+        if not work.kernels:
+            raise NoKernel(Diagnostic("error", "no kernel is defined", job.name))
+        data = work.stage(backend.image_stage)
+        if len(data) > job.limits.image_size:
+            raise job.limits.image_too_large(f"the code for {job.name}")
+        image = backend.finish(work, data)
+        stages = [backend.image_stage, KERNELS, *filter(work.reaches, job.wanted)]
+        outputs = {stage: work.stage(stage) for stage in stages}
+        return Result(image, outputs, tuple(dict.fromkeys(work.diagnostics)))

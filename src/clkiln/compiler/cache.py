@@ -1,14 +1,17 @@
 """The job cache: finished results by the hash of their job, and why a job was not there."""
 
+import functools
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Scope, ValueType
+from clkiln.compiler.backend import Backend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, NoKernel, Unsupported, UsageError
-from clkiln.compiler.job import Job, Result
+from clkiln.compiler.job import Job, Result, code_identity
 from clkiln.compiler.limits import MIB
 from clkiln.compiler.store import Store, key_of
 from clkiln.toolchain.home import home
@@ -28,16 +31,12 @@ def size_limit() -> int:
     return int(setting) * MIB
 
 
-@dataclass(frozen=True)
 class CachedJob:
-    store: Store
-    fingerprint: dict[str, str]
-    # Where the fingerprint of this program's last job for this target is kept.
-    history_key: str
-
-    @classmethod
-    def of(cls, store: Store, job: Job, identity: object) -> "CachedJob":
-        return cls(store, job.fingerprint(), key_of("history", identity, job.target.name))
+    def __init__(self, store: Store, backend: Backend, job: Job, program: object) -> None:
+        self.store = store
+        self.fingerprint = _fingerprint(backend, job)
+        # Where the fingerprint of this program's last job for this target is kept.
+        self.history_key = key_of("history", program, job.target.name)
 
     def get(self) -> Result | None:
         """The stored result. A stored refusal is raised again."""
@@ -72,6 +71,23 @@ class CachedJob:
             name for name, digest in self.fingerprint.items() if entry[0].get(name) != digest
         ]
         return f"{' and '.join(changed)} changed" if changed else "evicted or damaged"
+
+
+def _fingerprint(backend: Backend, job: Job) -> dict[str, str]:
+    """A digest of each thing that the result depends on, so that a miss can be explained."""
+    inputs = [(stage, sha256(data).digest()) for stage, data in sorted(job.inputs.items())]
+    links = [(link.name, link.stage, sha256(link.data).digest()) for link in job.links]
+    return {
+        "source": key_of(job.name, job.path_prefixes, job.epoch, inputs, links),
+        "options": key_of(job.options, job.wanted, job.limits.image_size),
+        "target": key_of(job.target),
+        "tools": _tools_identity(backend),
+    }
+
+
+@functools.cache
+def _tools_identity(backend: Backend) -> str:
+    return key_of(backend.identity(), code_identity())
 
 
 def _image(row: dict[str, Any]) -> Image:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import diagnostics
-from clkiln.compiler.backend import SOURCE
 from clkiln.compiler.computed import ComputedIncludes
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.directives import LITERAL, without_comments
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.headers import Header, Headers
 from clkiln.compiler.inliner import Inliner, LoadFault
+from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.source import PART_OF_PROBE, Inlined, Reader

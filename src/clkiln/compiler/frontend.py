@@ -8,16 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clkiln.compiler import clang, overloads
-from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.ir import prepare, survey
 from clkiln.compiler.ir.survey import readable_name
-from clkiln.compiler.job import Job, Link
+from clkiln.compiler.job import KERNELS, SOURCE, Job, Link
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Profile
-from clkiln.compiler.work import Work
+from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.process import Supervisor
 

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from clkiln.bundle.model import Image
-from clkiln.compiler.backend import Backend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.limits import Limits
 from clkiln.compiler.options import Options
+from clkiln.compiler.store import key_of
 from clkiln.compiler.target import Target
+
+SOURCE = "cl"  # the stage of OpenCL C with its includes inlined
+KERNELS = "kernels"  # the stage that holds the kernel table, as JSON
 
 # A job runs no code outside these: `lint-imports` lets them import no other package of clkiln.
 _JOB_PACKAGES = ("backends", "compiler", "toolchain", "bundle")
@@ -29,7 +32,6 @@ class Link:
 
 @dataclass(frozen=True)
 class Job:
-    backend: Backend
     target: Target
     options: Options
     inputs: Mapping[str, bytes]  # by stage
@@ -40,19 +42,6 @@ class Job:
     epoch: str = "0"  # what __DATE__ and __TIME__ tell
     limits: Limits = field(default_factory=Limits)
 
-    def fingerprint(self) -> dict[str, str]:
-        """A digest of each thing that the result depends on, so that a miss can be explained."""
-        source = [self.name, self.path_prefixes, self.epoch]
-        source += [(stage, _digest(data)) for stage, data in sorted(self.inputs.items())]
-        source += [(link.name, link.stage, _digest(link.data)) for link in self.links]
-        parts = {
-            "source": source,
-            "options": (self.options, self.wanted, self.limits.image_size),
-            "target": self.target,
-            "tools": _tools_identity(self.backend),
-        }
-        return {name: _digest(repr(part).encode()) for name, part in parts.items()}
-
 
 @dataclass(frozen=True)
 class Result:
@@ -61,19 +50,10 @@ class Result:
     diagnostics: tuple[Diagnostic, ...] = ()
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
 def code_identity() -> str:
     """clkiln's own code is a tool too, and changes between releases in a checkout."""
     root = Path(__file__).parent.parent
-    return _digest(" ".join(folder_digest(root / name) for name in _JOB_PACKAGES).encode())
-
-
-@functools.cache
-def _tools_identity(backend: Backend) -> str:
-    return f"{backend.identity()} {code_identity()}"
+    return key_of([folder_digest(root / name) for name in _JOB_PACKAGES])
 
 
 @functools.cache

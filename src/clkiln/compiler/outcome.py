@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from clkiln.bundle.model import Image, Kernel
 from clkiln.compiler import diagnostics
-from clkiln.compiler.backend import KERNELS
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, NoKernel, Unsupported
+from clkiln.compiler.job import KERNELS
 from clkiln.compiler.kernels import decode_kernels, signature
 from clkiln.compiler.plan import Item, Planned
 from clkiln.compiler.schedule import Built, Progress

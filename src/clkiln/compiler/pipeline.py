@@ -92,7 +92,8 @@ def compile_programs(
 
 
 def _check_stages(catalogue: Catalogue, names: Sequence[str]) -> None:
-    known = {step.result for backend in catalogue.backends.values() for step in backend.steps}
+    steps = (step for backend in catalogue.backends.values() for step in backend.steps)
+    known = {stage for step in steps for stage in step.results if not stage.startswith("_")}
     known.add(ASSEMBLY)
     for name in names:
         if name not in known:

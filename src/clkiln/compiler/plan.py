@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from clkiln.compiler.backend import SOURCE
 from clkiln.compiler.catalogue import DEFAULT_TARGETS, Catalogue, TargetChoice
 from clkiln.compiler.errors import BuildError, UsageError
+from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import Options, macro_name, parse_options
 from clkiln.compiler.program import ProgramSpec, split_name, stage_of
 from clkiln.compiler.source import Reader

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from clkiln.compiler.backend import SOURCE
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.job import SOURCE
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from threading import Semaphore
 
 from clkiln.bundle.errors import Error
 from clkiln.bundle.model import Image
-from clkiln.compiler.backend import KERNELS, SOURCE
+from clkiln.compiler.backend import run_job
 from clkiln.compiler.cache import CachedJob
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.frontend import placed_in_source
-from clkiln.compiler.job import Job, Link, Result
+from clkiln.compiler.job import KERNELS, SOURCE, Job, Link, Result
 from clkiln.compiler.manifest import RememberingReader
 from clkiln.compiler.options import Options
 from clkiln.compiler.plan import Item, Origin, Planned, read_stage
@@ -25,7 +25,6 @@ from clkiln.compiler.source import Inlined, Reader, inlines_alike_in_family, wit
 from clkiln.compiler.spool import Spool, Spooled
 from clkiln.compiler.store import Store
 from clkiln.compiler.target import Profile, Target
-from clkiln.compiler.work import run_job
 from clkiln.toolchain.errors import Cancelled
 
 Task = Callable[[], list["Task"]]
@@ -237,7 +236,6 @@ class Scheduler:
         # Only these put a path into an image. Leaving it out otherwise lets folders share a cache.
         shows_paths = any(os.fsencode(folder) in data for data in inputs.values())
         return Job(
-            backend,
             target,
             replace(options, forced_includes=()),
             inputs,
@@ -250,10 +248,10 @@ class Scheduler:
         )
 
     def _build(self, progress: Progress, job: Job) -> Built:
-        cached = None
-        if self.store and not job.backend.machine_bound:
+        cached, backend = None, self.catalogue.backend(job.target)
+        if self.store and not backend.machine_bound:
             identity = str(self.reader.folder), progress.planned.program.label
-            cached = CachedJob.of(self.store, job, identity)
+            cached = CachedJob(self.store, backend, job, identity)
         result, miss = cached.get() if cached else None, ""
         if result is None:
             miss = cached.why_missed() if cached else "not cached"
@@ -269,11 +267,11 @@ class Scheduler:
         return Built(job.target, result.image, outputs, result.diagnostics, miss)
 
     def _run(self, job: Job) -> Result:
-        supervisor = self.reader.supervisor
-        if self.executor is None or job.backend.machine_bound:
+        supervisor, backend = self.reader.supervisor, self.catalogue.backend(job.target)
+        if self.executor is None or backend.machine_bound:
             with self._cores:
-                return run_job(job, supervisor)
-        future = self.executor.submit(run_job, job)
+                return run_job(backend, job, supervisor)
+        future = self.executor.submit(run_job, backend, job)
         try:
             while True:
                 try:

@@ -5,21 +5,18 @@ import shlex
 import shutil
 import signal
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from clkiln.bundle.model import Kernel
 from clkiln.compiler import diagnostics
-from clkiln.compiler.backend import KERNELS, Step
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.errors import BuildError, NoKernel
+from clkiln.compiler.errors import BuildError
 from clkiln.compiler.ir.client import call_with_llvm
 from clkiln.compiler.ir.survey import Outline
-from clkiln.compiler.job import Job, Result
+from clkiln.compiler.job import KERNELS, Job
 from clkiln.compiler.kernels import decode_kernels
-from clkiln.toolchain.errors import LimitExceeded
-from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.home import home
 from clkiln.toolchain.process import Command, Outcome, Supervisor
 
@@ -29,19 +26,49 @@ Parser = Callable[[str], list[Diagnostic]]
 _KEPT_CRASHES = 5
 
 
+@dataclass(frozen=True)
+class Step:
+    """Turns one stage into another. A stage is named for the file extension of what it holds.
+
+    A step with `also` returns a tuple: its result, then those stages. Users cannot ask for a
+    stage whose name starts with an underscore.
+    """
+
+    source: str
+    result: str
+    convert: Callable[["Work", bytes], bytes | tuple[bytes, ...]]
+    also: tuple[str, ...] = ()
+
+    @property
+    def results(self) -> tuple[str, ...]:
+        return self.result, *self.also
+
+
 def routes(steps: Sequence[Step], start: Collection[str]) -> dict[str, Step | None]:
     """For each stage within reach, the last step of the shortest route to it."""
     reached: dict[str, Step | None] = dict.fromkeys(start)
-    while frontier := [s for s in steps if s.source in reached and s.result not in reached]:
-        for step in frontier:
-            reached.setdefault(step.result, step)
+    while frontier := [
+        (stage, step)
+        for step in steps
+        for stage in step.results
+        if step.source in reached and stage not in reached
+    ]:
+        for stage, step in frontier:
+            reached.setdefault(stage, step)
     return reached
 
 
 class Work:
     """One running job. Tools run in its scratch `folder`, and name files relative to it."""
 
-    def __init__(self, job: Job, folder: Path, supervisor: Supervisor) -> None:
+    def __init__(
+        self,
+        job: Job,
+        folder: Path,
+        supervisor: Supervisor,
+        steps: Sequence[Step] = (),
+        admit: Callable[["Work", str, bytes], bytes] = lambda work, stage, data: data,
+    ) -> None:
         self.job = job
         self.target = job.target
         self.options = job.options
@@ -52,7 +79,8 @@ class Work:
         self._budget = job.limits.job_budget()
         self._stages: dict[str, bytes] = {}
         # Routes start from the inputs alone, so asking for a listing never changes the image.
-        self._routes = routes(job.backend.steps, job.inputs)
+        self._routes = routes(steps, job.inputs)
+        self._admit = admit
 
     def reaches(self, stage: str) -> bool:
         return stage in self._routes
@@ -60,9 +88,13 @@ class Work:
     def stage(self, name: str) -> bytes:
         if name not in self._stages:
             if step := self._routes[name]:
-                self._stages[name] = step.convert(self, self.stage(step.source))
+                made = step.convert(self, self.stage(step.source))
+                outputs = made if isinstance(made, tuple) else (made,)
+                for stage, data in zip(step.results, outputs, strict=True):
+                    if self._routes[stage] is step:
+                        self._stages[stage] = data
             else:
-                self._stages[name] = self.job.backend.admit(self, name, self.job.inputs[name])
+                self._stages[name] = self._admit(self, name, self.job.inputs[name])
         return self._stages[name]
 
     @property
@@ -100,7 +132,7 @@ class Work:
     ) -> bytes:
         """Runs a tool, keeps its warnings, raises its errors, and returns its standard output."""
         outcome = self.attempt(command, environment)
-        self._judge(Path(command[0]).name, outcome, parse)
+        self.judge(Path(command[0]).name, outcome, parse)
         return outcome.stdout
 
     def with_llvm(
@@ -116,11 +148,12 @@ class Work:
         )
         if outcome.status < 0:
             raise self._crash(f"LLVM, in {function.__name__},", outcome, [])
-        self._judge("LLVM", outcome, diagnostics.parse)
+        self.judge("LLVM", outcome, diagnostics.parse)
         answer: T = reply()
         return answer
 
-    def _judge(self, tool: str, outcome: Outcome, parse: Parser) -> None:
+    def judge(self, tool: str, outcome: Outcome, parse: Parser) -> None:
+        """Keeps a tool's warnings, and raises its errors."""
         found = [self._in_users_file(diagnostic) for diagnostic in parse(outcome.log)]
         if any(diagnostic.severity == "error" for diagnostic in found):
             raise BuildError(*self.diagnostics, *found)
@@ -162,24 +195,3 @@ class Work:
         ]:
             shutil.rmtree(old, ignore_errors=True)
         return shutil.copytree(self.folder, crashes / self.folder.name, dirs_exist_ok=True)
-
-
-def run_job(job: Job, supervisor: Supervisor | None = None) -> Result:
-    with scratch_folder() as folder:
-        try:
-            return _run(Work(job, Path(folder), supervisor or Supervisor()))
-        except LimitExceeded as exceeded:
-            raise job.limits.job_error(exceeded, job.name) from None
-
-
-def _run(work: Work) -> Result:
-    job = work.job
-    if not work.kernels:
-        raise NoKernel(Diagnostic("error", "no kernel is defined", job.name))
-    data = work.stage(job.backend.image_stage)
-    if len(data) > job.limits.image_size:
-        raise job.limits.image_too_large(f"the code for {job.name}")
-    image = job.backend.finish(work, data)
-    stages = [job.backend.image_stage, KERNELS, *filter(work.reaches, job.wanted)]
-    outputs = {stage: work.stage(stage) for stage in stages}
-    return Result(image, outputs, tuple(dict.fromkeys(work.diagnostics)))

@@ -3,21 +3,17 @@
 import itertools
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler import frontend
-from clkiln.compiler.backend import SOURCE
+from clkiln.compiler.backend import working_on
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.ir.llvm import Module
-from clkiln.compiler.job import Job
+from clkiln.compiler.job import SOURCE, Job
 from clkiln.compiler.plan import Item, Planned
 from clkiln.compiler.source import Reader, with_extensions
-from clkiln.compiler.work import Work
 from clkiln.obfuscation.names import NameMap
-from clkiln.toolchain.errors import LimitExceeded
-from clkiln.toolchain.forks import scratch_folder
 
 # The names in alias metadata, and the places of inline assembly.
 _INCIDENTAL = re.compile(
@@ -52,14 +48,9 @@ def compiled(name: str, item: Item, reader: Reader, text: bytes) -> bytes:
     """Unoptimised IR, with no name but the kernels'."""
     requested = [name for name in item.target.profile.on_request if name.encode() in text]
     options = replace(with_extensions(item.options, requested), strip=True, warnings=("-w",))
-    backend = CATALOGUE.backend(item.target)
-    job = Job(backend, item.target, options, {SOURCE: text}, name, limits=reader.limits)
-    with scratch_folder() as folder:
-        work = Work(job, Path(folder), reader.supervisor)
-        try:
-            return _INCIDENTAL.sub(b"", work.with_llvm(_as_text, frontend.to_bitcode(work, text)))
-        except LimitExceeded as exceeded:
-            raise reader.limits.job_error(exceeded, name) from None
+    job = Job(item.target, options, {SOURCE: text}, name, limits=reader.limits)
+    with working_on(CATALOGUE.backend(item.target), job, reader.supervisor) as work:
+        return _INCIDENTAL.sub(b"", work.with_llvm(_as_text, frontend.to_bitcode(work, text)))
 
 
 def _as_text(bitcode: bytes) -> bytes:

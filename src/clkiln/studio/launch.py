@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from clkiln.backends.registry import CATALOGUE
-from clkiln.compiler.backend import SOURCE
 from clkiln.compiler.errors import BuildError, UsageError
+from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import VALUE_OPTIONS, parse_options
 from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.program import stage_of

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from clkiln.backends.registry import CATALOGUE
-from clkiln.compiler.backend import SOURCE
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.errors import UsageError
+from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 
@@ -47,7 +47,7 @@ def is_il(name: str) -> bool:
 def text_stages(target: Target) -> list[str]:
     backend = CATALOGUE.backend(target)
     parent = CATALOGUE.backend(backend.parent(target, SOURCE, b"") or target)
-    results = {step.result for step in (*parent.steps, *backend.steps)}
+    results = {stage for step in (*parent.steps, *backend.steps) for stage in step.results}
     return [stage for stage in _STAGE_LABELS if stage in results]
 
 

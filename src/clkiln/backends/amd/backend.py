@@ -9,9 +9,9 @@ from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks
-from clkiln.compiler.backend import Backend, DeviceQueries, Step
+from clkiln.compiler.backend import Backend, DeviceQueries
 from clkiln.compiler.target import Target
-from clkiln.compiler.work import Work
+from clkiln.compiler.work import Step, Work
 
 _AMD_VENDOR_ID = 0x1002
 _STATED_TARGET = {

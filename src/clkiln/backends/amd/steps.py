@@ -9,12 +9,12 @@ from clkiln.backends.amd import code_object, disassembly, library, linking, para
 from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.targets import PROCESSORS, TRIPLE, machine_flags
 from clkiln.compiler import clang, diagnostics, frontend
-from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.frontend import BITCODE
+from clkiln.compiler.job import KERNELS, SOURCE
 from clkiln.compiler.kernels import encode_kernels
-from clkiln.compiler.work import Work
+from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.components import COMPONENTS
 from clkiln.toolchain.process import Command
 

@@ -13,12 +13,11 @@ from clkiln.backends.spirv.module import Capability
 from clkiln.backends.spirv.needs import extensions_used, uses_of
 from clkiln.backends.spirv.steps import SPV
 from clkiln.compiler import clang, frontend
-from clkiln.compiler.backend import Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.ir.survey import readable_name
 from clkiln.compiler.options import BackendOption
-from clkiln.compiler.work import Work
+from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.opencl import runtime_environment
 from clkiln.toolchain.process import python_command, python_environment
 
@@ -28,7 +27,7 @@ LOCAL_SIZE = BackendOption(
     "--local-size", r"[1-9]\d{0,8}([,x][1-9]\d{0,8}){0,2}", "a size such as 16,16"
 )
 
-_REPORT = "report.json"
+_REPORT = "_report"  # the stage that holds a `Runtime`, as JSON
 _LARGEST_GROUP = 4096
 _ANY_SIZE = "0-0-0"
 # PoCL has separate code for launches with no offset and for small grids. One process compiles a
@@ -52,7 +51,7 @@ class Runtime:
 
 
 def runtime(work: Work) -> Runtime:
-    return Runtime(**json.loads(work.read(_REPORT)))
+    return Runtime(**json.loads(work.stage(_REPORT)))
 
 
 def _shapes(work: Work) -> dict[str, list[str]]:
@@ -84,7 +83,7 @@ def _refuse_what_crashes(work: Work, summary: module.Summary) -> None:
         raise frontend.unsupported(work, message, "")
 
 
-def _run_pocl(work: Work, extensions: Sequence[str], variants: Sequence[str]) -> None:
+def _run_pocl(work: Work, extensions: Sequence[str], variants: Sequence[str]) -> bytes:
     environment = {
         **python_environment(),
         **runtime_environment(alone=True),
@@ -105,10 +104,10 @@ def _run_pocl(work: Work, extensions: Sequence[str], variants: Sequence[str]) ->
         about = about or uses_of(reason.split())
         message = f"the CPU runtime cannot build this program: {reason}"
         raise frontend.unsupported(work, message, about)
-    work.write(_REPORT, outcome.stdout)
+    return outcome.stdout
 
 
-def _compile(work: Work, spirv: bytes) -> bytes:
+def _compile(work: Work, spirv: bytes) -> tuple[bytes, bytes]:
     summary = module.summarise(spirv)
     _refuse_what_crashes(work, summary)
     shapes = _shapes(work)
@@ -116,14 +115,14 @@ def _compile(work: Work, spirv: bytes) -> bytes:
     work.write("job.spv", spirv)
     for endings in _PASSES if every_shape else _PASSES[:1]:
         variants = [shape + ending for shape in every_shape for ending in endings]
-        _run_pocl(work, extensions_used(summary), variants)
+        report = _run_pocl(work, extensions_used(summary), variants)
 
     def applies(path: str) -> bool:
         """PoCL has compiled every size for every kernel."""
         _, kernel, variant, *_ = path.split("/")
         return _shape_of(variant) in (_ANY_SIZE, *shapes.get(kernel, every_shape))
 
-    return PoclBinary.parse(work.read("job.pocl")).encode(applies)
+    return PoclBinary.parse(work.read("job.pocl")).encode(applies), report
 
 
 def _shape_of(variant: str) -> str:
@@ -142,4 +141,4 @@ def _list(work: Work, image: bytes) -> bytes:
     return b"".join(parts)
 
 
-STEPS = (Step(SPV, BINARY, _compile), Step(BINARY, LISTING, _list))
+STEPS = (Step(SPV, BINARY, _compile, also=(_REPORT,)), Step(BINARY, LISTING, _list))

@@ -10,12 +10,13 @@ from clkiln.backends import queries
 from clkiln.backends.driver import contents, exchange, logs
 from clkiln.backends.driver.exchange import Identity
 from clkiln.bundle.model import Condition, Image, Method, Rank, Scope
-from clkiln.compiler.backend import KERNELS, SOURCE, Backend, Step
+from clkiln.compiler.backend import Backend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported, UsageError
+from clkiln.compiler.job import KERNELS, SOURCE
 from clkiln.compiler.options import DRIVER_OPTION, BackendOption, Options, build_options
 from clkiln.compiler.target import Profile, Target
-from clkiln.compiler.work import Work
+from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.errors import LimitExceeded
 
 BINARY = "bin"
@@ -31,7 +32,6 @@ _LOOSE_C = b"""#ifdef __clang__
 #pragma clang diagnostic ignored "-Wincompatible-pointer-types"
 #endif
 """
-_KERNELS_FILE = "kernels.json"
 # Behind our own machine code, which carries no IR and does not depend on a driver's version.
 _BEHIND = 500
 
@@ -91,7 +91,7 @@ def _ask_driver(work: Work, sources: Sequence[bytes]) -> dict[str, Any]:
         raise BuildError(_message(work, "error", text)) from None
 
 
-def _compile(work: Work, source: bytes) -> bytes:
+def _compile(work: Work, source: bytes) -> tuple[bytes, bytes]:
     if not _device(work.target).has_compiler:
         raise Unsupported(_message(work, "error", "has no compiler"))
     if work.options.strip:
@@ -108,8 +108,7 @@ def _compile(work: Work, source: bytes) -> bytes:
         work.diagnostics += [one for one in found if one.severity == "warning" and one.line]
     if work.options.extension_changes:
         work.diagnostics.append(_message(work, "warning", "picks its extensions, not -cl-ext"))
-    work.write(_KERNELS_FILE, reply["kernels"].encode())
-    return work.read(exchange.BINARY_FILE)
+    return work.read(exchange.BINARY_FILE), reply["kernels"].encode()
 
 
 def _conditions(device: Identity) -> tuple[Condition, ...]:
@@ -132,10 +131,7 @@ class DriverBackend(Backend):
     name = "driver"
     image_stage = BINARY
     assembly_stage = "s"  # which no step gives: the format is the driver's own
-    steps = (
-        Step(SOURCE, BINARY, _compile),
-        Step(BINARY, KERNELS, lambda work, binary: work.read(_KERNELS_FILE)),
-    )
+    steps = (Step(SOURCE, BINARY, _compile, also=(KERNELS,)),)
     options = (BackendOption(OFFLINE_DEVICES), DRIVER_OPTION)
     machine_bound = True
 

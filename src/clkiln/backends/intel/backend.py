@@ -13,11 +13,11 @@ from clkiln.backends.spirv.backend import FromSpirv
 from clkiln.backends.spirv.targets import SPIRV
 from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks
-from clkiln.compiler.backend import KERNELS, Step
+from clkiln.compiler.job import KERNELS
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.options import DRIVER_OPTION, Options
 from clkiln.compiler.target import Target
-from clkiln.compiler.work import Work
+from clkiln.compiler.work import Step, Work
 
 _INTEL_VENDOR_ID = 0x8086
 _DEVICE_IP_VERSION = 0x4250

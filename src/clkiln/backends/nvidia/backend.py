@@ -10,7 +10,8 @@ from clkiln.backends.nvidia.steps import CUBIN, IR, MACHINE_STEPS, PTX, PTX_STEP
 from clkiln.backends.nvidia.targets import GENERATIONS, PROFILE, RELAXED_ALIASING, generation
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks, clang
-from clkiln.compiler.backend import SOURCE, Backend, DeviceQueries
+from clkiln.compiler.backend import Backend, DeviceQueries
+from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work

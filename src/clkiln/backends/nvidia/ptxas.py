@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
 _PACKAGE = "nvidia-cuda-nvcc-cu12"
-_INPUT, _LOG = "job.ptx", "ptxas.log"
+_INPUT = "job.ptx"
 _REGISTERS, _LEVEL, _VERBOSE = "-cl-nv-maxrregcount", "-cl-nv-opt-level", "-cl-nv-verbose"
 OPTIONS = (
     BackendOption(_REGISTERS, r"[1-9]\d{0,3}", "a number of registers"),
@@ -75,7 +75,8 @@ def _architecture(work: Work, text: bytes) -> str:
     return work.target.name + ptx.variant_of(text)
 
 
-def assemble(work: Work, text: bytes) -> bytes:
+def assemble(work: Work, text: bytes) -> tuple[bytes, bytes]:
+    """The cubin, and what ptxas says of each function, less the time that it took."""
     options = work.options
     # Like the driver, keep local and constant variables away from address 0, which is NULL.
     flags = ["-arch", _architecture(work, text), "--reserve-null-pointer", "-o", "job.cubin"]
@@ -86,13 +87,8 @@ def assemble(work: Work, text: bytes) -> bytes:
         flags += [f"-O{level}"] if (level := _level(options)) else []
     if registers := options.value(_REGISTERS):
         flags += ["-maxrregcount", registers]
-    _run(work, text, [*flags, "-v"])
-    return work.read("job.cubin")
-
-
-def last_log(work: Work) -> bytes:
-    """What `assemble` was told of each function, less the time that it took."""
-    return re.sub(rb".*Compile time.*\n", b"", work.read(_LOG))
+    log = _run(work, text, [*flags, "-v"])
+    return work.read("job.cubin"), re.sub(r".*Compile time.*\n", "", log).encode()
 
 
 def kernel_names(cubin: bytes) -> set[str]:
@@ -107,14 +103,17 @@ def check(work: Work, text: bytes, name: str = _INPUT) -> None:
     _run(work, text, ["-arch", _architecture(work, text).replace("sm_", "compute_")], name)
 
 
-def _run(work: Work, text: bytes, flags: Sequence[str], name: str = _INPUT) -> None:
+def _run(work: Work, text: bytes, flags: Sequence[str], name: str = _INPUT) -> str:
+    """Runs ptxas, and returns its log."""
     command: list[str | Path] = [_file("bin/ptxas"), *flags, work.write(_INPUT, text)]
     try:
-        work.run(command, parse=functools.partial(_parse, work, name, text))
+        outcome = work.attempt(command)
+        work.judge("ptxas", outcome, functools.partial(_parse, work, name, text))
     except BuildError as error:
         causes = [_in_source(work, found) for found in error.diagnostics]
         beyond = any(_BEYOND_TARGET.search(found.message) for found in causes)
         raise (Unsupported if beyond else type(error))(*causes) from None
+    return outcome.log
 
 
 def _in_source(work: Work, found: Diagnostic) -> Diagnostic:
@@ -126,7 +125,6 @@ def _in_source(work: Work, found: Diagnostic) -> Diagnostic:
 
 
 def _parse(work: Work, name: str, text: bytes, log: str) -> list[Diagnostic]:
-    work.write(_LOG, log.encode())
     found = []
     for message in _MESSAGE.finditer(log):
         if not message["text"].startswith(_SUMMARY):

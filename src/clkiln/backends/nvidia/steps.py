@@ -13,14 +13,14 @@ from clkiln.backends.nvidia.targets import (
     generation,
 )
 from clkiln.compiler import checks, frontend
-from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.ir.survey import readable_name
+from clkiln.compiler.job import KERNELS, SOURCE
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.options import Options
-from clkiln.compiler.work import Work
+from clkiln.compiler.work import Step, Work
 
 IR = "ll"  # optimised, with the builtins linked in
 PTX = "ptx"
@@ -129,11 +129,6 @@ def _with_needed_version(work: Work, text: bytes) -> bytes:
     return text
 
 
-def _usage(work: Work, text: bytes) -> bytes:
-    work.stage(CUBIN)
-    return ptxas.last_log(work)
-
-
 def _ptx_kernels(work: Work, text: bytes) -> bytes:
     return encode_kernels(ptx.kernels(text))
 
@@ -148,8 +143,7 @@ PTX_STEPS = (
     Step(PTX, KERNELS, _ptx_kernels),
 )
 MACHINE_STEPS = (
-    Step(PTX, CUBIN, ptxas.assemble),
+    Step(PTX, CUBIN, ptxas.assemble, also=(USAGE,)),
     Step(PTX, KERNELS, _ptx_kernels),
-    Step(PTX, USAGE, _usage),
     Step(CUBIN, SASS, sass.disassemble),
 )

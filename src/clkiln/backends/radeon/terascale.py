@@ -8,14 +8,14 @@ from clkiln.backends.amd.steps import LLVM
 from clkiln.backends.radeon import listing
 from clkiln.bundle.model import Image
 from clkiln.compiler import checks, clang, frontend
-from clkiln.compiler.backend import Backend, Step
+from clkiln.compiler.backend import Backend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.ir import survey
 from clkiln.compiler.ir.llvm import Module
 from clkiln.compiler.target import Profile, Target
-from clkiln.compiler.work import Work
+from clkiln.compiler.work import Step, Work
 
 LIBCLC = Path("/usr/lib/clc")
 

@@ -16,12 +16,12 @@ from clkiln.backends.spirv.steps import LLVM, SPV
 from clkiln.backends.spirv.targets import ADDRESS_BITS, PROFILE, SPIRV, with_address_bits
 from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks, clang, frontend
-from clkiln.compiler.backend import DeviceQueries, Step
+from clkiln.compiler.backend import DeviceQueries
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
-from clkiln.compiler.work import Work
+from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.components import COMPONENTS
 
 BITCODE = "spir"

@@ -5,13 +5,12 @@ import re
 from clkiln.backends.spirv import addresses, debug, flow, lowering, module, names, tools, wide
 from clkiln.backends.spirv.targets import SLOW_FMA, VERSION
 from clkiln.compiler import clang, frontend
-from clkiln.compiler.backend import KERNELS, SOURCE, Step
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.frontend import BITCODE
-from clkiln.compiler.job import Link
+from clkiln.compiler.job import KERNELS, SOURCE, Link
 from clkiln.compiler.options import Options
-from clkiln.compiler.work import Work
+from clkiln.compiler.work import Step, Work
 
 IR = "ll"
 SPV = "spv"
