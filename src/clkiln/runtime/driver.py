@@ -8,7 +8,8 @@ import ctypes
 import re
 import sys
 from collections.abc import Callable, Sequence
-from ctypes import byref, c_char_p, c_int32, c_size_t, c_uint32, c_void_p
+from contextlib import suppress
+from ctypes import byref, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cache
 from typing import Any
 
@@ -20,10 +21,13 @@ DRIVER_VERSION, DEVICE_VERSION, _DEVICE_PLATFORM = 0x102D, 0x102F, 0x1031
 _PROGRAM_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1163, 0x1165, 0x1166
 _PROGRAM_BUILD_LOG, _PROGRAM_VARIABLES_SIZE = 0x1183, 0x1185
 _INVALID_VALUE, _INVALID_KERNEL_NAME, _INVALID_OPERATION = -30, -46, -59
+ALL_DEVICE_TYPES = 0xFFFFFFFF
 
 _P = c_void_p
 _ANSWER = (c_uint32, c_size_t, _P, _P)
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "clGetPlatformIDs": (c_int32, c_uint32, _P, _P),
+    "clGetDeviceIDs": (c_int32, _P, c_uint64, c_uint32, _P, _P),
     "clGetDeviceInfo": (c_int32, _P, *_ANSWER),
     "clGetPlatformInfo": (c_int32, _P, *_ANSWER),
     "clGetProgramInfo": (c_int32, _P, *_ANSWER),
@@ -36,6 +40,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "clCreateKernel": (_P, _P, c_char_p, _P),
     "clReleaseKernel": (c_int32, _P),
     "clReleaseProgram": (c_int32, _P),
+    # For compiling with an installed driver. The loader needs none of these.
+    "clCreateContext": (_P, _P, c_uint32, _P, _P, _P, _P),
+    "clCreateContextFromType": (_P, _P, c_uint64, _P, _P, _P),
+    "clCompileProgram": (c_int32, _P, c_uint32, _P, c_char_p, c_uint32, _P, _P, _P, _P),
+    "clLinkProgram": (_P, _P, c_uint32, _P, c_char_p, c_uint32, _P, _P, _P, _P),
+    "clCreateKernelsInProgram": (c_int32, _P, c_uint32, _P, _P),
+    "clGetContextInfo": (c_int32, _P, *_ANSWER),
+    "clGetKernelInfo": (c_int32, _P, *_ANSWER),
+    "clGetKernelArgInfo": (c_int32, _P, c_uint32, *_ANSWER),
+    "clGetKernelWorkGroupInfo": (c_int32, _P, _P, *_ANSWER),
 }
 
 
@@ -58,15 +72,15 @@ class Device:
         """The raw answer, or None if the driver has none."""
         if (scope, query) not in self._answers:
             if scope == Scope.DEVICE:
-                answer = _ask("clGetDeviceInfo", self.handle, query)
+                answer = get_info("clGetDeviceInfo", self.handle, query)
             else:
-                answer = _ask("clGetPlatformInfo", self.platform, query)
+                answer = get_info("clGetPlatformInfo", self.platform, query)
             self._answers[scope, query] = answer
         return self._answers[scope, query]
 
     def text(self, query: int, scope: Scope = Scope.DEVICE) -> str | None:
         answer = self.ask(query, scope)
-        return None if answer is None else _text(answer, "surrogateescape")
+        return None if answer is None else decode(answer, "surrogateescape")
 
     def number(self, query: int, scope: Scope = Scope.DEVICE) -> int | None:
         answer = self.ask(query, scope)
@@ -78,7 +92,22 @@ class Device:
 
     @property
     def name(self) -> str:
-        return _text(self.ask(DEVICE_NAME) or b"", "replace")
+        return decode(self.ask(DEVICE_NAME))
+
+
+def platforms() -> list[int]:
+    with suppress(DriverError):  # how OpenCL says that there are none
+        return get_handles("clGetPlatformIDs")
+    return []
+
+
+def installed_devices() -> list[Device]:
+    """The devices of every platform, in the order of `device:N`."""
+    handles = []
+    for platform in platforms():
+        with suppress(DriverError):
+            handles += get_handles("clGetDeviceIDs", platform, ALL_DEVICE_TYPES)
+    return [Device(handle) for handle in handles]
 
 
 def create_with_binaries(context: int, devices: Sequence[Device], images: Sequence[bytes]) -> int:
@@ -86,7 +115,7 @@ def create_with_binaries(context: int, devices: Sequence[Device], images: Sequen
         raise DriverError("clCreateProgramWithBinary", _INVALID_VALUE)
     count, code = len(devices), c_int32()
     sizes, data = (c_size_t * count)(*map(len, images)), (c_char_p * count)(*images)
-    create = _function("clCreateProgramWithBinary")
+    create = bound("clCreateProgramWithBinary")
     program = create(context, count, _handles(devices), sizes, data, None, byref(code))
     return _created(program, "clCreateProgramWithBinary", code.value)
 
@@ -100,7 +129,7 @@ def create(context: int, devices: Sequence[Device], method: Method, image: bytes
         program = with_il(context, image, len(image), byref(code)) if with_il else None
         return _created(program, "clCreateProgramWithIL", code.value)
     text, size = c_char_p(image), c_size_t(len(image))
-    with_source = _function("clCreateProgramWithSource")
+    with_source = bound("clCreateProgramWithSource")
     program = with_source(context, 1, byref(text), byref(size), byref(code))
     return _created(program, "clCreateProgramWithSource", code.value)
 
@@ -108,10 +137,9 @@ def create(context: int, devices: Sequence[Device], method: Method, image: bytes
 def finish(program: int, devices: Sequence[Device], options: bytes, kernels: list[bytes]) -> int:
     """Build a program and create its kernels, where some drivers first object; or release it."""
     try:
-        build = _function("clBuildProgram")
+        build = bound("clBuildProgram")
         if code := build(program, len(devices), _handles(devices), options, None, None):
-            log = _ask("clGetProgramBuildInfo", program, devices[0].handle, _PROGRAM_BUILD_LOG)
-            raise DriverError("clBuildProgram", code, _text(log or b"", "replace").strip())
+            raise DriverError("clBuildProgram", code, build_log(program, devices[0]).strip())
         _create_kernels(program, kernels)
     except BaseException:
         release(program)
@@ -119,14 +147,18 @@ def finish(program: int, devices: Sequence[Device], options: bytes, kernels: lis
     return program
 
 
+def build_log(program: int, device: Device) -> str:
+    return decode(get_info("clGetProgramBuildInfo", program, device.handle, _PROGRAM_BUILD_LOG))
+
+
 def release(program: int) -> None:
-    _function("clReleaseProgram")(program)
+    bound("clReleaseProgram")(program)
 
 
 def binary(program: int, device: Device) -> bytes:
     """What the driver made of a program for one device; nothing if it will not say."""
-    listed = _ask("clGetProgramInfo", program, _PROGRAM_DEVICES) or b""
-    answer = _ask("clGetProgramInfo", program, _PROGRAM_BINARY_SIZES) or b""
+    listed = get_info("clGetProgramInfo", program, _PROGRAM_DEVICES) or b""
+    answer = get_info("clGetProgramInfo", program, _PROGRAM_BINARY_SIZES) or b""
     handles, sizes = list(memoryview(listed).cast("P")), list(memoryview(answer).cast("P"))
     if len(sizes) == 1:  # some drivers list only the device that the program was built for
         handles = [device.handle]
@@ -135,7 +167,7 @@ def binary(program: int, device: Device) -> bytes:
     # Every device gets a buffer, since not every driver skips a null pointer.
     buffers = [ctypes.create_string_buffer(size) for size in sizes]
     pointers = (_P * len(buffers))(*map(ctypes.addressof, buffers))
-    query = _function("clGetProgramInfo")
+    query = bound("clGetProgramInfo")
     if query(program, _PROGRAM_BINARIES, ctypes.sizeof(pointers), pointers, None):
         return b""
     return buffers[handles.index(device.handle)].raw
@@ -143,12 +175,12 @@ def binary(program: int, device: Device) -> bytes:
 
 def has_variables(program: int, device: Device) -> bool:
     """Whether a built program has program-scope variables in global memory."""
-    size = _ask("clGetProgramBuildInfo", program, device.handle, _PROGRAM_VARIABLES_SIZE)
+    size = get_info("clGetProgramBuildInfo", program, device.handle, _PROGRAM_VARIABLES_SIZE)
     return any(size or b"")
 
 
 def _create_kernels(program: int, names: list[bytes]) -> None:
-    create_kernel, release_kernel = _function("clCreateKernel"), _function("clReleaseKernel")
+    create_kernel, release_kernel = bound("clCreateKernel"), bound("clReleaseKernel")
     code, created = c_int32(), False
     for name in names:
         if kernel := create_kernel(program, name, byref(code)):
@@ -165,8 +197,8 @@ def _il_constructor(device: Device) -> Callable[..., int | None] | None:
     version = re.match(r"OpenCL (\d+)\.(\d+)", device.text(PLATFORM_VERSION, Scope.PLATFORM) or "")
     in_core = version and (int(version[1]), int(version[2])) >= (2, 1)
     if in_core and hasattr(_library(), "clCreateProgramWithIL"):
-        return _function("clCreateProgramWithIL")
-    find = _function("clGetExtensionFunctionAddressForPlatform")
+        return bound("clCreateProgramWithIL")
+    find = bound("clGetExtensionFunctionAddressForPlatform")
     address = find(device.platform, b"clCreateProgramWithILKHR")
     return _prototype("clCreateProgramWithIL")(address) if address else None
 
@@ -179,8 +211,21 @@ def _created(program: int | None, call: str, code: int) -> int:
     return program
 
 
-def _ask(call: str, *subject: int) -> bytes | None:
-    function, size = _function(call), c_size_t()
+def get_handles(call: str, *subject: int) -> list[int]:
+    """Makes a call that lists objects: once for their count, and once for their handles."""
+    function, count = bound(call), c_uint32()
+    code = function(*subject, 0, None, byref(count))
+    handles = (_P * count.value)()
+    if handles and not code:
+        code = function(*subject, count, handles, None)
+    if code:
+        raise DriverError(call, code)
+    return list(handles)
+
+
+def get_info(call: str, *subject: int) -> bytes | None:
+    """Makes a clGet...Info call. None if the driver has no answer."""
+    function, size = bound(call), c_size_t()
     if function(*subject, 0, None, byref(size)):
         return None
     answer = bytearray(size.value or 1)
@@ -189,8 +234,8 @@ def _ask(call: str, *subject: int) -> bytes | None:
     return bytes(answer[: size.value])
 
 
-def _text(answer: bytes, errors: str) -> str:
-    return answer.partition(b"\0")[0].decode("utf-8", errors)
+def decode(answer: bytes | None, errors: str = "replace") -> str:
+    return (answer or b"").partition(b"\0")[0].decode("utf-8", errors)
 
 
 def _handles(devices: Sequence[Device]) -> object:
@@ -211,5 +256,5 @@ def _prototype(name: str) -> Any:
 
 
 @cache
-def _function(name: str) -> Callable[..., Any]:
+def bound(name: str) -> Callable[..., Any]:
     return _prototype(name)((name, _library()))  # type: ignore[no-any-return]

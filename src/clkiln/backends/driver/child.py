@@ -6,7 +6,6 @@ It reads request.json and writes reply.json, since drivers print what they like.
 import json
 import os
 import sys
-from ctypes import c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from clkiln.backends.driver.exchange import BINARY_FILE, REPLY_FILE, REQUEST_FIL
 from clkiln.bundle.model import Kernel, Scope
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.runtime import driver
-from clkiln.runtime.driver import Device, DriverError
+from clkiln.runtime.driver import Device, DriverError, decode, get_info
 from clkiln.toolchain.process import die_with_parent
 
 _COMPILER_AVAILABLE, _KERNEL_NAMES = 0x1028, 0x1168
@@ -40,7 +39,7 @@ def main() -> None:
     os._exit(0)  # some drivers hang or crash as they unload
 
 
-def _identify(device: Device, offline_context: c_void_p | None) -> Identity:
+def _identify(device: Device, offline_context: int | None) -> Identity:
     return Identity(
         name=device.text(queries.DEVICE_NAME) or "",
         vendor_id=device.number(queries.DEVICE_VENDOR_ID) or 0,
@@ -55,7 +54,7 @@ def _identify(device: Device, offline_context: c_void_p | None) -> Identity:
 
 
 def _compile(
-    folder: Path, request: dict[str, Any], found: list[tuple[Device, c_void_p | None]]
+    folder: Path, request: dict[str, Any], found: list[tuple[Device, int | None]]
 ) -> dict[str, Any]:
     number = request["number"]
     if number >= len(found) or vars(_identify(*found[number])) != request["device"]:
@@ -67,12 +66,12 @@ def _compile(
     options += b" -cl-kernel-arg-info" * table.has_argument_info(device)
     program, log = opencl.build(context, device, sources, options)
 
-    def build_with(addition: bytes) -> c_void_p:
+    def build_with(addition: bytes) -> int:
         return opencl.build(context, device, [sources[0] + addition, *sources[1:]], options)[0]
 
     kernels = _kernels(program, device, offline=bool(offline_context))
     # Only now, since some drivers generate code when a kernel is created.
-    binary = driver.binary(program.value or 0, device)
+    binary = driver.binary(program, device)
     if kernels and not binary:
         return {"error": "it gives no binary for the program", "log": ""}
     if kernels and not offline_context:
@@ -82,23 +81,23 @@ def _compile(
     return {"kernels": encode_kernels(kernels).decode(), "log": log}
 
 
-def _kernels(program: c_void_p, device: Device, *, offline: bool) -> list[Kernel]:
+def _kernels(program: int, device: Device, *, offline: bool) -> list[Kernel]:
     try:
         return [table.describe(kernel, device) for kernel in opencl.kernels(program)]
     except DriverError:
-        answer = opencl.ask("clGetProgramInfo", program, _KERNEL_NAMES)
+        answer = get_info("clGetProgramInfo", program, _KERNEL_NAMES)
         # Kernels cannot be created where there is none, nor on every virtual device.
-        if answer is None or (opencl.text(answer) and not offline):
+        if answer is None or (decode(answer) and not offline):
             raise
-        return [Kernel(name) for name in opencl.text(answer).split(";") if name]
+        return [Kernel(name) for name in decode(answer).split(";") if name]
 
 
 def _load_again(
-    context: c_void_p, device: Device, binary: bytes, options: str, kernels: list[Kernel]
+    context: int, device: Device, binary: bytes, options: str, kernels: list[Kernel]
 ) -> None:
     """What a loader will do. Not every driver can read the binaries that it writes."""
     try:
-        program = driver.create_with_binaries(context.value or 0, [device], [binary])
+        program = driver.create_with_binaries(context, [device], [binary])
         names = [kernel.name.encode() for kernel in kernels]
         driver.finish(program, [device], os.fsencode(options), names)
     except DriverError as error:

@@ -4,12 +4,11 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from ctypes import c_void_p
 from dataclasses import replace
 
 from clkiln.backends.driver import opencl
 from clkiln.bundle.model import Argument, Kernel
-from clkiln.runtime.driver import DEVICE_VERSION, Device, DriverError
+from clkiln.runtime.driver import DEVICE_VERSION, Device, DriverError, decode, get_info
 
 _FUNCTION_NAME, _NUM_ARGS = 0x1190, 0x1191
 _ADDRESS, _ACCESS, _TYPE_NAME, _TYPE_QUALIFIER, _NAME = range(0x1196, 0x119B)
@@ -23,12 +22,12 @@ _PROBE = "clkiln_size_of_"
 _UNKNOWN = Argument("", "", "unknown", "private")
 
 
-def name_of(kernel: c_void_p) -> str:
-    return opencl.text(opencl.ask("clGetKernelInfo", kernel, _FUNCTION_NAME))
+def name_of(kernel: int) -> str:
+    return decode(get_info("clGetKernelInfo", kernel, _FUNCTION_NAME))
 
 
-def describe(kernel: c_void_p, device: Device) -> Kernel:
-    count = _number(opencl.ask("clGetKernelInfo", kernel, _NUM_ARGS))
+def describe(kernel: int, device: Device) -> Kernel:
+    count = _number(get_info("clGetKernelInfo", kernel, _NUM_ARGS))
     described = has_argument_info(device)
     arguments = (_argument(kernel, index) if described else _UNKNOWN for index in range(count))
     return Kernel(name_of(kernel), tuple(arguments), opencl.required_size(kernel, device))
@@ -42,11 +41,11 @@ def _number(answer: bytes | None) -> int:
     return int.from_bytes(answer or b"", sys.byteorder)
 
 
-def _argument(kernel: c_void_p, index: int) -> Argument:
+def _argument(kernel: int, index: int) -> Argument:
     def ask(query: int) -> bytes | None:
-        return opencl.ask("clGetKernelArgInfo", kernel, index, query)
+        return get_info("clGetKernelArgInfo", kernel, index, query)
 
-    space, type_name = _SPACES.get(_number(ask(_ADDRESS))), opencl.text(ask(_TYPE_NAME))
+    space, type_name = _SPACES.get(_number(ask(_ADDRESS))), decode(ask(_TYPE_NAME))
     access, bits = _ACCESSES.get(_number(ask(_ACCESS)), "none"), _number(ask(_TYPE_QUALIFIER))
     if space is None:
         return _UNKNOWN
@@ -62,11 +61,11 @@ def _argument(kernel: c_void_p, index: int) -> Argument:
     if builtin := _BUILTIN_TYPE.fullmatch(type_name):
         size = _SIZES[builtin[1]] * (4 if builtin[2] == "3" else int(builtin[2] or 1))
     qualifiers = " ".join(word for bit, word in _QUALIFIERS.items() if bits & bit)
-    return Argument(opencl.text(ask(_NAME)), type_name, kind, space, access, qualifiers, size)
+    return Argument(decode(ask(_NAME)), type_name, kind, space, access, qualifiers, size)
 
 
 def with_sizes(
-    kernels: Sequence[Kernel], device: Device, build_with: Callable[[bytes], c_void_p]
+    kernels: Sequence[Kernel], device: Device, build_with: Callable[[bytes], int]
 ) -> list[Kernel]:
     """Adds the sizes of the user's own types.
 
