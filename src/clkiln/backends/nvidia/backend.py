@@ -6,7 +6,15 @@ from dataclasses import replace
 
 from clkiln.backends import queries
 from clkiln.backends.nvidia import ptx, ptxas, targets
-from clkiln.backends.nvidia.steps import CUBIN, IR, MACHINE_STEPS, PTX, PTX_STEPS, adopt_ptx
+from clkiln.backends.nvidia.steps import (
+    CUBIN,
+    IR,
+    MACHINE_STEPS,
+    PTX,
+    PTX_STEPS,
+    adopt_ptx,
+    has_large_arguments,
+)
 from clkiln.backends.nvidia.targets import GENERATIONS, PROFILE, RELAXED_ALIASING, generation
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks, clang
@@ -20,9 +28,6 @@ from clkiln.toolchain.components import COMPONENTS
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 0x4000, 0x4001
 _VENDOR_ID = 0x10DE
 _NVIDIA_DEVICE = queries.number_is(queries.DEVICE_VENDOR_ID, _VENDOR_ID)
-_CUDA_12_DRIVER = Condition(
-    queries.DRIVER_VERSION, ValueType.STRING, Comparison.VERSION_AT_LEAST, ("525",)
-)
 
 _ASSEMBLY = re.compile(rb"\b(asm|__asm|__asm__)\b|(?<![\w)\]])\.func\b")
 _VOLTA = 70
@@ -127,11 +132,14 @@ class NvidiaBackend(_Common):
         # Machine code also runs on the later GPUs of its major version.
         alone = row.tegra or ptx.variant_of(work.stage(PTX)) == "a"
         minors = Comparison.EQUAL if alone else Comparison.AT_LEAST
+        driver = ("530",) if has_large_arguments(work) else ("525",)  # of CUDA 12.1, and of 12.0
         conditions = (
             _NVIDIA_DEVICE,
             _capability(_CAPABILITY_MAJOR, Comparison.EQUAL, major),
             _capability(_CAPABILITY_MINOR, minors, minor),
-            _CUDA_12_DRIVER,
+            Condition(
+                queries.DRIVER_VERSION, ValueType.STRING, Comparison.VERSION_AT_LEAST, driver
+            ),
         )
         return Image(work.target.name, CUBIN, Rank.EXACT + 9 - minor, Method.BINARY, conditions)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from clkiln.backends.nvidia import attributes, codegen, images, optimiser, printf, ptx
+from clkiln.backends.nvidia import attributes, codegen, fields, images, optimiser, printf, ptx
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import integer
 from clkiln.compiler.ir.llvm import Module
@@ -46,10 +46,11 @@ def translate(data: bytes, request: LoweringRequest) -> Lowered:
     if not request.to_ptx:
         return Lowered(module.text(), *usage)
     images.pin_handles(module)
+    fields.convert_odd_bytes(module)
     described = "-cl-kernel-arg-info" in request.options.switches and not request.options.strip
     kernels = [survey.describe_kernel(module, kernel) for kernel in module.kernels if described]
     metadata = ptx.metadata_section(attributes.spellings(module), kernels)
-    return Lowered(ptx.with_odd_bytes_as_fields(codegen.emit(module, machine)) + metadata, *usage)
+    return Lowered(codegen.emit(module, machine) + metadata, *usage)
 
 
 def _undefined(module: Module, request: LoweringRequest) -> tuple[str, ...]:

@@ -13,7 +13,6 @@ _DEBUG = re.compile(rb"(?m)^(\.target .*), debug$")
 _PRINTF = re.compile(rb"(?m)^(?=\.func .* vprintf$)")
 _COMMENT = re.compile(rb'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _DEBUG_DATA = re.compile(rb"\.section\s+\.debug_\w+\s*\{[^{}]*\}|(?<![\w$])\.(?:loc|file)\s.*")
-_BYTE_OF_WORD = re.compile(rb"prmt\.b32(\s+%r\d+, %r\d+), 0, 0x777([13])U;")
 _STORE = re.compile(
     rb"(?m)^(?P<place>\tst\.\S*\.[bus](?P<bits>8|16|32) \t\[[^\]]*\], )(?P<values>[^;\n]*);$"
 )
@@ -49,14 +48,6 @@ def with_target(text: bytes, capability: int) -> bytes:
 def with_extern_printf(text: bytes) -> bytes:
     """LLVM omits `.extern` for OpenCL. The symbol is then local, and the driver crashes on it."""
     return _PRINTF.sub(b".extern ", text, count=1)
-
-
-def with_odd_bytes_as_fields(text: bytes) -> bytes:
-    """LLVM picks out a byte by a permutation. ptxas folds a field into a conversion to float.
-
-    The two forms run on different units, so doing this for every other byte keeps both busy.
-    """
-    return _BYTE_OF_WORD.sub(lambda at: b"bfe.u32%s, %d, 8;" % (at[1], 8 * int(at[2])), text)
 
 
 def with_explicit_truncation(text: bytes) -> bytes:

@@ -29,6 +29,13 @@ class Builder:
         llvm.call("SetInstructionCallConv", call, llvm.number("GetFunctionCallConv", function))
         return call
 
+    def assembly(self, text: str, constraints: str, operand: Value) -> Value:
+        """Inline assembly with no side effect, whose result has its operand's type."""
+        signature = llvm.get("FunctionType", operand.type, llvm.array([operand.type]), 1, False)
+        strings = text.encode(), len(text), constraints.encode(), len(constraints)
+        assembly = llvm.get("GetInlineAsm", signature, *strings, False, False, 0, False)
+        return self.build("Call2", signature, assembly, llvm.array([operand]), 1)
+
     def store(self, value: Value, pointer: Value) -> Value:
         return llvm.get("BuildStore", self._ref, value, pointer)
 
