@@ -5,12 +5,11 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from clkiln.analysis.errors import AnalysisError
-from clkiln.analysis.occupancy import occupancy
 from clkiln.analysis.report import rows_of
-from clkiln.analysis.resources import Resources
-from clkiln.analysis.vendors.nvidia import _MULTIPROCESSORS, _Multiprocessor
+from clkiln.backends.nvidia.measure import compute_unit
 from clkiln.backends.nvidia.targets import GENERATIONS
+from clkiln.compiler.errors import AnalysisError
+from clkiln.compiler.resources import Resources, occupancy
 from conformance.analysis import amd_note, ptxas_report
 
 
@@ -83,12 +82,13 @@ def test_amd_occupancy_is_llvms(subject, target):
     ],
 )
 def test_nvidia_occupancy(capability, registers, shared, size, groups, limited_by):
-    found = occupancy(_Multiprocessor(capability, registers, shared, 1024), size)
+    found = occupancy(compute_unit(GENERATIONS[capability], registers, shared, 1024), size)
     assert (found.groups, found.limited_by) == (groups, limited_by)
 
 
 def test_every_nvidia_target_has_an_occupancy():
-    assert _MULTIPROCESSORS.keys() == GENERATIONS.keys()
+    for row in GENERATIONS.values():
+        assert occupancy(compute_unit(row, 16, 0, 1024), 256).fraction == 1
 
 
 def test_sizes_and_added_local_memory(subject):

@@ -6,12 +6,15 @@ from dataclasses import replace
 
 import pytest
 
-from clkiln.analysis import liveness
 from clkiln.analysis.alignment import borrow_places
-from clkiln.analysis.dialects import amd, llvm, ptx, sass
-from clkiln.analysis.flow import graph_of
-from clkiln.analysis.listing import Line, Listing, Place
 from clkiln.analysis.report import rows_of
+from clkiln.backends.amd import dialect as amd
+from clkiln.backends.amd import liveness
+from clkiln.backends.nvidia import ptx_dialect as ptx
+from clkiln.backends.nvidia import sass_dialect as sass
+from clkiln.compiler.listing import llvm
+from clkiln.compiler.listing.flow import graph_of
+from clkiln.compiler.listing.lines import Line, Listing, Place
 
 needs_ocloc = pytest.mark.skipif(not shutil.which("ocloc"), reason="needs Intel's ocloc")
 WITH_LINES = [

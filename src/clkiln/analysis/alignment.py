@@ -6,7 +6,7 @@ Line tables can change the code a little, so the twin itself is never shown or m
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
-from clkiln.analysis.listing import Line, Listing
+from clkiln.compiler.listing.lines import Line, Listing
 
 _WINDOW = 200  # matching is quadratic, so it moves through long functions in pieces
 

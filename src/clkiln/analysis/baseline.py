@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from clkiln.analysis.errors import AnalysisError
 from clkiln.analysis.report import FIGURES, FORMAT, IDENTITY, Row, identity
+from clkiln.compiler.errors import AnalysisError
 
 _SIZE_LIMIT = 256 << 20
 

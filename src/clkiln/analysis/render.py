@@ -7,9 +7,9 @@ import io
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from clkiln.analysis.flow import Block, Graph, graph_of
-from clkiln.analysis.listing import CATEGORIES, Line, Listing, Place
 from clkiln.analysis.report import Row
+from clkiln.compiler.listing.flow import Block, Graph, graph_of
+from clkiln.compiler.listing.lines import CATEGORIES, Line, Listing, Place
 from clkiln.compiler.pipeline import Settings
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -101,7 +101,7 @@ def dot(listing: Listing, kernel: str, title: str = "") -> str:
     ]
     for block in graph.blocks:
         for successor in block.successors:
-            style = " [style=bold, color=firebrick]" * ((block.index, successor) in back)
+            style = " [style=bold, color=firebrick]" if (block.index, successor) in back else ""
             lines.append(f"  b{block.index} -> b{successor}{style};")
         called = [entries[name] for name in block.calls if name in entries]
         lines += [f"  b{block.index} -> b{entry} [style=dashed];" for entry in called]

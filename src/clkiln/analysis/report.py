@@ -44,7 +44,9 @@ def rows_of(
         if listing and kernel not in listing.functions and own.code_size is None:
             continue  # a bundle's kernel table also has those that only other targets define
         counts = listing.mix(kernel) if listing and kernel in listing.functions else None
-        found = subject.occupancy(kernel, work_group_size, local_memory * (kernel in takes_local))
+        found = subject.occupancy(
+            kernel, work_group_size, local_memory if kernel in takes_local else 0
+        )
         figures = asdict(own)
         rows.append(
             {

@@ -3,58 +3,33 @@
 import contextlib
 import functools
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from clkiln import api
-from clkiln.analysis import liveness
 from clkiln.analysis.alignment import borrow_places
-from clkiln.analysis.dialects import amd, cpu, intel, llvm, ptx, sass, spirv
-from clkiln.analysis.errors import AnalysisError
-from clkiln.analysis.listing import Line, Listing
-from clkiln.analysis.occupancy import Occupancy, occupancy
-from clkiln.analysis.resources import Measured, Outputs, Resources
-from clkiln.analysis.vendors import amd as amd_images
-from clkiln.analysis.vendors import intel as intel_images
-from clkiln.analysis.vendors import nvidia as nvidia_images
-from clkiln.backends.nvidia.steps import SASS, USAGE
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.model import Image, Kernel, Rank
 from clkiln.bundle.reader import StoredImage
 from clkiln.compiler.backend import working_on
-from clkiln.compiler.errors import BuildError
+from clkiln.compiler.errors import AnalysisError, BuildError
 from clkiln.compiler.job import SOURCE, Job
+from clkiln.compiler.listing.lines import Dialect, Line, Listing
 from clkiln.compiler.options import Options
 from clkiln.compiler.outcome import Compilation
 from clkiln.compiler.pipeline import ASSEMBLY, Settings, stages_of
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.program import ProgramSpec
+from clkiln.compiler.resources import Measured, Occupancy, Resources, occupancy
+from clkiln.compiler.spool import Spooled
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work, routes
 
-EMIT = (USAGE,)  # the stages to ask a build for, so that no figure is unknown for want of them
+_BACKENDS = CATALOGUE.backends.values()
+# The stages to ask a build for, so that no figure is unknown for want of them.
+EMIT = tuple(stage for backend in _BACKENDS for stage in backend.report_stages)
+LISTINGS = tuple(backend.listing_stage for backend in _BACKENDS if backend.listing_stage)
 DEFAULT_WORK_GROUP_SIZE = 256
-
-Reader = Callable[[str], list[Line]]
-_MEASURES = {
-    "amd": amd_images.measure,
-    "radeon": amd_images.measure,
-    "nvidia": nvidia_images.measure,
-    "intel": intel_images.measure,
-}
-# By stage, or by back end and stage where several use one extension.
-_READERS: dict[str, Reader] = {
-    "ll": llvm.read,
-    "spirll": llvm.read,
-    "ptx": ptx.read,
-    "sass": sass.read,
-    "spvasm": spirv.read,
-    "amd s": amd.read,
-    "radeon s": amd.read,
-    "cpu s": cpu.read,
-    "intel asm": intel.read,
-}
-_WITH_PLACES = (llvm.read, ptx.read, sass.read, spirv.read, amd.read)
 
 
 @dataclass
@@ -67,7 +42,7 @@ class Subject:
     settings: Settings
     # None for embedded source, a driver's binary, or a target that this version does not know.
     known: Target | None
-    outputs: Outputs = field(default_factory=dict)
+    outputs: Mapping[str, Spooled] = field(default_factory=dict)  # kept by a build
     recipe: ProgramSpec | None = None  # builds this image again from its source
     _converted: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
 
@@ -88,26 +63,27 @@ class Subject:
         """The text that is closest to the image itself."""
         if not self.known:
             return ""
-        reached = self._reached(self.known)
-        stages = (SASS, CATALOGUE.backend(self.known).assembly_stage)
-        return next((stage for stage in stages if stage in reached), "")
+        backend = CATALOGUE.backend(self.known)
+        stage = backend.listing_stage or backend.assembly_stage
+        return stage if stage in self._reached(self.known) else ""
 
     def __str__(self) -> str:
         return f"the {self.target} image of {self.program}"
 
     @functools.cached_property
     def _measured(self) -> dict[str, Measured]:
-        if not (self.known and self.known.backend in _MEASURES):
-            names = [kernel.name for kernel in self.kernels]
-            return dict.fromkeys(names, Measured(Resources()))
         from elftools.common.exceptions import ELFError
 
-        image = self.read()
-        with self._work(self.known, image) as work:
-            try:
-                found = _MEASURES[self.known.backend](work, image, self.outputs)
-            except (ELFError, struct.error, LookupError, TypeError, ValueError) as error:
-                raise AnalysisError(f"{self} is not a valid {self.kind}: {error}") from error
+        found = None
+        if self.known:
+            image = self.read()
+            with self._work(self.known, image) as work:
+                try:
+                    found = CATALOGUE.backend(self.known).measure(work, image)
+                except (ELFError, struct.error, LookupError, TypeError, ValueError) as error:
+                    raise AnalysisError(f"{self} is not a valid {self.kind}: {error}") from error
+        if found is None:
+            return {kernel.name: Measured(Resources()) for kernel in self.kernels}
         return {kernel.name: found[kernel.name] for kernel in self.kernels if kernel.name in found}
 
     @property
@@ -124,18 +100,18 @@ class Subject:
         """A kernel that requires a work-group size can have no other, so `size` yields to it."""
         if kernel not in self._measured:
             raise AnalysisError(f"{self} has no kernel {kernel!r}")
-        model = self._measured[kernel].model
-        if model is None:
+        unit = self._measured[kernel].unit
+        if unit is None:
             return None
-        default = min(DEFAULT_WORK_GROUP_SIZE, model.max_work_group_size)
-        return occupancy(model, self.required_size(kernel) or size or default, local_memory)
+        default = min(DEFAULT_WORK_GROUP_SIZE, unit.max_work_group_size)
+        return occupancy(unit, self.required_size(kernel) or size or default, local_memory)
 
     def occupancy_curve(self, kernel: str, local_memory: int = 0) -> list[Occupancy]:
-        usual, model = self.occupancy(kernel, None, local_memory), self._measured[kernel].model
-        if not (usual and model) or self.required_size(kernel):
+        usual, unit = self.occupancy(kernel, None, local_memory), self._measured[kernel].unit
+        if not (usual and unit) or self.required_size(kernel):
             return [usual] if usual else []
-        sizes = range(model.wave_size, model.max_work_group_size + 1, model.wave_size)
-        points = [occupancy(model, size, local_memory) for size in sizes]
+        sizes = range(unit.wave_size, unit.max_work_group_size + 1, unit.wave_size)
+        points = [occupancy(unit, size, local_memory) for size in sizes]
         return [point for point in points if point.groups]
 
     def stage(self, name: str = "") -> bytes:
@@ -154,19 +130,20 @@ class Subject:
         """Whether the stage is at hand, in a language whose instructions we can read."""
         stage = self._stage_name(stage)
         at_hand = self.known and stage in (*self.outputs, *self._reached(self.known))
-        return bool(at_hand and self._reader(stage))
+        dialect = self._dialect(stage)
+        return bool(at_hand and dialect and dialect.read)
 
     def listing(self, stage: str = "", lines: bool = True, live: bool = False) -> Listing:
         stage = self._stage_name(stage)
-        text, reader = self.stage(stage).decode(errors="replace"), self._reader(stage)
-        listing = Listing(stage, reader(text) if reader else list(map(Line, text.split("\n"))))
-        if lines and reader in _WITH_PLACES and not any(line.source for line in listing.lines):
+        text, dialect = self.stage(stage).decode(errors="replace"), self._dialect(stage)
+        if not (self.known and dialect and dialect.read):
+            return Listing(stage, list(map(Line, text.split("\n"))))
+        listing = Listing(stage, dialect.read(text))
+        if lines and dialect.has_places and not any(line.source for line in listing.lines):
             self._locate(listing)
-        if live and reader is amd.read:
-            liveness.annotate(listing)
-        elif live and reader is sass.read and self.known:
+        if live:
             with self._work(self.known, self.read()) as work:
-                nvidia_images.annotate_live(work, self.read(), listing)
+                CATALOGUE.backend(self.known).annotate_live(work, listing)
         return listing
 
     def _stage_name(self, name: str) -> str:
@@ -177,8 +154,8 @@ class Subject:
             )
         return name or self.machine_stage
 
-    def _reader(self, stage: str) -> Reader | None:
-        return _READERS.get(stage) or _READERS.get(f"{self.known and self.known.backend} {stage}")
+    def _dialect(self, stage: str) -> Dialect | None:
+        return CATALOGUE.backend(self.known).dialects().get(stage) if self.known else None
 
     def _no_stage(self, name: str) -> AnalysisError:
         if not self.machine_stage:
@@ -191,7 +168,7 @@ class Subject:
         # With keep_going, a failure does not cancel the supervisor that the caller shares.
         settings = replace(
             self.settings,
-            emit=(listing.stage,) * (listing.stage in self.outputs),
+            emit=(listing.stage,) if listing.stage in self.outputs else (),
             keep_going=True,
             with_il=True,
             on_progress=Settings.on_progress,
@@ -210,7 +187,9 @@ class Subject:
 
     def _work(self, target: Target, image: bytes) -> contextlib.AbstractContextManager[Work]:
         backend, limits = CATALOGUE.backend(target), self.settings.limits
-        job = Job(target, Options(), {backend.image_stage: image}, str(self), limits=limits)
+        inputs = {s: self.outputs[s].read() for s in backend.report_stages if s in self.outputs}
+        inputs[backend.image_stage] = image
+        job = Job(target, Options(), inputs, str(self), limits=limits)
         return working_on(backend, job, self.settings.supervisor)
 
 
@@ -261,5 +240,5 @@ def subject_of(stored: StoredImage, settings: Settings, key: str | bytes | None 
 
 @functools.cache
 def _targets_by_name() -> dict[str, Target]:
-    backends = [backend for backend in CATALOGUE.backends.values() if not backend.machine_bound]
+    backends = [backend for backend in _BACKENDS if not backend.machine_bound]
     return {target.name: target for backend in backends for target in backend.targets()}

@@ -12,18 +12,16 @@ import click
 
 from clkiln import api
 from clkiln.analysis import baseline, budgets, render
-from clkiln.analysis.errors import AnalysisError
-from clkiln.analysis.flow import graph_of
-from clkiln.analysis.listing import CATEGORIES, Listing, Place
 from clkiln.analysis.report import FIGURES, FORMAT, Row, figure_text, program_label, rows_of
-from clkiln.analysis.subject import EMIT, Subject, subject_of, subjects_of
+from clkiln.analysis.subject import EMIT, LISTINGS, Subject, subject_of, subjects_of
 from clkiln.backends.matching import answers_to
-from clkiln.backends.nvidia.steps import SASS
 from clkiln.cli.compiling import progress_bar, settings_from
 from clkiln.cli.display import print_json, print_table, printable
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.errors import BuildError, suggestion
+from clkiln.compiler.errors import AnalysisError, BuildError, suggestion
+from clkiln.compiler.listing.flow import graph_of
+from clkiln.compiler.listing.lines import CATEGORIES, Listing, Place
 from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.schedule import core_count
 from clkiln.inputs import is_bundle, open_images
@@ -95,7 +93,8 @@ def run(given: dict[str, Any]) -> None:
     request = api.Request(
         **{name: given[name] for name in ("files", "targets", "options", "links", "join")}
     )
-    settings = replace(settings_from(given), emit=(*EMIT, given["stage"] or SASS))
+    listings = [given["stage"]] if given["stage"] else LISTINGS
+    settings = replace(settings_from(given), emit=(*EMIT, *listings))
     analysis = _AnalysisRun(
         request,
         settings,

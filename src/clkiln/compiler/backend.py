@@ -3,7 +3,7 @@
 import contextlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -11,7 +11,9 @@ from clkiln.bundle.model import Image
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import NoKernel
 from clkiln.compiler.job import KERNELS, Job, Result
+from clkiln.compiler.listing.lines import Dialect, Listing
 from clkiln.compiler.options import BackendOption, Options
+from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target, best_product_match
 from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.components import Component
@@ -32,9 +34,14 @@ class Backend(ABC):
     """One family of targets. An instance holds no state, and travels with each job."""
 
     name: str
+    vendor = ""  # the heading of its targets in Studio, if not its name
     image_stage: str
     # The stage that `--emit asm` stands for.
     assembly_stage: str
+    # The text that is closest to the image, where that is not the assembly.
+    listing_stage = ""
+    # Reports that `measure` reads where a build kept them.
+    report_stages: Sequence[str] = ()
     # Every way from one stage to another. The loop takes the shortest route, and the step listed
     # first on a tie, so a shortcut, a listing and a way back in are all just steps.
     steps: Sequence[Step]
@@ -73,11 +80,9 @@ class Backend(ABC):
         targets = {target.name: target for target in self.targets()}
         if (bare := name.partition(":")[0]) in targets:
             return bare
-        return (
-            best_product_match(name, targets.values())
-            if re.match(self.device_names, name)
-            else None
-        )
+        if not re.match(self.device_names, name):
+            return None
+        return best_product_match(name, targets.values())
 
     def configure(self, target: Target, options: Options) -> Target:
         """The target as these options change it."""
@@ -105,6 +110,20 @@ class Backend(ABC):
     def admit(self, work: Work, stage: str, data: bytes) -> bytes:
         """A job's input as its first step is to see it."""
         return data
+
+    # Only an analysis calls the next three, so they import what they need when called.
+
+    def measure(self, work: Work, image: bytes) -> Mapping[str, Measured] | None:
+        """Each kernel's figures; None if this kind of image has none."""
+        return None
+
+    def dialects(self) -> Mapping[str, Dialect]:
+        """The stages that are text, with its parent's, in the order in which code passes them."""
+        return {}
+
+    def annotate_live(self, work: Work, listing: Listing) -> None:
+        """Sets the registers in use at each instruction, in a listing where that can be told."""
+        return
 
     def identity(self) -> str:
         """Changes whenever the tools could give another result."""

@@ -38,3 +38,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """`; did you mean ...?`, or nothing when no known word is close."""
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"; did you mean {close[0]!r}?" if close else ""
+
+
+class AnalysisError(Error):
+    """What was asked for is not there, or cannot be read."""

@@ -7,48 +7,20 @@ from typing import Any
 from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.errors import UsageError
-from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
-
-# The stages that are text, in the order in which code passes through them.
-_STAGE_LABELS = {
-    "ll": "LLVM IR",
-    "spvasm": "SPIR-V",
-    "spirll": "SPIR",
-    "ptx": "PTX",
-    "s": "ISA",
-    "asm": "ISA",
-    "sass": "SASS",
-}
-_FAMILIES = ("AMD", "NVIDIA", "Intel", "CPU", "Portable")
 
 
 @functools.cache
 def offered() -> dict[str, Target]:
     """All but those of an installed driver, whose compiler cannot be kept from reading files."""
     backends = [backend for backend in CATALOGUE.backends.values() if not backend.machine_bound]
-    targets = [target for backend in backends for target in backend.targets()]
-    targets.sort(key=lambda target: _FAMILIES.index(_family(target)))
-    return {target.name: target for target in targets}
-
-
-def _family(target: Target) -> str:
-    if CATALOGUE.backend(target).yields_il:
-        return "Portable"
-    vendor = target.description.partition(" ")[0]
-    return vendor if vendor in _FAMILIES else "CPU"
+    backends.sort(key=lambda backend: backend.yields_il)
+    return {target.name: target for backend in backends for target in backend.targets()}
 
 
 def is_il(name: str) -> bool:
     return CATALOGUE.backend(offered()[name]).yields_il
-
-
-def text_stages(target: Target) -> list[str]:
-    backend = CATALOGUE.backend(target)
-    parent = CATALOGUE.backend(backend.parent(target, SOURCE, b"") or target)
-    results = {stage for step in (*parent.steps, *backend.steps) for stage in step.results}
-    return [stage for stage in _STAGE_LABELS if stage in results]
 
 
 def editable_stage(target: Target) -> str | None:
@@ -57,14 +29,15 @@ def editable_stage(target: Target) -> str | None:
 
 
 def described(target: Target) -> dict[str, Any]:
-    stages = {name: {"name": name, "label": _STAGE_LABELS[name]} for name in text_stages(target)}
+    backend = CATALOGUE.backend(target)
+    stages = {name: {"name": name, "label": one.label} for name, one in backend.dialects().items()}
     return {
         "name": target.name,
-        "family": _family(target),
+        "family": "Portable" if backend.yields_il else backend.vendor or backend.name,
         "description": target.description,
         "products": target.products,
         "current": target.backend in target.groups,
-        "il": is_il(target.name),
+        "il": backend.yields_il,
         "stages": list(stages.values()),
         "editable": stages.get(editable_stage(target) or ""),
     }

@@ -8,12 +8,12 @@ from typing import Any
 from pydantic import Field
 
 from clkiln import api
-from clkiln.analysis.flow import graph_of
-from clkiln.analysis.listing import Listing
 from clkiln.analysis.subject import EMIT, Subject, subjects_of
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.errors import Error
 from clkiln.compiler.errors import UsageError
+from clkiln.compiler.listing.flow import graph_of
+from clkiln.compiler.listing.lines import Listing
 from clkiln.compiler.options import parse_options
 from clkiln.compiler.schedule import core_count
 from clkiln.compiler.work import routes

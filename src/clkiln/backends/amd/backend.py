@@ -10,6 +10,8 @@ from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks
 from clkiln.compiler.backend import Backend, DeviceQueries
+from clkiln.compiler.listing.lines import Dialect, Listing
+from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
 
@@ -22,6 +24,7 @@ _STATED_TARGET = {
 
 class AmdBackend(Backend):
     name = targets.BACKEND
+    vendor = "AMD"
     image_stage = CODE_OBJECT
     assembly_stage = ASSEMBLY
     input_stages = (IR, ASSEMBLY)
@@ -40,6 +43,23 @@ class AmdBackend(Backend):
     def written_for(self, stage: str, data: bytes) -> str | None:
         stated = _STATED_TARGET[stage].search(data)
         return stated[1].decode() if stated else None
+
+    def measure(self, work: Work, image: bytes) -> dict[str, Measured]:
+        from clkiln.backends.amd.measure import measure
+
+        return measure(work, image)
+
+    def dialects(self) -> dict[str, Dialect]:
+        from clkiln.backends.amd import dialect
+        from clkiln.compiler.listing import llvm
+
+        return {IR: llvm.DIALECT, ASSEMBLY: Dialect("ISA", dialect.read)}
+
+    def annotate_live(self, work: Work, listing: Listing) -> None:
+        from clkiln.backends.amd import liveness
+
+        if listing.stage == ASSEMBLY:
+            liveness.annotate(listing)
 
     def finish(self, work: Work, image: bytes) -> Image:
         notes = code_object.kernel_notes(image)

@@ -103,20 +103,20 @@ def pointers(code_object: bytes) -> dict[int, int]:
 
 def allocations(code_object: bytes, processor: Processor) -> dict[str, Allocation]:
     sections = {section.name: section for section in data_sections(code_object)}
-    found = {}
+    simd, found = processor.simd, {}
     for symbol in symbols(code_object):
         if symbol.name.endswith(".kd") and (section := sections.get(symbol.section)):
             at = symbol.address - section.address
             local, private, third, first, second, properties = _DESCRIPTOR.unpack_from(
                 section.data, at
             )
-            is_rdna, wave_size = processor.wavefront_size == 32, 32 if properties & _WAVE32 else 64
-            unit = 8 if wave_size == 32 or processor.shares_register_file else 4
+            is_rdna, wave_size = simd.wave_size == 32, 32 if properties & _WAVE32 else 64
+            unit = 8 if wave_size == 32 or simd.holds_accumulators else 4
             found[symbol.name.removesuffix(".kd")] = Allocation(
                 vectors=((first & 63) + 1) * unit,
                 scalars=_ALL_SCALARS if is_rdna else ((first >> 6 & 15) + 1) * 8,
                 user_scalars=second >> 1 & 31,
-                accumulator_offset=((third & 63) + 1) * 4 * processor.shares_register_file,
+                accumulator_offset=((third & 63) + 1) * 4 if simd.holds_accumulators else 0,
                 local_memory=local,
                 private_memory=private,
                 wave_size=wave_size,

@@ -199,7 +199,7 @@ class _Writer:
         kernel = next(function for function in self._functions.values() if function.name == name)
         reached = machine_code.with_callees(kernel, self._functions)
         used = operands.counts(i.text for function in reached for i in function.instructions)["s"]
-        if PROCESSORS[self._work.target.name].wavefront_size == 32:
+        if PROCESSORS[self._work.target.name].simd.wave_size == 32:
             return {"reserve_vcc": 1, "next_free_sgpr": max(used, note[".sgpr_count"] - 2)}
         flat = fields.get("user_sgpr_flat_scratch_init", 1)
         numbered = min(fields["next_free_sgpr"] - (6 if flat else 4), _ADDRESSABLE_SCALARS)

@@ -44,7 +44,7 @@ def _control_libraries(work: Work) -> list[str]:
         "finite_only": "-cl-finite-math-only" in switches,
         "correctly_rounded_sqrt": "-cl-fp32-correctly-rounded-divide-sqrt" in switches,
         "daz_opt": "-cl-denorms-are-zero" in switches,
-        "wavefrontsize64": processor.wavefront_size == 64,
+        "wavefrontsize64": processor.simd.wave_size == 64,
     }
     return [
         *(f"oclc_{name}_{'on' if on else 'off'}" for name, on in settings.items()),

@@ -24,8 +24,22 @@ _IMAGE_EXTENSIONS = (
 
 
 @dataclass(frozen=True)
+class Simd:
+    wave_size: int
+    max_waves: int
+    registers: int  # vector registers in each lane
+    granule: int  # the unit in which they are given out
+    holds_accumulators: bool = False  # among those registers
+
+
+_GCN, _CDNA2 = Simd(64, 10, 256, 4), Simd(64, 8, 512, 8, holds_accumulators=True)
+_RDNA1, _RDNA2, _LARGE = Simd(32, 20, 1024, 8), Simd(32, 16, 1024, 16), Simd(32, 16, 1536, 24)
+
+
+@dataclass(frozen=True)
 class Processor:
     name: str
+    simd: Simd
     description: str
     products: str = ""  # with commas between
     current: bool = False  # in the group `amd`
@@ -47,15 +61,6 @@ class Processor:
         return 6 if self.is_generic else 5
 
     @property
-    def wavefront_size(self) -> int:
-        return 32 if self.name.startswith("gfx1") else 64
-
-    @property
-    def shares_register_file(self) -> bool:
-        """Whether the accumulators are allocated from the vector registers."""
-        return self.name in ("gfx90a", "gfx942", "gfx950", "gfx9-4-generic")
-
-    @property
     def members(self) -> tuple[str, ...]:
         """The devices that run this processor's code."""
         return tuple(row.name for row in PROCESSORS.values() if row.generic == self.name) or (
@@ -69,61 +74,68 @@ _GFX103, _GFX11, _GFX12 = "gfx10-3-generic", "gfx11-generic", "gfx12-generic"
 PROCESSORS = {
     row.name: row
     for row in (
-        Processor("gfx600", "GCN 1, Tahiti", "HD 7950,HD 7970,R9 280X", local_memory=32 * 1024),
+        Processor(
+            "gfx600", _GCN, "GCN 1, Tahiti", "HD 7950,HD 7970,R9 280X", local_memory=32 * 1024
+        ),
         Processor(
             "gfx601",
+            _GCN,
             "GCN 1, Cape Verde or Pitcairn",
             "HD 7700,HD 7750,HD 7770,HD 7850,HD 7870,Cape Verde,Verde",
             local_memory=32 * 1024,
         ),
-        Processor("gfx602", "GCN 1, Oland", "R7 240", local_memory=32 * 1024),
-        Processor("gfx700", "GCN 2 APU, Kaveri"),
-        Processor("gfx701", "GCN 2, Hawaii", "FirePro W9100"),
-        Processor("gfx702", "GCN 2, Hawaii", "R9 290,R9 290X,R9 390,R9 390X"),
-        Processor("gfx703", "GCN 2 APU, Kabini"),
-        Processor("gfx704", "GCN 2, Bonaire", "HD 7790,R7 260X"),
-        Processor("gfx801", "GCN 3 APU, Carrizo"),
-        Processor("gfx802", "GCN 3, Tonga", "R9 285,R9 380"),
-        Processor("gfx803", "GCN 3 or 4", "R9 Fury,R9 Nano,RX 470,RX 480,RX 560,RX 570,RX 580"),
-        Processor("gfx805", "GCN 3, Tonga Pro", "FirePro S7150"),
-        Processor("gfx810", "GCN 3 APU, Stoney"),
-        Processor("gfx900", "GCN 5", "RX Vega 56,RX Vega 64,MI25", generic=_GFX9),
-        Processor("gfx902", "GCN 5 APU", generic=_GFX9),
-        Processor("gfx904", "GCN 5", generic=_GFX9),
-        Processor("gfx906", "GCN 5", "Radeon VII,MI50,MI60", generic=_GFX9),
-        Processor("gfx908", "CDNA", "MI100"),
-        Processor("gfx909", "GCN 5 APU", generic=_GFX9),
-        Processor("gfx90a", "CDNA 2", "MI210,MI250,MI250X", True),
-        Processor("gfx90c", "GCN 5 APU", generic=_GFX9),
-        Processor("gfx942", "CDNA 3", "MI300A,MI300X,MI325X", True, _GFX94, images=False),
-        Processor("gfx950", "CDNA 4", "MI350X,MI355X", True, _GFX94, False, 160 * 1024),
-        Processor("gfx1010", "RDNA", "RX 5600 XT,RX 5700,RX 5700 XT", generic=_GFX101),
-        Processor("gfx1011", "RDNA", "Pro V520", generic=_GFX101),
-        Processor("gfx1012", "RDNA", "RX 5500,RX 5500 XT", generic=_GFX101),
-        Processor("gfx1013", "RDNA APU", generic=_GFX101),
-        Processor("gfx1030", "RDNA 2", "RX 6800,RX 6800 XT,RX 6900 XT,RX 6950 XT", True, _GFX103),
-        Processor("gfx1031", "RDNA 2", "RX 6700,RX 6700 XT,RX 6750 XT", generic=_GFX103),
-        Processor("gfx1032", "RDNA 2", "RX 6600,RX 6600 XT,RX 6650 XT", generic=_GFX103),
-        Processor("gfx1033", "RDNA 2 APU", "Steam Deck", generic=_GFX103),
-        Processor("gfx1034", "RDNA 2", "RX 6400,RX 6500 XT", generic=_GFX103),
-        Processor("gfx1035", "RDNA 2 APU", "660M,680M", generic=_GFX103),
-        Processor("gfx1036", "RDNA 2 APU", generic=_GFX103),
-        Processor("gfx1100", "RDNA 3", "RX 7900 XT,RX 7900 XTX,Pro W7900", True, _GFX11),
-        Processor("gfx1101", "RDNA 3", "RX 7700 XT,RX 7800 XT", True, _GFX11),
-        Processor("gfx1102", "RDNA 3", "RX 7600,RX 7600 XT", True, _GFX11),
-        Processor("gfx1103", "RDNA 3 APU", "760M,780M", True, _GFX11),
-        Processor("gfx1150", "RDNA 3.5 APU", "880M,890M", generic=_GFX11),
-        Processor("gfx1151", "RDNA 3.5 APU", "8050S,8060S", True, _GFX11),
-        Processor("gfx1152", "RDNA 3.5 APU", "840M,860M", generic=_GFX11),
-        Processor("gfx1153", "RDNA 3.5 APU", generic=_GFX11),
-        Processor("gfx1200", "RDNA 4", "RX 9060 XT", True, _GFX12),
-        Processor("gfx1201", "RDNA 4", "RX 9070,RX 9070 XT", True, _GFX12),
-        Processor(_GFX9, "GCN 5, any", current=True),
-        Processor(_GFX94, "CDNA 3 or 4, any", images=False),
-        Processor(_GFX101, "RDNA, any", current=True),
-        Processor(_GFX103, "RDNA 2, any", current=True),
-        Processor(_GFX11, "RDNA 3 or 3.5, any", current=True),
-        Processor(_GFX12, "RDNA 4, any"),
+        Processor("gfx602", _GCN, "GCN 1, Oland", "R7 240", local_memory=32 * 1024),
+        Processor("gfx700", _GCN, "GCN 2 APU, Kaveri"),
+        Processor("gfx701", _GCN, "GCN 2, Hawaii", "FirePro W9100"),
+        Processor("gfx702", _GCN, "GCN 2, Hawaii", "R9 290,R9 290X,R9 390,R9 390X"),
+        Processor("gfx703", _GCN, "GCN 2 APU, Kabini"),
+        Processor("gfx704", _GCN, "GCN 2, Bonaire", "HD 7790,R7 260X"),
+        Processor("gfx801", _GCN, "GCN 3 APU, Carrizo"),
+        Processor("gfx802", _GCN, "GCN 3, Tonga", "R9 285,R9 380"),
+        Processor(
+            "gfx803", _GCN, "GCN 3 or 4", "R9 Fury,R9 Nano,RX 470,RX 480,RX 560,RX 570,RX 580"
+        ),
+        Processor("gfx805", _GCN, "GCN 3, Tonga Pro", "FirePro S7150"),
+        Processor("gfx810", _GCN, "GCN 3 APU, Stoney"),
+        Processor("gfx900", _GCN, "GCN 5", "RX Vega 56,RX Vega 64,MI25", generic=_GFX9),
+        Processor("gfx902", _GCN, "GCN 5 APU", generic=_GFX9),
+        Processor("gfx904", _GCN, "GCN 5", generic=_GFX9),
+        Processor("gfx906", _GCN, "GCN 5", "Radeon VII,MI50,MI60", generic=_GFX9),
+        Processor("gfx908", _GCN, "CDNA", "MI100"),
+        Processor("gfx909", _GCN, "GCN 5 APU", generic=_GFX9),
+        Processor("gfx90a", _CDNA2, "CDNA 2", "MI210,MI250,MI250X", True),
+        Processor("gfx90c", _GCN, "GCN 5 APU", generic=_GFX9),
+        Processor("gfx942", _CDNA2, "CDNA 3", "MI300A,MI300X,MI325X", True, _GFX94, images=False),
+        Processor("gfx950", _CDNA2, "CDNA 4", "MI350X,MI355X", True, _GFX94, False, 160 * 1024),
+        Processor("gfx1010", _RDNA1, "RDNA", "RX 5600 XT,RX 5700,RX 5700 XT", generic=_GFX101),
+        Processor("gfx1011", _RDNA1, "RDNA", "Pro V520", generic=_GFX101),
+        Processor("gfx1012", _RDNA1, "RDNA", "RX 5500,RX 5500 XT", generic=_GFX101),
+        Processor("gfx1013", _RDNA1, "RDNA APU", generic=_GFX101),
+        Processor(
+            "gfx1030", _RDNA2, "RDNA 2", "RX 6800,RX 6800 XT,RX 6900 XT,RX 6950 XT", True, _GFX103
+        ),
+        Processor("gfx1031", _RDNA2, "RDNA 2", "RX 6700,RX 6700 XT,RX 6750 XT", generic=_GFX103),
+        Processor("gfx1032", _RDNA2, "RDNA 2", "RX 6600,RX 6600 XT,RX 6650 XT", generic=_GFX103),
+        Processor("gfx1033", _RDNA2, "RDNA 2 APU", "Steam Deck", generic=_GFX103),
+        Processor("gfx1034", _RDNA2, "RDNA 2", "RX 6400,RX 6500 XT", generic=_GFX103),
+        Processor("gfx1035", _RDNA2, "RDNA 2 APU", "660M,680M", generic=_GFX103),
+        Processor("gfx1036", _RDNA2, "RDNA 2 APU", generic=_GFX103),
+        Processor("gfx1100", _LARGE, "RDNA 3", "RX 7900 XT,RX 7900 XTX,Pro W7900", True, _GFX11),
+        Processor("gfx1101", _LARGE, "RDNA 3", "RX 7700 XT,RX 7800 XT", True, _GFX11),
+        Processor("gfx1102", _RDNA2, "RDNA 3", "RX 7600,RX 7600 XT", True, _GFX11),
+        Processor("gfx1103", _RDNA2, "RDNA 3 APU", "760M,780M", True, _GFX11),
+        Processor("gfx1150", _RDNA2, "RDNA 3.5 APU", "880M,890M", generic=_GFX11),
+        Processor("gfx1151", _LARGE, "RDNA 3.5 APU", "8050S,8060S", True, _GFX11),
+        Processor("gfx1152", _RDNA2, "RDNA 3.5 APU", "840M,860M", generic=_GFX11),
+        Processor("gfx1153", _RDNA2, "RDNA 3.5 APU", generic=_GFX11),
+        Processor("gfx1200", _LARGE, "RDNA 4", "RX 9060 XT", True, _GFX12),
+        Processor("gfx1201", _LARGE, "RDNA 4", "RX 9070,RX 9070 XT", True, _GFX12),
+        Processor(_GFX9, _GCN, "GCN 5, any", current=True),
+        Processor(_GFX94, _CDNA2, "CDNA 3 or 4, any", images=False),
+        Processor(_GFX101, _RDNA1, "RDNA, any", current=True),
+        Processor(_GFX103, _RDNA2, "RDNA 2, any", current=True),
+        Processor(_GFX11, _RDNA2, "RDNA 3 or 3.5, any", current=True),
+        Processor(_GFX12, _LARGE, "RDNA 4, any"),
     )
 }
 
@@ -137,6 +149,8 @@ def machine_flags(processor: Processor) -> tuple[str, ...]:
 
 
 def _target(row: Processor) -> Target:
+    image_macros = ["__IMAGE_SUPPORT__=1"] if row.images else []
+    image_extensions = _IMAGE_EXTENSIONS.split() if row.images else []
     profile = Profile(
         llvm=22,
         triple=TRIPLE,
@@ -145,8 +159,8 @@ def _target(row: Processor) -> Target:
             *("-fvisibility=hidden", "-fapply-global-visibility-to-externs", "-fgnu-keywords"),
             "-Werror=atomic-alignment",
         ),
-        macros=("__OPENCL_VERSION__=200", "__AMD__=1", *["__IMAGE_SUPPORT__=1"] * row.images),
-        extensions=(*_EXTENSIONS.split(), *_IMAGE_EXTENSIONS.split() * row.images),
+        macros=("__OPENCL_VERSION__=200", "__AMD__=1", *image_macros),
+        extensions=(*_EXTENSIONS.split(), *image_extensions),
         flag_macros="__(gfx|GFX|amdgcn|AMDGCN|HAS_|opencl_c_)|FP_FAST_FMA",
     )
     return Target(

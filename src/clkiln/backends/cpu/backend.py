@@ -13,6 +13,7 @@ from clkiln.backends.spirv.steps import LLVM, SPV
 from clkiln.backends.spirv.targets import SLOW_FMA, SPIRV
 from clkiln.bundle.model import Image, Method, Rank, Scope
 from clkiln.compiler import checks
+from clkiln.compiler.listing.lines import Dialect
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
@@ -21,6 +22,7 @@ from clkiln.toolchain.opencl import POCL
 
 class CpuBackend(FromSpirv):
     name = "cpu"
+    vendor = "CPU"
     image_stage = BINARY
     assembly_stage = LISTING
     steps = STEPS
@@ -36,6 +38,11 @@ class CpuBackend(FromSpirv):
     def parent(self, target: Target, stage: str, data: bytes) -> Target:
         traits = () if target.trait("level") in WITH_FMA else ((SLOW_FMA, "yes"),)
         return replace(SPIRV, profile=target.profile, traits=traits)
+
+    def dialects(self) -> dict[str, Dialect]:
+        from clkiln.backends.cpu import dialect
+
+        return {**super().dialects(), LISTING: Dialect("ISA", dialect.read, has_places=False)}
 
     def finish(self, work: Work, image: bytes) -> Image:
         checks.every_kernel_present(

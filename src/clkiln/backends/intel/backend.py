@@ -15,7 +15,9 @@ from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks
 from clkiln.compiler.job import KERNELS
 from clkiln.compiler.kernels import encode_kernels
+from clkiln.compiler.listing.lines import Dialect
 from clkiln.compiler.options import DRIVER_OPTION, Options
+from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
 
@@ -25,6 +27,7 @@ _DEVICE_IP_VERSION = 0x4250
 
 class IntelBackend(FromSpirv):
     name = targets.BACKEND
+    vendor = "Intel"
     image_stage = ZEBIN
     assembly_stage = ASSEMBLY
     input_stages = (*FromSpirv.input_stages, ASSEMBLY)
@@ -65,6 +68,16 @@ class IntelBackend(FromSpirv):
 
     def takes(self, target: Target, stated: str) -> bool:
         return stated == target.name or super().takes(target, stated)
+
+    def measure(self, work: Work, image: bytes) -> dict[str, Measured]:
+        from clkiln.backends.intel.measure import measure
+
+        return measure(image)
+
+    def dialects(self) -> dict[str, Dialect]:
+        from clkiln.backends.intel import dialect
+
+        return {**super().dialects(), ASSEMBLY: Dialect("ISA", dialect.read, has_places=False)}
 
     def identity(self) -> str:
         tool = ocloc.installed()

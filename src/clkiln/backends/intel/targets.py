@@ -141,7 +141,7 @@ def target_name(gpu: Gpu) -> str:
 def _target(gpu: Gpu, tool: ocloc.Ocloc) -> Target:
     generation = gpu.generation
     too_new = not (tool.problem or acronym_for(gpu, tool))
-    lack = " (needs ocloc)" if tool.problem else " (not in this ocloc)" * too_new
+    lack = " (needs ocloc)" if tool.problem else " (not in this ocloc)" if too_new else ""
     return Target(
         target_name(gpu),
         BACKEND,
@@ -162,9 +162,10 @@ def _profile(generation: IntelGeneration) -> Profile:
         "cl_khr_fp64": generation.doubles,
         "cl_khr_subgroups": generation.khr_subgroups,
     }
+    image_macros = ["__IMAGE_SUPPORT__=1"] if generation.images else []
     return replace(
         PROFILE,
-        macros=("__OPENCL_VERSION__=300", *["__IMAGE_SUPPORT__=1"] * generation.images),
+        macros=("__OPENCL_VERSION__=300", *image_macros),
         extensions=tuple(name for names, on in offered.items() if on for name in names.split()),
         on_request=(),
     )

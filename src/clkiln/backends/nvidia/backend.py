@@ -12,6 +12,8 @@ from clkiln.backends.nvidia.steps import (
     MACHINE_STEPS,
     PTX,
     PTX_STEPS,
+    SASS,
+    USAGE,
     adopt_ptx,
     has_large_arguments,
 )
@@ -20,7 +22,9 @@ from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, Valu
 from clkiln.compiler import checks, clang
 from clkiln.compiler.backend import Backend, DeviceQueries
 from clkiln.compiler.job import SOURCE
+from clkiln.compiler.listing.lines import Dialect, Listing
 from clkiln.compiler.options import Options
+from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
@@ -58,6 +62,12 @@ class _Common(Backend):
         capability, oldest = generation(target).capability, int(found[1])
         newest = {"a": oldest, "f": oldest // 10 * 10 + 9, "": capability}[found[2]]
         return oldest <= capability <= newest
+
+    def dialects(self) -> dict[str, Dialect]:
+        from clkiln.backends.nvidia import ptx_dialect
+        from clkiln.compiler.listing import llvm
+
+        return {IR: llvm.DIALECT, PTX: Dialect("PTX", ptx_dialect.read)}
 
     def identity(self) -> str:
         return f"{super().identity()} {ptxas.identity()}"
@@ -97,7 +107,10 @@ class PtxBackend(_Common):
 
 class NvidiaBackend(_Common):
     name = targets.MACHINE_BACKEND
+    vendor = "NVIDIA"
     image_stage = CUBIN
+    listing_stage = SASS
+    report_stages = (USAGE,)
     steps = MACHINE_STEPS
     device_names = r"NVIDIA|GeForce|Tesla|Quadro"
 
@@ -119,6 +132,22 @@ class NvidiaBackend(_Common):
         if stage == SOURCE and not _ASSEMBLY.search(data):
             capability = _VOLTA if capability >= _VOLTA else min(GENERATIONS)
         return replace(targets.ptx_target(capability), profile=target.profile)
+
+    def measure(self, work: Work, image: bytes) -> dict[str, Measured]:
+        from clkiln.backends.nvidia.measure import measure
+
+        return measure(work, image)
+
+    def dialects(self) -> dict[str, Dialect]:
+        from clkiln.backends.nvidia import sass_dialect
+
+        return {**super().dialects(), SASS: Dialect("SASS", sass_dialect.read)}
+
+    def annotate_live(self, work: Work, listing: Listing) -> None:
+        from clkiln.backends.nvidia import sass_dialect
+
+        if listing.stage == SASS:
+            sass_dialect.annotate_live(work, listing)
 
     def fallbacks(self, parents: Sequence[Target]) -> Sequence[Target]:
         """The oldest PTX from each side of Volta."""

@@ -6,5 +6,9 @@ from clkiln.toolchain.components import COMPONENTS
 
 def disassemble(work: Work, cubin: bytes) -> bytes:
     """The code sections. Source lines show as `//## File` comments where the cubin has them."""
+    return nvdisasm(work, cubin, "--print-line-info")
+
+
+def nvdisasm(work: Work, cubin: bytes, *flags: str) -> bytes:
     tool = COMPONENTS["nvdisasm"].path("bin/nvdisasm")
-    return work.run([tool, "--print-code", "--print-line-info", work.write("job.cubin", cubin)])
+    return work.run([tool, "--print-code", *flags, work.write("job.cubin", cubin)])

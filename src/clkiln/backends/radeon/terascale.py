@@ -14,6 +14,7 @@ from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.ir import survey
 from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.listing.lines import Dialect
 from clkiln.compiler.target import Profile, Target
 from clkiln.compiler.work import Step, Work
 
@@ -115,12 +116,18 @@ def _generate(work: Work, ir: bytes) -> bytes:
 
 class TeraScaleBackend(Backend):
     name = "terascale"
+    vendor = "AMD"
     image_stage = assembly_stage = "s"
     steps = (*frontend.STEPS, Step(BITCODE, "ll", _with_builtins), Step("ll", "s", _generate))
     components = (LLVM,)
 
     def targets(self) -> Sequence[Target]:
         return [_target(chip, *row) for chip, row in _CHIPS.items()]
+
+    def dialects(self) -> dict[str, Dialect]:
+        from clkiln.compiler.listing import llvm
+
+        return {"ll": llvm.DIALECT, "s": Dialect("ISA")}
 
     def identity(self) -> str:
         states = [path.stat() for path in map(_library, _CHIPS) if path.exists()]

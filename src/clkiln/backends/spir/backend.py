@@ -19,6 +19,7 @@ from clkiln.compiler import checks, clang, frontend
 from clkiln.compiler.backend import DeviceQueries
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
+from clkiln.compiler.listing.lines import Dialect
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
@@ -88,6 +89,11 @@ class SpirBackend(FromSpirv):
 
     def parent(self, target: Target, stage: str, data: bytes) -> Target:
         return replace(SPIRV, profile=target.profile)
+
+    def dialects(self) -> dict[str, Dialect]:
+        from clkiln.compiler.listing import llvm
+
+        return {**super().dialects(), LISTING: Dialect("SPIR", llvm.read)}
 
     def finish(self, work: Work, image: bytes) -> Image:
         work.with_llvm(lowering.verified, image)

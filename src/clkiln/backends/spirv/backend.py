@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from clkiln.backends import queries
 from clkiln.backends.spirv import module, tools
@@ -13,7 +14,8 @@ from clkiln.compiler import checks, frontend
 from clkiln.compiler.backend import Backend, DeviceQueries
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
-from clkiln.compiler.options import Options
+from clkiln.compiler.listing.lines import Dialect
+from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 
@@ -34,6 +36,12 @@ class FromSpirv(Backend):
     def written_for(self, stage: str, data: bytes) -> str | None:
         is_ours = stage != IR or re.search(rb'(?m)^target triple = "spir', data)
         return SPIRV.name if is_ours else None
+
+    def dialects(self) -> dict[str, Dialect]:
+        from clkiln.backends.spirv import dialect
+        from clkiln.compiler.listing import llvm
+
+        return {IR: llvm.DIALECT, ASSEMBLY: Dialect("SPIR-V", dialect.read)}
 
     def takes(self, target: Target, stated: str) -> bool:
         return stated == SPIRV.name
@@ -92,6 +100,6 @@ def _check_as_asked(work: Work, summary: module.Summary) -> None:
 
 def driver_options(options: Options) -> str:
     words = [switch for switch in _DRIVER_SWITCHES if switch in options.switches]
-    words += [ARGUMENT_INFO] * (ARGUMENT_INFO in options.switches and not options.strip)
-    words += ["-g"] * options.debug + ["-cl-opt-disable"] * (options.optimisation == 0)
-    return " ".join(words)
+    if ARGUMENT_INFO in options.switches and not options.strip:
+        words.append(ARGUMENT_INFO)
+    return build_options(replace(options, standard="", switches=tuple(words)))

@@ -11,10 +11,10 @@ from itertools import accumulate
 from operator import or_
 from typing import NamedTuple
 
-from clkiln.analysis.dialects.amd import COMMENT
-from clkiln.analysis.flow import Block, blocks_of
-from clkiln.analysis.listing import Line, Listing
 from clkiln.backends.amd import operands
+from clkiln.backends.amd.dialect import COMMENT
+from clkiln.compiler.listing.flow import Block, blocks_of
+from clkiln.compiler.listing.lines import Line, Listing
 
 # A set of registers is an integer, with the scalars in its lowest bits.
 _BANKS = {"s": 0, "v": 128, "a": 384}
@@ -117,7 +117,8 @@ def _effect(line: Line, call: _Effect) -> _Effect:
         sets = [_mask(operand) for operand in re.split(r",(?![^\[]*\])", text)]
         results = _result_count(opcode, text)
         for position, mask in enumerate(sets):
-            writes |= mask * (position < results)
+            if position < results:
+                writes |= mask
             if position >= results or _UPDATES.match(opcode) or _PARTIAL.search(text):
                 reads |= mask
     if line.opcode in _CALLS:

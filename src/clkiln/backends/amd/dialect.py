@@ -1,13 +1,17 @@
 """AMD assembly, from the compiler, the disassembler or an editor."""
 
 import re
+from collections.abc import Iterator
 
-from clkiln.analysis.dialects import gnu
-from clkiln.analysis.dialects.common import classifier
-from clkiln.analysis.listing import Line
+from clkiln.compiler.listing.lines import Line
+from clkiln.compiler.listing.reading import Locations, classifier
 
 COMMENT = re.compile(r"(;|//).*")
 
+_LABEL = re.compile(r'\s*(?:"([^"]+)"|([\w.$]+)):')
+_FUNCTION = re.compile(r'(?m)^\s*\.(?:type\s+"?(.+?)"?\s*,\s*@function|amdhsa_kernel\s+(\S+))')
+_END = re.compile(r"\s*\.(size|section|rodata|data|amdgpu_metadata|amdhsa_kernel)\b")
+_OPCODE = re.compile(r"\s*([A-Za-z][\w.]*)(?!\s*=)(?:\s+|$)(.*)")
 # A call or a long jump first adds its target to the program counter.
 _ADDRESSED = re.compile(r'"?([\w.$]+)"?@(?:gotpc)?rel32@lo|\(([\w.$]+)-\.Lpost_getpc\d+\)&')
 _LEAVES = ("s_branch", "s_endpgm", "s_setpc_b64")
@@ -27,7 +31,7 @@ _category = classifier(
 def read(text: str) -> list[Line]:
     lines: list[Line] = []
     addressed: tuple[str, ...] = ()
-    for line, operands in gnu.statements(text, COMMENT):
+    for line, operands in _statements(text):
         lines.append(line)
         if not line.opcode:
             continue
@@ -41,3 +45,23 @@ def read(text: str) -> list[Line]:
         elif line.opcode.startswith(("s_branch", "s_cbranch", "s_call")):
             line.targets = (operands.rpartition(",")[2].strip(' "'),)
     return lines
+
+
+def _statements(text: str) -> Iterator[tuple[Line, str]]:
+    """Each line with its label, function, opcode and place set, and its operands."""
+    functions = {typed or kernel for typed, kernel in _FUNCTION.findall(text)}
+    locations, function = Locations(text), ""
+    for raw in text.split("\n"):
+        line, operands, code = Line(raw), "", COMMENT.sub("", raw).rstrip()
+        if label := _LABEL.match(code):
+            line.label, code = label[1] or label[2], code[label.end() :]
+            if line.label in functions:
+                function, locations.current = line.label, None
+        if _END.match(code):
+            function = ""
+        line.function = function
+        locations.follow(code)
+        if function and (instruction := _OPCODE.match(code)):
+            line.opcode, operands = instruction.groups()
+            line.source = locations.current
+        yield line, operands

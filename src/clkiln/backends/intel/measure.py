@@ -1,11 +1,10 @@
-"""Intel: figures from a zebin's description of its kernels."""
+"""Figures from a zebin's description of its kernels."""
 
-from clkiln.analysis.resources import Measured, Outputs, Resources
 from clkiln.backends.intel import zebin
-from clkiln.compiler.work import Work
+from clkiln.compiler.resources import Measured, Resources
 
 
-def measure(work: Work, image: bytes, outputs: Outputs) -> dict[str, Measured]:
+def measure(image: bytes) -> dict[str, Measured]:
     return {name: Measured(_resources(own)) for name, own in zebin.resources(image).items()}
 
 

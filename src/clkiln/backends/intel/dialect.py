@@ -2,8 +2,8 @@
 
 import re
 
-from clkiln.analysis.dialects.common import classifier
-from clkiln.analysis.listing import Line
+from clkiln.compiler.listing.lines import Line
+from clkiln.compiler.listing.reading import classifier
 
 _SECTION = re.compile(r"\.section\s+(?:\.text\.(\S+))?")
 _LABEL = re.compile(r"(\w+):")
@@ -37,7 +37,8 @@ def read(text: str) -> list[Line]:
 
 def _describe(line: Line, predicate: str, opcode: str, rest: str) -> None:
     # Only the comment says what a message does.
-    line.opcode, line.category = opcode, _category(opcode + rest * opcode.startswith("send"))
+    line.opcode = opcode
+    line.category = _category(opcode + rest if opcode.startswith("send") else opcode)
     operands, name = rest.partition("//")[0], opcode.partition(".")[0]
     if name in _JUMPS.split("|") or name.startswith("call"):
         line.targets = tuple(_TARGET.findall(operands)[:1])

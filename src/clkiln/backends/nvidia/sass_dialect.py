@@ -2,8 +2,11 @@
 
 import re
 
-from clkiln.analysis.dialects.common import classifier, place
-from clkiln.analysis.listing import Line
+from clkiln.backends.nvidia import sass
+from clkiln.backends.nvidia.steps import CUBIN
+from clkiln.compiler.listing.lines import Line, Listing
+from clkiln.compiler.listing.reading import classifier, place
+from clkiln.compiler.work import Work
 
 _FUNCTION = re.compile(r"\.type\s+(\S+),@function")
 _LABEL = re.compile(r"(\S+):")
@@ -68,7 +71,7 @@ def _drop_padding(lines: list[Line]) -> None:
                 unused.opcode, unused.category, unused.source, unused.targets = "", "", None, ()
 
 
-def pressure(text: str) -> dict[str, list[tuple[int, int | None]]]:
+def _pressure(text: str) -> dict[str, list[tuple[int, int | None]]]:
     """From `--print-life-ranges`: by function, each instruction's vector and uniform registers."""
     found: dict[str, list[tuple[int, int | None]]] = {}
     heading: list[str] = []
@@ -82,3 +85,13 @@ def pressure(text: str) -> dict[str, list[tuple[int, int | None]]]:
             uniform = int(row["UGPR"] or 0) if "UGPR" in row else None
             found.setdefault(line.function, []).append((int(row.get("GPR") or 0), uniform))
     return found
+
+
+def annotate_live(work: Work, listing: Listing) -> None:
+    text = sass.nvdisasm(
+        work, work.stage(CUBIN), "--print-life-ranges", "--life-range-mode", "count"
+    )
+    for function, counts in _pressure(text.decode(errors="replace")).items():
+        lines = [listing.lines[index] for index in listing.functions[function]]
+        for line, pair in zip((line for line in lines if line.opcode), counts, strict=True):
+            line.live, line.live_scalar = pair

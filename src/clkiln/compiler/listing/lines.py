@@ -1,10 +1,11 @@
 """A text stage, line by line: what each line does, where it leads, and where it came from."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from clkiln.analysis.errors import AnalysisError
+from clkiln.compiler.errors import AnalysisError
 
 CATEGORIES = ("arithmetic", "scalar", "memory", "local", "image", "control", "sync", "other")
 
@@ -29,6 +30,15 @@ class Line:
     # Registers in use at this instruction, where that is known.
     live: int | None = None
     live_scalar: int | None = None
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The language of a text stage."""
+
+    label: str  # as Studio shows it
+    read: Callable[[str], list[Line]] | None = None  # None if its instructions are not understood
+    has_places: bool = True  # whether line tables show in it
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from clkiln.analysis.listing import Listing
+from clkiln.compiler.listing.lines import Listing
 
 Edges = Mapping[int, Sequence[int]]
 
@@ -66,7 +66,7 @@ def blocks_of(listing: Listing, function: str, base: int = 0) -> list[Block]:
     end, blocks = base + len(groups), []
     for number, group in enumerate(groups, base):
         last = lines[group[-1]]
-        following = [number + 1] * last.falls_through
+        following = [number + 1] if last.falls_through else []
         following += [starts[target] for target in last.targets if target in starts]
         called = [t for index in group for t in lines[index].targets if t not in labels]
         blocks.append(

@@ -3,8 +3,8 @@
 import posixpath
 import re
 
-from clkiln.analysis.dialects.common import classifier, place
-from clkiln.analysis.listing import Line, Place
+from clkiln.compiler.listing.lines import Dialect, Line, Place
+from clkiln.compiler.listing.reading import classifier, place
 
 _NAME = r'(?:"([^"]*)"|([\w.$-]+))'
 _DEFINITION = re.compile(rf"define [^@]*@{_NAME}")
@@ -81,3 +81,6 @@ def _places(text: str) -> dict[str, Place | None]:
             path = posixpath.join(file.get("directory", ""), file.get("filename", ""))
             found[number] = place(_name(path, ""), int(node.get("line", 0)))
     return found
+
+
+DIALECT = Dialect("LLVM IR", read)

@@ -2,8 +2,8 @@
 
 import re
 
-from clkiln.analysis.dialects.common import classifier, place, unescaped
-from clkiln.analysis.listing import Line
+from clkiln.compiler.listing.lines import Line
+from clkiln.compiler.listing.reading import classifier, place, unescaped
 
 _STATEMENT = re.compile(r"\s*(?:(%\S+) = )?(Op\w+) ?(.*)")
 _ENTRY = re.compile(r'OpEntryPoint Kernel (%\S+) "(.*?)"')

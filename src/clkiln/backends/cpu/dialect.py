@@ -2,8 +2,8 @@
 
 import re
 
-from clkiln.analysis.dialects.common import classifier
-from clkiln.analysis.listing import Line
+from clkiln.compiler.listing.lines import Line
+from clkiln.compiler.listing.reading import classifier
 
 _VARIANT = re.compile(r"# kernel (.+?): (.*)")
 _LABEL = re.compile(r"<(.+)>:")

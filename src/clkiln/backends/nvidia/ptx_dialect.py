@@ -2,8 +2,8 @@
 
 import re
 
-from clkiln.analysis.dialects.common import Locations, classifier
-from clkiln.analysis.listing import Line
+from clkiln.compiler.listing.lines import Line
+from clkiln.compiler.listing.reading import Locations, classifier
 
 _COMMENT = re.compile(r'("[^"\n]*")|//.*|/\*(?s:.*?)\*/')
 _HEAD = re.compile(r"\.(?:entry|func)\s*(?:\([^()]*\))?\s*([\w$%]+)[^;{]*\{")

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from clkiln.analysis.listing import Place
+from clkiln.compiler.listing.lines import Place
 
 _QUOTED = r'"((?:[^"\\]|\\.)*)"'
 _FILE = re.compile(rf"(?m)^\s*\.file\s+(\d+)\s+{_QUOTED}(?:[ \t]+{_QUOTED})?")

@@ -1,1 +1,0 @@
-"""One reader for each kind of text stage. Each has `read(text) -> list[Line]`."""

@@ -1,1 +1,0 @@
-"""For each vendor, the figures in its images and the shape of its compute units."""

@@ -1,0 +1,1 @@
+"""Text stages, line by line, and what the back ends' readers of them share."""
