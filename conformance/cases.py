@@ -23,7 +23,7 @@ from conformance.devices import open_queue
 from conformance.folder import SOURCE, Folder
 from conformance.images import load_image, usable_targets
 from conformance.isolation import Outcome
-from conformance.launch import Argument, Buffer, Launch, Local, Picture, run_once
+from conformance.launch import Buffer, Given, ImageArgument, Launch, Local, run_once
 
 CASES = Path(__file__).resolve().parent.parent / "tests" / "cases"
 EXPECTED: dict[str, list[int]] = json.loads((CASES / "expected.json").read_text())
@@ -59,12 +59,12 @@ def _launches(name: str) -> Iterator[tuple[Launch, list[int]]]:
         yield replace(plain, kernel="k_args", arguments=[out, extra[0]]), extra[1]
 
 
-def _with_arguments(name: str) -> tuple[Argument, list[int]] | None:
+def _with_arguments(name: str) -> tuple[Given, list[int]] | None:
     """The second argument of a case's `k_args`, and the result."""
     match name:
         case "image_sampler":
             pixels = np.arange(256, dtype=np.float32).reshape(8, 8, 4)
-            return Picture(pixels), [4 * (i - (i % 8 > 0)) + 8 for i in range(64)]
+            return ImageArgument(pixels), [4 * (i - (i % 8 > 0)) + 8 for i in range(64)]
         case "local_memory":
             return Local(64), [i ^ 15 for i in range(64)]
         case "struct_by_value":

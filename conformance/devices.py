@@ -7,16 +7,17 @@ from collections.abc import Sequence
 import pyopencl as cl
 
 from clkiln.bundle.errors import Error
+from clkiln.runtime.devices import all_devices
 
 
 def find_device(platform: str) -> cl.Device:
     """The first device of the one platform whose name, vendor or version has this text."""
-    try:
-        platforms = {f"{p.name} ({p.vendor}, {p.version})": p for p in cl.get_platforms()}
-    except cl.Error as error:
-        raise Error(f"no OpenCL driver is installed: {error}") from None
+    with_devices = [device.platform for device in all_devices()]
+    platforms = {f"{p.name} ({p.vendor}, {p.version})": p for p in with_devices}
+    if not platforms:
+        raise Error("no OpenCL driver is installed")
     matches = [p for title, p in platforms.items() if platform.lower() in title.lower()]
-    if len(matches) != 1 or not matches[0].get_devices():
+    if len(matches) != 1:
         raise Error(
             f"--platform {platform!r} must match one platform with a device, among:\n  "
             + "\n  ".join(platforms)

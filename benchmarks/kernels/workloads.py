@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from conformance.launch import Buffer, Launch, Local, Picture
+from conformance.launch import Buffer, ImageArgument, Launch, Local
 from conformance.real_kernels import darktable, hashcat
 
 _GROUP = 256
@@ -88,7 +88,11 @@ def _image_size(shrink: int) -> tuple[int, int]:
 def _bilateral(shrink: int) -> Launch:
     width, height = _image_size(shrink)
     pixels = _random(height * width * 4).reshape(height, width, 4)
-    arguments = [Picture(pixels), Picture(np.zeros_like(pixels), output=True), np.int32(3)]
+    arguments = [
+        ImageArgument(pixels),
+        ImageArgument(np.zeros_like(pixels), output=True),
+        np.int32(3),
+    ]
     return Launch("bilateral", (width, height), (16, 16), arguments)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conformance.launch import Argument, Buffer, Launch, Local, Picture, Sampler
+from conformance.launch import Buffer, Given, ImageArgument, Launch, Local, Sampler
 
 _TYPES = {
     "char": "i1",
@@ -68,7 +68,7 @@ class Block:
 
     def _subtest(self, section: list[tuple[str, str]]) -> Subtest:
         settings = {**_DEFAULTS, **self.config, **dict(section)}
-        arguments: dict[int, Argument] = {}
+        arguments: dict[int, Given] = {}
         expected: dict[int, Expectation] = {}
         for words in (value.split() for key, value in section if key == "arg_in"):
             arguments[int(words[0])] = _argument(words[1:])
@@ -91,7 +91,7 @@ class Block:
         return Subtest(settings.get("name", ""), launch, [expected[i] for i in sorted(expected)])
 
 
-def _output(words: list[str], given: Argument | None) -> tuple[Argument, Expectation]:
+def _output(words: list[str], given: Given | None) -> tuple[Given, Expectation]:
     tolerance, in_ulp = 0.0, words[-1] == "ulp"
     if "tolerance" in words:
         position = words.index("tolerance")
@@ -108,7 +108,7 @@ def _output(words: list[str], given: Argument | None) -> tuple[Argument, Expecta
     return output, Expectation(values, tolerance, in_ulp)
 
 
-def _argument(words: list[str]) -> Argument:
+def _argument(words: list[str]) -> Given:
     def after(key: str) -> str:
         return words[words.index(key) + 1].upper()
 
@@ -126,10 +126,10 @@ def _argument(words: list[str]) -> Argument:
             height, width = int(after("image_height")), int(after("image_width"))
             data = _array(kind, words[2 : words.index("image_type")], height * width)
             order, channel_type = after("image_channel_order"), after("image_channel_data_type")
-            return Picture(data.reshape(height, width, -1), False, order, channel_type)
+            return ImageArgument(data.reshape(height, width, -1), False, order, channel_type)
         case ["sampler", *_]:
             normalized = after("normalized_coords") == "1"
-            return Sampler(normalized, after("addressing_mode"), after("filter_mode"))
+            return Sampler(normalized, after("addressing_mode"), after("filter_mode") == "LINEAR")
     return _array(words[0], words[1:], 1)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from conformance.launch import Argument, Buffer, Launch, Local, Picture
+from conformance.launch import Buffer, Given, ImageArgument, Launch, Local
 
 TOLERANCE = 1e-3  # darktable builds with -cl-fast-relaxed-math
 _BAYER = np.uint32(0x94949494)
@@ -17,7 +17,7 @@ def _photograph(width: int, height: int, seed: int) -> np.ndarray:
     return (ramps.astype(np.float32) + noise) / 256
 
 
-def _value(value: object) -> Argument:
+def _value(value: object) -> Given:
     """A tuple is a vector, and a list is a buffer of floats."""
     match value:
         case int():
@@ -34,15 +34,15 @@ def _value(value: object) -> Argument:
 def launches(width: int, height: int) -> dict[str, list[Launch]]:
     """By program. Both sizes must be multiples of 16."""
     pixels = _photograph(width, height, 1)
-    rgb, other = Picture(pixels), Picture(_photograph(width, height, 2))
-    lab = Picture(pixels * np.float32([100, 80, 80, 1]) - np.float32([0, 40, 40, 0]))
-    raw = Picture(pixels[..., :1].copy(), order="R")
-    out = Picture(np.zeros_like(pixels), output=True)
-    raw_out = Picture(np.zeros_like(raw.data), output=True, order="R")
+    rgb, other = ImageArgument(pixels), ImageArgument(_photograph(width, height, 2))
+    lab = ImageArgument(pixels * np.float32([100, 80, 80, 1]) - np.float32([0, 40, 40, 0]))
+    raw = ImageArgument(pixels[..., :1].copy(), order="R")
+    out = ImageArgument(np.zeros_like(pixels), output=True)
+    raw_out = ImageArgument(np.zeros_like(raw.data), output=True, order="R")
     size = (width, height)
     weights = [1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16]
     square = [a * b for a in weights for b in weights]
-    disc = Picture(np.float32(square).reshape(5, 5, 1), order="R")
+    disc = ImageArgument(np.float32(square).reshape(5, 5, 1), order="R")
     warp = [0.9375, 0.03125, 2.25, -0.03125, 0.96875, 3.5, 0.0, 0.0, 1.0]
     lift, gain = (0.02, 0.01, 0.03, 0.0), (1.1, 1.0, 0.9, 1.0)
     flat = Buffer(pixels), Buffer(out.data, output=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from clkiln.bundle.model import Argument, Kernel
-from clkiln.launch.arguments import ByValue, Local, Sampler, parse_argument
+from clkiln.launch.arguments import Local, Sampler, parse_argument
 from clkiln.launch.errors import LaunchError
 from clkiln.launch.invocation import Invocation, bind
 
@@ -23,12 +23,12 @@ SAMPLER = Argument("x", "sampler_t", "sampler", "private")
 @pytest.mark.parametrize(
     ("text", "parameter", "expected"),
     [
-        ("float:2", value("float", 4), ByValue(struct.pack("f", 2))),
-        ("-1.5f", value("float", 4), ByValue(struct.pack("f", -1.5))),
-        ("float:inf", value("real", 4), ByValue(struct.pack("f", np.inf))),
-        ("0xff", value("ulong", 8), ByValue(struct.pack("Q", 255))),
-        ("int3:1,2,3", value("int3", 16), ByValue(struct.pack("4i", 1, 2, 3, 0))),
-        ("int2:5", value("int2", 8), ByValue(struct.pack("2i", 5, 5))),
+        ("float:2", value("float", 4), struct.pack("f", 2)),
+        ("-1.5f", value("float", 4), struct.pack("f", -1.5)),
+        ("float:inf", value("real", 4), struct.pack("f", np.inf)),
+        ("0xff", value("ulong", 8), struct.pack("Q", 255)),
+        ("int3:1,2,3", value("int3", 16), struct.pack("4i", 1, 2, 3, 0)),
+        ("int2:5", value("int2", 8), struct.pack("2i", 5, 5)),
         ("float4[16]", pointer("float4", "local"), Local(256)),
         ("sampler:repeat,linear,normalized", SAMPLER, Sampler(True, "repeat", True)),
     ],

@@ -26,7 +26,7 @@ def check(given: dict[str, Any]) -> int:
         else:
             bound = check_kernel(subject_from(given), invocation_from(given["kernel"], given), log)
             size = ",".join(map(str, bound.local_size or ()))
-            checked, status = f"{bound.kernel.name}, in work-groups of {size}", 0
+            checked, status = f"{bound.kernel}, in work-groups of {size}", 0
     finally:
         for finding in log.findings.values():
             for line in _describe(finding, finder):

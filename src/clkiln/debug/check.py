@@ -19,7 +19,7 @@ from clkiln.debug.findings import Log
 from clkiln.debug.foreground import run_in_foreground, session_folder
 from clkiln.inputs import Input, is_bundle, is_source
 from clkiln.launch.errors import LaunchError
-from clkiln.launch.invocation import Bound, Extent, Invocation, bind, open_program
+from clkiln.launch.invocation import Extent, Invocation, Launch, bind, open_program
 from clkiln.launch.isolation import isolated
 
 _DEFAULT_GROUP = 256
@@ -50,7 +50,7 @@ def check_application(words: Sequence[str], log: Log) -> int:
         return run_in_foreground(command, environment)
 
 
-def check_kernel(subject: Input, invocation: Invocation, log: Log) -> Bound:
+def check_kernel(subject: Input, invocation: Invocation, log: Log) -> Launch:
     driver = oclgrind.find_driver()
     with ExitStack() as stack:
         if is_source(subject.path) and not subject.links:
@@ -128,10 +128,10 @@ def _as_spir(stack: ExitStack, subject: Input, spirv: bytes) -> Program:
     return open_program(stack, Input(str(file), subject.settings, ("spir",), ("-g",)), "")
 
 
-def _launch(code: _OclgrindInput, bound: Bound) -> None:
+def _launch(code: _OclgrindInput, bound: Launch) -> None:
     import pyopencl as cl
 
-    from clkiln.launch.enqueue import launch
+    from clkiln.launch.enqueue import run_kernel
     from clkiln.runtime import driver
 
     # Some of oclgrind's own failures go past its log.
@@ -143,5 +143,4 @@ def _launch(code: _OclgrindInput, bound: Bound) -> None:
         driver.finish(handle, devices, os.fsencode(code.options), [])
     except driver.DriverError as error:
         raise DebugError(f"oclgrind cannot build this program: {error}\n{error.log}") from None
-    queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-    launch(queue, cl.Program.from_int_ptr(handle, retain=False), bound, read=False)
+    run_kernel(context, cl.Program.from_int_ptr(handle, retain=False), bound, read=False)

@@ -12,7 +12,7 @@ from clkiln.bundle.reader import Bundle, Program
 from clkiln.debug.errors import DebugError
 from clkiln.debug.foreground import session_folder
 from clkiln.inputs import Input, is_bundle
-from clkiln.launch.invocation import Bound, Extent, Invocation, bind, open_program
+from clkiln.launch.invocation import Extent, Invocation, Launch, bind, open_program
 from clkiln.toolchain.process import python_command
 
 
@@ -30,7 +30,7 @@ class _LaunchRequest:
     targets: frozenset[str]
     options: tuple[str, ...]
     key: str | None
-    bound: Bound
+    bound: Launch
 
 
 def prepare(
@@ -51,7 +51,7 @@ def prepare(
     return DebugLaunch(list(map(str, python_command(__name__, file))), work_item)
 
 
-def _within(work_item: Extent, bound: Bound) -> Extent:
+def _within(work_item: Extent, bound: Launch) -> Extent:
     first = (*(bound.offset or ()), 0, 0, 0)[:3]
     last = [
         start + size - 1 for start, size in zip(first, (*bound.global_size, 1, 1), strict=False)
@@ -77,13 +77,12 @@ def _debuggable(program: Program, path: str) -> frozenset[str]:
 def main() -> None:
     import pyopencl as cl
 
-    from clkiln.launch.enqueue import launch
+    from clkiln.launch.enqueue import run_kernel
     from clkiln.launch.outputs import output_lines
     from clkiln.runtime.loader import LoadSettings, load_program
 
     request: _LaunchRequest = pickle.loads(Path(sys.argv[1]).read_bytes())
     context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
-    queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
     settings = LoadSettings(
         request.options, request.key, cache=False, targets=request.targets.__contains__
     )
@@ -92,7 +91,7 @@ def main() -> None:
             loaded = load_program(
                 context, bundle.program(request.program, request.variant), settings
             )
-        for line in output_lines(launch(queue, loaded.program, request.bound).outputs):
+        for line in output_lines(run_kernel(context, loaded.program, request.bound)[0]):
             print(line)
     except Error as error:
         sys.exit(f"clkiln: error: {error}")

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -32,18 +32,18 @@ _EXAMPLES = {
 
 
 @dataclass(frozen=True)
-class ByValue:
-    data: bytes
-
-
-@dataclass(frozen=True)
 class Buffer:
-    data: Array | None  # None for a null pointer
+    data: Array
+    output: bool = False  # whether it is read back after the launch
 
 
 @dataclass(frozen=True)
-class Picture:
+class ImageArgument:
     data: Array  # the last axis is the channels
+    output: bool = False
+    order: str = ""  # such as RGBA; by default it follows from the data, as the type does
+    channel_type: str = ""
+    type_name: str = "image2d_t"
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,12 @@ class Sampler:
     linear: bool
 
 
-Given = ByValue | Buffer | Picture | Local | Sampler
+# None is a null pointer. Bytes and NumPy values are passed by value.
+Given = Buffer | ImageArgument | Local | Sampler | bytes | Array | np.generic | None
+
+
+def is_output(given: Given) -> TypeGuard[Buffer | ImageArgument]:
+    return isinstance(given, Buffer | ImageArgument) and given.output
 
 
 def parse_argument(text: str, parameter: Argument) -> Given:
@@ -68,20 +73,30 @@ def parse_argument(text: str, parameter: Argument) -> Given:
     if parameter.kind == "sampler" and re.fullmatch(r"sampler(:.*)?", text):
         return _sampler(text.partition(":")[2])
     if parameter.kind == "pointer" and text == "null" and parameter.address_space != "local":
-        return Buffer(None)
+        return None
     declared = re.fullmatch(_TYPE, parameter.type_name.rstrip("* "))
     if parameter.kind == "value" and declared and re.match(r"[-+.\d]", text):
         text = f"{declared[0]}:{text}"
     data = _array(text.replace(" ", "") if text[:1] != "@" else text, parameter.kind)
     if parameter.kind == "image":
-        return Picture(data)
+        return ImageArgument(
+            data, _is_writable(parameter), type_name=parameter.type_name or "image2d_t"
+        )
     if declared:
         _check_elements(data.dtype, declared["scalar"], parameter.kind)
+    if parameter.kind == "pointer" and parameter.address_space == "local":
+        return Local(data.nbytes)
     if parameter.kind == "pointer":
-        return Local(data.nbytes) if parameter.address_space == "local" else Buffer(data)
+        return Buffer(data, _is_writable(parameter))
     if data.nbytes != parameter.size:
         raise LaunchError(f"takes {parameter.size} bytes, not {data.nbytes}")
-    return ByValue(data.tobytes())
+    return data.tobytes()
+
+
+def _is_writable(parameter: Argument) -> bool:
+    if parameter.kind == "image":
+        return parameter.access != "read_only"
+    return parameter.address_space == "global" and "const" not in parameter.qualifiers.split()
 
 
 def _check_elements(given: np.dtype[Any], declared: str, kind: str) -> None:

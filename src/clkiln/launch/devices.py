@@ -1,6 +1,5 @@
 """The installed OpenCL devices: what each supports, and which one a launch gets."""
 
-import contextlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from clkiln.bundle.reader import Program
 from clkiln.launch.errors import LaunchError, NoDevice
 from clkiln.runtime import driver
 from clkiln.runtime.choice import verdicts
+from clkiln.runtime.devices import all_devices
 
 _TYPES = {"gpu": cl.device_type.GPU, "cpu": cl.device_type.CPU}
 
@@ -43,11 +43,7 @@ class Installed:
 
 
 def installed_devices() -> list[Installed]:
-    devices: list[cl.Device] = []
-    with contextlib.suppress(cl.Error):  # how OpenCL says that there are none
-        for platform in cl.get_platforms():
-            with contextlib.suppress(cl.Error):
-                devices += platform.get_devices()
+    devices = all_devices()
     if not devices:
         raise NoDevice("no OpenCL device is installed")
     return [Installed(number, device) for number, device in enumerate(devices)]

@@ -9,7 +9,7 @@ from clkiln.bundle.reader import Program
 from clkiln.compiler.errors import suggestion
 from clkiln.compiler.kernels import signature
 from clkiln.inputs import Input
-from clkiln.launch.arguments import Given, parse_argument
+from clkiln.launch.arguments import Given, is_output, parse_argument
 from clkiln.launch.errors import LaunchError
 
 Extent = tuple[int, ...]
@@ -25,14 +25,15 @@ class Invocation:
 
 
 @dataclass(frozen=True)
-class Bound:
-    """An invocation that fits its kernel."""
+class Launch:
+    """An invocation with its arguments as data, which several builds can be given."""
 
-    kernel: Kernel
+    kernel: str
     global_size: Extent
     local_size: Extent | None
-    offset: Extent | None
-    arguments: tuple[Given, ...]
+    arguments: Sequence[Given]
+    offset: Extent | None = None
+    output_names: Sequence[str] = ()
 
 
 def open_program(
@@ -61,7 +62,7 @@ def _find_kernel(name: str, kernels: Sequence[Kernel]) -> Kernel:
     raise LaunchError(f"there is no kernel {name!r}{hint} The kernels are:{listed}")
 
 
-def bind(invocation: Invocation, kernels: Sequence[Kernel]) -> Bound:
+def bind(invocation: Invocation, kernels: Sequence[Kernel]) -> Launch:
     """Raises `LaunchError`, with the kernel's real signature, if the two do not fit."""
     kernel = _find_kernel(invocation.kernel, kernels)
     try:
@@ -69,7 +70,11 @@ def bind(invocation: Invocation, kernels: Sequence[Kernel]) -> Bound:
         arguments = _arguments(invocation.arguments, kernel)
     except LaunchError as error:
         raise LaunchError(f"{error}\n  kernel {signature(kernel)}") from None
-    return Bound(kernel, invocation.global_size, local_size, invocation.offset, arguments)
+    names = [one.name or f"arg{number}" for number, one in enumerate(kernel.arguments, 1)]
+    outputs = [name for name, given in zip(names, arguments, strict=True) if is_output(given)]
+    return Launch(
+        kernel.name, invocation.global_size, local_size, arguments, invocation.offset, outputs
+    )
 
 
 def _arguments(texts: Sequence[str], kernel: Kernel) -> tuple[Given, ...]:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import pyopencl as cl
 
 from clkiln.backends.matching import matching_targets
+from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.reader import Program
 from clkiln.inputs import Input, is_bundle, is_source
 from clkiln.launch.arguments import Array
 from clkiln.launch.devices import Installed, candidates
-from clkiln.launch.enqueue import launch
+from clkiln.launch.enqueue import run_kernel
 from clkiln.launch.errors import NoFittingDevice
 from clkiln.launch.invocation import Invocation, bind, open_program
 from clkiln.runtime.choice import verdicts
@@ -44,19 +45,18 @@ def run(
             tied.get(file) or open_program(stack, file, invocation.kernel, _best_target(chosen))
             for file in files
         ]
-        bound = bind(invocation, programs[0].kernels)
+        launch = bind(invocation, programs[0].kernels)
         for other in programs[1:]:
             bind(invocation, other.kernels)
         context = cl.Context([chosen.device])
-        queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
         loaded = [
             load_program(context, program, _load_settings(file, program))
             for file, program in zip(files, programs, strict=True)
         ]
-        first = [launch(queue, one.program, bound) for one in loaded]
+        outputs = [run_kernel(context, one.program, launch)[0] for one in loaded]
         # The builds take turns, so that a change of clock speed meets both.
         rounds = [
-            [launch(queue, one.program, bound, read=False).seconds for one in loaded]
+            [run_kernel(context, one.program, launch, read=False)[1] for one in loaded]
             for _ in range(repeats)
         ]
         return [
@@ -64,7 +64,7 @@ def run(
                 file.path,
                 chosen.title,
                 loaded[index].choices[0].taken.image.target,
-                first[index].outputs,
+                outputs[index],
                 statistics.median(times[index] for times in rounds) if rounds else None,
             )
             for index, file in enumerate(files)
@@ -72,8 +72,6 @@ def run(
 
 
 def _best_target(device: Installed) -> tuple[str, ...]:
-    from clkiln.backends.registry import CATALOGUE
-
     *named, through_driver = device.targets
     # SPIR is the older and less exact way to a driver that compiles in any case.
     return (next((n for n in named if n != "spir" and CATALOGUE.knows(n)), through_driver),)

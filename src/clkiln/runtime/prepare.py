@@ -1,12 +1,12 @@
 """Fill the disk cache ahead of an application's first start."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import pyopencl
 
 from ..bundle.reader import Bundle, Program
+from .devices import all_devices
 from .errors import LoadError
 from .loader import LoadSettings, load_program
 
@@ -21,13 +21,17 @@ def prepare(programs: Sequence[Program], settings: LoadSettings) -> Iterator[str
     """Load each program on each installed device, and yield a line about each load."""
     settings = replace(settings, always_cache=True)
     failures: dict[Program, list[str]] = {program: [] for program in programs}
-    for context in _contexts():
+    for device in all_devices():
+        try:
+            context = pyopencl.Context([device])
+        except pyopencl.Error:  # a device that does not work needs no cache
+            continue
         for program in programs:
             try:
                 (choice,) = load_program(context, program, settings).choices
             except LoadError as error:
                 failures.get(program, []).append(str(error))
-                yield f"{context.devices[0].name}: {program}: no image loads"
+                yield f"{device.name}: {program}: no image loads"
                 continue
             failures.pop(program, None)
             if choice.compiled and not choice.cached:
@@ -42,18 +46,3 @@ def prepare(programs: Sequence[Program], settings: LoadSettings) -> Iterator[str
     if failures:
         reasons = [reason for each in failures.values() for reason in each]
         raise LoadError("\n".join(reasons) or "no OpenCL device is installed")
-
-
-def _contexts() -> Iterator[pyopencl.Context]:
-    """One for each device that works."""
-    devices: list[pyopencl.Device] = []
-    with suppress(pyopencl.Error):
-        for platform in pyopencl.get_platforms():
-            with suppress(pyopencl.Error):
-                devices += platform.get_devices()
-    for device in devices:
-        try:
-            context = pyopencl.Context([device])
-        except pyopencl.Error:
-            continue
-        yield context

@@ -16,14 +16,14 @@ from fastapi.staticfiles import StaticFiles
 from clkiln import __version__
 from clkiln.studio import bundles, targets, views
 from clkiln.studio.guard import Guard
-from clkiln.studio.launch import Launch
+from clkiln.studio.launch import StudioLaunch
 from clkiln.studio.stream import EventStream
 from clkiln.studio.workspace import StudioProject
 
 _LARGEST_REQUEST = 256 << 20
 
 
-def create_app(launch: Launch) -> Guard:
+def create_app(launch: StudioLaunch) -> Guard:
     app = FastAPI(openapi_url=None)
     launch_id = secrets.token_bytes()
 
@@ -62,7 +62,7 @@ def create_app(launch: Launch) -> Guard:
     return Guard(app, max(_LARGEST_REQUEST, 2 * launch.settings.limits.source_size))
 
 
-def _first_work(launch: Launch, launch_id: bytes) -> dict[str, Any]:
+def _first_work(launch: StudioLaunch, launch_id: bytes) -> dict[str, Any]:
     """Read at each load of the page, so that a reload takes up what another editor has saved."""
     files = launch.read_files()
     return {

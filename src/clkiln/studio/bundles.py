@@ -13,7 +13,7 @@ from clkiln.analysis.audit.report import AuditReport, audit
 from clkiln.bundle.reader import Bundle, StoredImage
 from clkiln.compiler.kernels import signature
 from clkiln.compiler.limits import size_text
-from clkiln.studio.launch import Launch
+from clkiln.studio.launch import StudioLaunch
 from clkiln.studio.stream import RequestSession
 from clkiln.studio.targets import abbreviate, is_il
 from clkiln.studio.workspace import Strict, StudioProject, open_workspace
@@ -28,7 +28,7 @@ class Order(Strict):
     compress: bool = False
 
 
-def precompile(order: Order, launch: Launch, session: RequestSession) -> None:
+def precompile(order: Order, launch: StudioLaunch, session: RequestSession) -> None:
     def tell(done: int, total: int, name: str) -> None:
         session.send({"type": "progress", "done": done, "total": total})
 
@@ -72,7 +72,7 @@ def command_line(request: api.Request, output: str) -> str:
     return shlex.join([*words, *request.options, *(name for name, on in switches.items() if on)])
 
 
-def inspect(data: bytes, name: str, launch: Launch, session: RequestSession) -> None:
+def inspect(data: bytes, name: str, launch: StudioLaunch, session: RequestSession) -> None:
     with Bundle(io.BytesIO(data), name, launch.settings.limits.image_size) as bundle:
         bundle.check()
         session.send({"type": "inspection", "contents": _contents(bundle, len(data))})

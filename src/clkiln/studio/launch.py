@@ -17,7 +17,7 @@ from clkiln.studio.targets import expand
 
 
 @dataclass(frozen=True)
-class Launch:
+class StudioLaunch:
     settings: Settings
     folders: tuple[Path, ...] = ()  # searched for includes, and all of the disk that they reach
     # The rest only fills in the page.
@@ -36,7 +36,7 @@ class Launch:
 
 def launch_from(
     files: Sequence[str], options: Sequence[str], targets: Sequence[str], settings: Settings
-) -> Launch:
+) -> StudioLaunch:
     if files and not is_source(files[0]):
         raise UsageError(f"{files[0]} is not OpenCL C; to inspect a .clbin, drop it on the page")
     for file in files:
@@ -49,7 +49,7 @@ def launch_from(
     if len(tabs) < len(set(paths)):
         raise UsageError("two of the files have the same name; give their folders with -I")
     folders = [folder.resolve() for folder in (*(path.parent for path in paths[:1]), *included)]
-    return Launch(
+    return StudioLaunch(
         settings,
         tuple(dict.fromkeys(folders)),
         tabs,

@@ -11,7 +11,7 @@ import uvicorn
 
 from clkiln.bundle.errors import Error
 from clkiln.studio.app import create_app
-from clkiln.studio.launch import Launch
+from clkiln.studio.launch import StudioLaunch
 from clkiln.studio.stream import EventStream
 
 _LOOPBACK = "127.0.0.1"
@@ -26,7 +26,7 @@ class _Server(uvicorn.Server):
 
 
 def serve(
-    launch: Launch, port: int | None, announce: Callable[[str], None], *, browser: bool
+    launch: StudioLaunch, port: int | None, announce: Callable[[str], None], *, browser: bool
 ) -> None:
     app = create_app(launch)
     with _listen(port) as listener:

@@ -17,7 +17,7 @@ from clkiln.compiler.listing.lines import Listing
 from clkiln.compiler.options import parse_options
 from clkiln.compiler.schedule import core_count
 from clkiln.compiler.work import routes
-from clkiln.studio.launch import Launch
+from clkiln.studio.launch import StudioLaunch
 from clkiln.studio.stream import RequestSession, diagnostics_of
 from clkiln.studio.targets import editable_stage, offered
 from clkiln.studio.workspace import Strict, StudioProject, Workspace, open_workspace
@@ -34,7 +34,7 @@ class Analysis(Strict):
     views: list[View] = Field(default=[], max_length=2)
 
 
-def analyse(asked: Analysis, launch: Launch, session: RequestSession) -> None:
+def analyse(asked: Analysis, launch: StudioLaunch, session: RequestSession) -> None:
     """The targets on show come first, and have the machine to themselves until they are sent."""
     views: dict[str, list[View]] = {target: [] for target in asked.project.targets}
     for view in asked.views:
@@ -123,7 +123,7 @@ def _blocks(listing: Listing, kernel: str) -> list[dict[str, Any]]:
     ]
 
 
-def assembly(project: StudioProject, launch: Launch, session: RequestSession) -> None:
+def assembly(project: StudioProject, launch: StudioLaunch, session: RequestSession) -> None:
     """Sends the file that `--emit asm` would write for the project's first target."""
     with open_workspace(project, launch) as workspace:
         target = project.targets[0]

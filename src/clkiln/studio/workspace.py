@@ -15,7 +15,7 @@ from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.program import split_name
-from clkiln.studio.launch import Launch, is_source
+from clkiln.studio.launch import StudioLaunch, is_source
 from clkiln.studio.targets import offered
 
 MAX_FILES = 1000
@@ -58,7 +58,7 @@ class Workspace:
 
 
 @contextlib.contextmanager
-def open_workspace(project: StudioProject, launch: Launch) -> Iterator[Workspace]:
+def open_workspace(project: StudioProject, launch: StudioLaunch) -> Iterator[Workspace]:
     _check(project)
     options = (*_words(project.options), *(f"-I{folder}" for folder in launch.folders))
     with tempfile.TemporaryDirectory(prefix="clkiln-studio-") as name:
