@@ -84,7 +84,7 @@ def _from_source(stack: ExitStack, subject: Input, kernel: str) -> _OclgrindInpu
     spirv = CATALOGUE.target("spirv")
     kernels = open_program(stack, subject, kernel, (spirv.name,)).kernels
     build = api.resolve(api.Request((subject.path,), options=subject.options), subject.settings())
-    options = parse_options(build.programs[0].options, CATALOGUE.options)
+    options = parse_options(build.programs[0].overrides, CATALOGUE.options)
     inlined = build.settings.reader.inline_includes([subject.path], spirv.profile, options)
     # Oclgrind claims every vendor's extensions, and has the builtins of none.
     portable = {*clang.extensions(spirv.profile, options), *inlined.requested}
