@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from clkiln.compiler.option_table import OPTIONS, TAKE_NEXT_WORD, Option, is_compiler_option
+
 if TYPE_CHECKING:
     from clkiln.compiler.pipeline import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_COMPILER_OPTION = re.compile(r"-(include|[DUIOW]|cl-|g|w$|f[a-z]|m[a-z]|std)")
-_TAKES_NEXT_WORD = ("-D", "-U", "-I", "-include")
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
-_COMPILER_HELP = """\b
+_USAGES = [option.usage for option in OPTIONS if option.usage and not option.help]
+_COMPILER_HELP = f"""\b
 Compiler options, as clBuildProgram and clang spell them:
-  -D NAME[=VALUE]  -U NAME  -I DIR  -include FILE  -O0..3  -g  -w  -Werror
-  -cl-std=CL1.2|CL2.0|CL3.0  -cl-fast-relaxed-math and the other -cl-*"""
+  {"  ".join(usage for usage in _USAGES if not usage.startswith("-cl-"))}
+  {"  ".join(usage for usage in _USAGES if usage.startswith("-cl-"))}"""
 
 
 class CompilingCommand(click.Command):
@@ -46,8 +47,8 @@ class CompilingCommand(click.Command):
                 rest += [word, *words]
             elif word in valued:
                 rest += [word, *_next_word(words)]
-            elif _COMPILER_OPTION.match(word):
-                options += [word, *(_next_word(words) if word in _TAKES_NEXT_WORD else ())]
+            elif is_compiler_option(word):
+                options += [word, *(_next_word(words) if word in TAKE_NEXT_WORD else ())]
             elif re.match("-[^-].", word) and not _is_own(word, own, valued):
                 raise click.NoSuchOption(word, ctx=ctx)
             else:
@@ -69,15 +70,17 @@ def _next_word(words: Iterator[str]) -> list[str]:
     return [] if word is None else [word]
 
 
-def backend_option(name: str, description: str, metavar: str = "") -> Callable[[F], F]:
+def _backend_option(option: Option) -> Callable[[F], F]:
     """A long option that joins the compiler options, for the back end that declares it."""
+    name, metavar = option.name, option.usage
 
     def forward(ctx: click.Context, _: click.Parameter, value: Any) -> None:
-        words = [f"{name}={one}" for one in value] if metavar else [name] * bool(value)
-        ctx.meta.setdefault("backend_options", []).extend(words)
+        if value:
+            words = [f"{name}={one}" for one in value] if metavar else [name]
+            ctx.meta.setdefault("backend_options", []).extend(words)
 
     shape = {"metavar": metavar, "multiple": True} if metavar else {"is_flag": True}
-    return click.option(name, help=description, expose_value=False, callback=forward, **shape)
+    return click.option(name, help=option.help, expose_value=False, callback=forward, **shape)
 
 
 class _Size(click.ParamType):  # type: ignore[type-arg]
@@ -124,11 +127,7 @@ def compile_options(function: F) -> F:
         click.option("-j", "--jobs", type=click.IntRange(1), help="Jobs at once. [one per core]"),
         click.option("--no-cache", is_flag=True, help="Neither read nor fill the job cache."),
         _offline_option,
-        backend_option("--local-size", "For CPUs: compile this work-group size ahead.", "X,Y,Z"),
-        backend_option("--spirv-version", "The newest that SPIR-V may use. [1.3]", "1.0..1.4"),
-        backend_option("--address-bits", "For spirv and spir. [64]", "32|64"),
-        backend_option("--offline-devices", "device:N counts AMD's virtual devices too."),
-        backend_option("--driver-option", "For device:N and Intel: pass this on.", "OPTION"),
+        *(_backend_option(option) for option in OPTIONS if option.help),
         click.option("--max-source-size", type=SIZE, help="Source with its includes. [32M]"),
         click.option("--max-include-time", type=_SECONDS, metavar="SECONDS", help="[30]"),
         click.option("--max-job-time", type=_SECONDS, metavar="SECONDS", help="[600]"),

@@ -5,21 +5,24 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from clkiln.bundle.model import Image
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import NoKernel
 from clkiln.compiler.job import KERNELS, Job, Result
-from clkiln.compiler.listing.lines import Dialect, Listing
-from clkiln.compiler.options import BackendOption, Options
-from clkiln.compiler.resources import Measured
+from clkiln.compiler.option_table import Option
+from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target, best_product_match
 from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.components import Component
 from clkiln.toolchain.errors import LimitExceeded
 from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.process import Supervisor
+
+if TYPE_CHECKING:
+    from clkiln.compiler.listing.lines import Dialect, Listing
+    from clkiln.compiler.resources import Measured
 
 
 class DeviceQueries(Protocol):
@@ -47,7 +50,7 @@ class Backend(ABC):
     steps: Sequence[Step]
     # The stages that users may hand in as files.
     input_stages: Sequence[str] = ()
-    options: Sequence[BackendOption] = ()
+    options: Sequence[Option] = ()
     # What a build installs up front. Anything else is installed when a step first asks for it.
     components: Sequence[Component] = ()
     # Whether the images are an intermediate language, which `--no-il` leaves out.
@@ -113,15 +116,15 @@ class Backend(ABC):
 
     # Only an analysis calls the next three, so they import what they need when called.
 
-    def measure(self, work: Work, image: bytes) -> Mapping[str, Measured] | None:
+    def measure(self, work: Work, image: bytes) -> "Mapping[str, Measured] | None":
         """Each kernel's figures; None if this kind of image has none."""
         return None
 
-    def dialects(self) -> Mapping[str, Dialect]:
+    def dialects(self) -> "Mapping[str, Dialect]":
         """The stages that are text, with its parent's, in the order in which code passes them."""
         return {}
 
-    def annotate_live(self, work: Work, listing: Listing) -> None:
+    def annotate_live(self, work: Work, listing: "Listing") -> None:
         """Sets the registers in use at each instruction, in a listing where that can be told."""
         return
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from clkiln.compiler.backend import Backend
 from clkiln.compiler.errors import UsageError, suggestion
-from clkiln.compiler.options import BackendOption, Options
+from clkiln.compiler.option_table import Option
+from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 
 DEFAULT_TARGETS = ("amd", "nvidia", "spirv")
@@ -25,7 +26,7 @@ class Catalogue:
         self.backends = {backend.name: backend for backend in backends}
 
     @property
-    def options(self) -> list[BackendOption]:
+    def options(self) -> list[Option]:
         return [option for backend in self.backends.values() for option in backend.options]
 
     def targets(self) -> list[Target]:

@@ -10,7 +10,8 @@ from pathlib import Path
 from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.job import SOURCE
-from clkiln.compiler.options import VALUE_OPTIONS, parse_options
+from clkiln.compiler.option_table import TAKE_NEXT_WORD
+from clkiln.compiler.options import parse_options
 from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.program import stage_of
 from clkiln.studio.targets import expand
@@ -71,6 +72,6 @@ def _tab_name(path: Path, base: Path) -> str:
 def _without_folders(options: Sequence[str]) -> list[str]:
     kept, words = [], iter(options)
     for word in words:
-        option = [word, next(words)] if word in VALUE_OPTIONS else [word]
+        option = [word, next(words)] if word in TAKE_NEXT_WORD else [word]
         kept += [] if word.startswith("-I") else option
     return kept

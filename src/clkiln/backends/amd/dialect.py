@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from clkiln.compiler.listing.lines import Line
+from clkiln.compiler.listing.lines import Dialect, Line
 from clkiln.compiler.listing.reading import Locations, classifier
 
 COMMENT = re.compile(r"(;|//).*")
@@ -65,3 +65,6 @@ def _statements(text: str) -> Iterator[tuple[Line, str]]:
             line.opcode, operands = instruction.groups()
             line.source = locations.current
         yield line, operands
+
+
+DIALECT = Dialect("ISA", read)

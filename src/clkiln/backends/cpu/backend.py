@@ -2,22 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.cpu.binary import PoclBinary
 from clkiln.backends.cpu.levels import LEVELS, WITH_FMA, host_level, level_target
-from clkiln.backends.cpu.steps import BINARY, LISTING, LOCAL_SIZE, STEPS, runtime
+from clkiln.backends.cpu.steps import BINARY, LISTING, STEPS, runtime
 from clkiln.backends.spirv.backend import FromSpirv, driver_options
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import LLVM, SPV
 from clkiln.backends.spirv.targets import SLOW_FMA, SPIRV
 from clkiln.bundle.model import Image, Method, Rank, Scope
 from clkiln.compiler import checks
-from clkiln.compiler.listing.lines import Dialect
+from clkiln.compiler.option_table import LOCAL_SIZE
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 from clkiln.toolchain.opencl import POCL
+
+if TYPE_CHECKING:
+    from clkiln.compiler.listing.lines import Dialect
 
 
 class CpuBackend(FromSpirv):
@@ -39,10 +43,10 @@ class CpuBackend(FromSpirv):
         traits = () if target.trait("level") in WITH_FMA else ((SLOW_FMA, "yes"),)
         return replace(SPIRV, profile=target.profile, traits=traits)
 
-    def dialects(self) -> dict[str, Dialect]:
+    def dialects(self) -> "dict[str, Dialect]":
         from clkiln.backends.cpu import dialect
 
-        return {**super().dialects(), LISTING: Dialect("ISA", dialect.read, has_places=False)}
+        return {**super().dialects(), LISTING: dialect.DIALECT}
 
     def finish(self, work: Work, image: bytes) -> Image:
         checks.every_kernel_present(

@@ -2,7 +2,7 @@
 
 import re
 
-from clkiln.compiler.listing.lines import Line
+from clkiln.compiler.listing.lines import Dialect, Line
 from clkiln.compiler.listing.reading import classifier
 
 _VARIANT = re.compile(r"# kernel (.+?): (.*)")
@@ -34,3 +34,6 @@ def read(text: str) -> list[Line]:
             line.targets = tuple(_TARGET.findall(found[2]))
             line.falls_through = not line.opcode.startswith(("jmp", "ret", "ud2"))
     return lines
+
+
+DIALECT = Dialect("ISA", read, has_places=False)

@@ -16,16 +16,13 @@ from clkiln.compiler import clang, frontend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.ir.survey import readable_name
-from clkiln.compiler.options import BackendOption
+from clkiln.compiler.option_table import LOCAL_SIZE
 from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.opencl import runtime_environment
 from clkiln.toolchain.process import python_command, python_environment
 
 BINARY = "pocl"
 LISTING = "s"
-LOCAL_SIZE = BackendOption(
-    "--local-size", r"[1-9]\d{0,8}([,x][1-9]\d{0,8}){0,2}", "a size such as 16,16"
-)
 
 _REPORT = "_report"  # the stage that holds a `Runtime`, as JSON
 _LARGEST_GROUP = 4096
@@ -56,7 +53,7 @@ def runtime(work: Work) -> Runtime:
 
 def _shapes(work: Work) -> dict[str, list[str]]:
     """Each kernel's local sizes to compile ahead. PoCL compiles any other at its first launch."""
-    values = [value for name, value in work.options.backend if name == LOCAL_SIZE.name]
+    values = work.options.values(LOCAL_SIZE.name)
     named = [(*map(int, re.split("[,x]", value)), 1, 1)[:3] for value in values]
     shapes = {}
     for kernel in work.kernels:

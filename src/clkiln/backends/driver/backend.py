@@ -14,13 +14,13 @@ from clkiln.compiler.backend import Backend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported, UsageError
 from clkiln.compiler.job import KERNELS, SOURCE
-from clkiln.compiler.options import DRIVER_OPTION, BackendOption, Options, build_options
+from clkiln.compiler.option_table import DRIVER_OPTION, OFFLINE_DEVICES
+from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.target import Profile, Target
 from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.errors import LimitExceeded
 
 BINARY = "bin"
-OFFLINE_DEVICES = "--offline-devices"
 PREFIX = "device:"
 
 _GROUP = "device:all"
@@ -132,7 +132,7 @@ class DriverBackend(Backend):
     image_stage = BINARY
     assembly_stage = "s"  # which no step gives: the format is the driver's own
     steps = (Step(SOURCE, BINARY, _compile, also=(KERNELS,)),)
-    options = (BackendOption(OFFLINE_DEVICES), DRIVER_OPTION)
+    options = (OFFLINE_DEVICES, DRIVER_OPTION)
     machine_bound = True
 
     def targets(self) -> Sequence[Target]:
@@ -143,7 +143,7 @@ class DriverBackend(Backend):
             return ()
         if not re.fullmatch(r"all|0|[1-9][0-9]*", name.removeprefix(PREFIX)):
             raise UsageError(f"unknown target {name!r}; write device:all, or a number: device:0")
-        offline = options.value(OFFLINE_DEVICES) is not None
+        offline = options.value(OFFLINE_DEVICES.name) is not None
         devices = exchange.installed_devices(offline=offline)
         if not devices:
             raise BuildError(
@@ -151,7 +151,9 @@ class DriverBackend(Backend):
                 "`clkiln toolchain exec -- clkiln ...` gives it the embedded CPU runtime"
             )
         if offline and not any(device.offline for device in devices):
-            raise BuildError(f"{OFFLINE_DEVICES}: no installed driver has cl_amd_offline_devices")
+            raise BuildError(
+                f"{OFFLINE_DEVICES.name}: no installed driver has cl_amd_offline_devices"
+            )
         every = [_target(number, device) for number, device in enumerate(devices)]
         if found := [target for target in every if name in (target.name, _GROUP)]:
             return found

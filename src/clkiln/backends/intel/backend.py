@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.intel import ocloc, steps, targets, zebin
@@ -15,11 +16,14 @@ from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks
 from clkiln.compiler.job import KERNELS
 from clkiln.compiler.kernels import encode_kernels
-from clkiln.compiler.listing.lines import Dialect
-from clkiln.compiler.options import DRIVER_OPTION, Options
-from clkiln.compiler.resources import Measured
+from clkiln.compiler.option_table import DRIVER_OPTION
+from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
+
+if TYPE_CHECKING:
+    from clkiln.compiler.listing.lines import Dialect
+    from clkiln.compiler.resources import Measured
 
 _INTEL_VENDOR_ID = 0x8086
 _DEVICE_IP_VERSION = 0x4250
@@ -69,15 +73,15 @@ class IntelBackend(FromSpirv):
     def takes(self, target: Target, stated: str) -> bool:
         return stated == target.name or super().takes(target, stated)
 
-    def measure(self, work: Work, image: bytes) -> dict[str, Measured]:
+    def measure(self, work: Work, image: bytes) -> "dict[str, Measured]":
         from clkiln.backends.intel.measure import measure
 
         return measure(image)
 
-    def dialects(self) -> dict[str, Dialect]:
+    def dialects(self) -> "dict[str, Dialect]":
         from clkiln.backends.intel import dialect
 
-        return {**super().dialects(), ASSEMBLY: Dialect("ISA", dialect.read, has_places=False)}
+        return {**super().dialects(), ASSEMBLY: dialect.DIALECT}
 
     def identity(self) -> str:
         tool = ocloc.installed()

@@ -2,7 +2,7 @@
 
 import re
 
-from clkiln.compiler.listing.lines import Line
+from clkiln.compiler.listing.lines import Dialect, Line
 from clkiln.compiler.listing.reading import classifier
 
 _SECTION = re.compile(r"\.section\s+(?:\.text\.(\S+))?")
@@ -44,3 +44,6 @@ def _describe(line: Line, predicate: str, opcode: str, rest: str) -> None:
         line.targets = tuple(_TARGET.findall(operands)[:1])
     always = predicate in ("", "W") and name in ("jmpi", "else", "ret")
     line.falls_through = not (always or "EOT" in operands)
+
+
+DIALECT = Dialect("ISA", read, has_places=False)

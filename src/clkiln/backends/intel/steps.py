@@ -9,7 +9,7 @@ from clkiln.backends.spirv.needs import extensions_used, uses_of
 from clkiln.compiler import clang, frontend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
-from clkiln.compiler.options import DRIVER_OPTION
+from clkiln.compiler.option_table import DRIVER_OPTION
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 

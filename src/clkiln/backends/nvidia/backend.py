@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.nvidia import ptx, ptxas, targets
@@ -22,12 +23,14 @@ from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, Valu
 from clkiln.compiler import checks, clang
 from clkiln.compiler.backend import Backend, DeviceQueries
 from clkiln.compiler.job import SOURCE
-from clkiln.compiler.listing.lines import Dialect, Listing
 from clkiln.compiler.options import Options
-from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
+
+if TYPE_CHECKING:
+    from clkiln.compiler.listing.lines import Dialect, Listing
+    from clkiln.compiler.resources import Measured
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 0x4000, 0x4001
 _VENDOR_ID = 0x10DE
@@ -63,11 +66,11 @@ class _Common(Backend):
         newest = {"a": oldest, "f": oldest // 10 * 10 + 9, "": capability}[found[2]]
         return oldest <= capability <= newest
 
-    def dialects(self) -> dict[str, Dialect]:
+    def dialects(self) -> "dict[str, Dialect]":
         from clkiln.backends.nvidia import ptx_dialect
         from clkiln.compiler.listing import llvm
 
-        return {IR: llvm.DIALECT, PTX: Dialect("PTX", ptx_dialect.read)}
+        return {IR: llvm.DIALECT, PTX: ptx_dialect.DIALECT}
 
     def identity(self) -> str:
         return f"{super().identity()} {ptxas.identity()}"
@@ -133,17 +136,17 @@ class NvidiaBackend(_Common):
             capability = _VOLTA if capability >= _VOLTA else min(GENERATIONS)
         return replace(targets.ptx_target(capability), profile=target.profile)
 
-    def measure(self, work: Work, image: bytes) -> dict[str, Measured]:
+    def measure(self, work: Work, image: bytes) -> "dict[str, Measured]":
         from clkiln.backends.nvidia.measure import measure
 
         return measure(work, image)
 
-    def dialects(self) -> dict[str, Dialect]:
+    def dialects(self) -> "dict[str, Dialect]":
         from clkiln.backends.nvidia import sass_dialect
 
-        return {**super().dialects(), SASS: Dialect("SASS", sass_dialect.read)}
+        return {**super().dialects(), SASS: sass_dialect.DIALECT}
 
-    def annotate_live(self, work: Work, listing: Listing) -> None:
+    def annotate_live(self, work: Work, listing: "Listing") -> None:
         from clkiln.backends.nvidia import sass_dialect
 
         if listing.stage == SASS:

@@ -2,7 +2,7 @@
 
 import re
 
-from clkiln.compiler.listing.lines import Line
+from clkiln.compiler.listing.lines import Dialect, Line
 from clkiln.compiler.listing.reading import Locations, classifier
 
 _COMMENT = re.compile(r'("[^"\n]*")|//.*|/\*(?s:.*?)\*/')
@@ -55,3 +55,6 @@ def _describe(line: Line, instruction: re.Match[str], operands: str) -> None:
     if line.category == "control":
         line.targets = tuple(_NAME.findall(re.sub(r"\([^()]*\)", "", operands)))
         line.falls_through = bool(predicate) or line.opcode.startswith("call")
+
+
+DIALECT = Dialect("PTX", read)

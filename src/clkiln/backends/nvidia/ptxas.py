@@ -11,7 +11,8 @@ from clkiln.backends.nvidia import ptx
 from clkiln.compiler import frontend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
-from clkiln.compiler.options import BackendOption, Options
+from clkiln.compiler.option_table import Option
+from clkiln.compiler.options import Options
 from clkiln.compiler.work import Work
 from clkiln.toolchain.errors import ToolchainError
 
@@ -22,9 +23,9 @@ _PACKAGE = "nvidia-cuda-nvcc-cu12"
 _INPUT = "job.ptx"
 _REGISTERS, _LEVEL, _VERBOSE = "-cl-nv-maxrregcount", "-cl-nv-opt-level", "-cl-nv-verbose"
 OPTIONS = (
-    BackendOption(_REGISTERS, r"[1-9]\d{0,3}", "a number of registers"),
-    BackendOption(_LEVEL, r"[0-4]", "a level from 0 to 4"),
-    BackendOption(_VERBOSE),
+    Option(_REGISTERS, pattern=r"[1-9]\d{0,3}", hint="a number of registers"),
+    Option(_LEVEL, pattern=r"[0-4]", hint="a level from 0 to 4"),
+    Option(_VERBOSE),
 )
 
 _MESSAGE = re.compile(

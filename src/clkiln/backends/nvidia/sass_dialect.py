@@ -4,7 +4,7 @@ import re
 
 from clkiln.backends.nvidia import sass
 from clkiln.backends.nvidia.steps import CUBIN
-from clkiln.compiler.listing.lines import Line, Listing
+from clkiln.compiler.listing.lines import Dialect, Line, Listing
 from clkiln.compiler.listing.reading import classifier, place
 from clkiln.compiler.work import Work
 
@@ -95,3 +95,6 @@ def annotate_live(work: Work, listing: Listing) -> None:
         lines = [listing.lines[index] for index in listing.functions[function]]
         for line, pair in zip((line for line in lines if line.opcode), counts, strict=True):
             line.live, line.live_scalar = pair
+
+
+DIALECT = Dialect("SASS", read)

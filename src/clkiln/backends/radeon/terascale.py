@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from clkiln.backends.amd.steps import LLVM
 from clkiln.backends.radeon import listing
@@ -14,9 +15,11 @@ from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.ir import survey
 from clkiln.compiler.ir.llvm import Module
-from clkiln.compiler.listing.lines import Dialect
 from clkiln.compiler.target import Profile, Target
 from clkiln.compiler.work import Step, Work
+
+if TYPE_CHECKING:
+    from clkiln.compiler.listing.lines import Dialect
 
 LIBCLC = Path("/usr/lib/clc")
 
@@ -124,10 +127,10 @@ class TeraScaleBackend(Backend):
     def targets(self) -> Sequence[Target]:
         return [_target(chip, *row) for chip, row in _CHIPS.items()]
 
-    def dialects(self) -> dict[str, Dialect]:
-        from clkiln.compiler.listing import llvm
+    def dialects(self) -> "dict[str, Dialect]":
+        from clkiln.compiler.listing import lines, llvm
 
-        return {"ll": llvm.DIALECT, "s": Dialect("ISA")}
+        return {"ll": llvm.DIALECT, "s": lines.Dialect("ISA")}
 
     def identity(self) -> str:
         states = [path.stat() for path in map(_library, _CHIPS) if path.exists()]

@@ -6,6 +6,7 @@ with typed pointers, so it needs a driver built on LLVM 15 or later.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.spirv import flow, lowering, module
@@ -13,17 +14,20 @@ from clkiln.backends.spirv.backend import FromSpirv, driver_options
 from clkiln.backends.spirv.module import Capability
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import LLVM, SPV
-from clkiln.backends.spirv.targets import ADDRESS_BITS, PROFILE, SPIRV, with_address_bits
+from clkiln.backends.spirv.targets import PROFILE, SPIRV, with_address_bits
 from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks, clang, frontend
 from clkiln.compiler.backend import DeviceQueries
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
-from clkiln.compiler.listing.lines import Dialect
+from clkiln.compiler.option_table import ADDRESS_BITS
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.components import COMPONENTS
+
+if TYPE_CHECKING:
+    from clkiln.compiler.listing.lines import Dialect
 
 BITCODE = "spir"
 LISTING = "spirll"
@@ -90,10 +94,10 @@ class SpirBackend(FromSpirv):
     def parent(self, target: Target, stage: str, data: bytes) -> Target:
         return replace(SPIRV, profile=target.profile)
 
-    def dialects(self) -> dict[str, Dialect]:
+    def dialects(self) -> "dict[str, Dialect]":
         from clkiln.compiler.listing import llvm
 
-        return {**super().dialects(), LISTING: Dialect("SPIR", llvm.read)}
+        return {**super().dialects(), LISTING: replace(llvm.DIALECT, label="SPIR")}
 
     def finish(self, work: Work, image: bytes) -> Image:
         work.with_llvm(lowering.verified, image)

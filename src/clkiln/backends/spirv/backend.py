@@ -3,21 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.spirv import module, tools
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import ARGUMENT_INFO, ASSEMBLY, IR, LLVM, SPV, STEPS, admit
-from clkiln.backends.spirv.targets import ADDRESS_BITS, SPIRV, VERSION, with_address_bits
+from clkiln.backends.spirv.targets import SPIRV, with_address_bits
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks, frontend
 from clkiln.compiler.backend import Backend, DeviceQueries
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
-from clkiln.compiler.listing.lines import Dialect
+from clkiln.compiler.option_table import ADDRESS_BITS, SPIRV_VERSION
 from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
+
+if TYPE_CHECKING:
+    from clkiln.compiler.listing.lines import Dialect
 
 _OPENCL_C_2 = 200000
 # These still matter to the driver's code generator; the rest have done their work.
@@ -37,11 +41,11 @@ class FromSpirv(Backend):
         is_ours = stage != IR or re.search(rb'(?m)^target triple = "spir', data)
         return SPIRV.name if is_ours else None
 
-    def dialects(self) -> dict[str, Dialect]:
+    def dialects(self) -> "dict[str, Dialect]":
         from clkiln.backends.spirv import dialect
         from clkiln.compiler.listing import llvm
 
-        return {IR: llvm.DIALECT, ASSEMBLY: Dialect("SPIR-V", dialect.read)}
+        return {IR: llvm.DIALECT, ASSEMBLY: dialect.DIALECT}
 
     def takes(self, target: Target, stated: str) -> bool:
         return stated == SPIRV.name
@@ -52,7 +56,7 @@ class SpirvBackend(FromSpirv):
     image_stage = SPV
     assembly_stage = ASSEMBLY
     steps = STEPS
-    options = (VERSION, ADDRESS_BITS)
+    options = (SPIRV_VERSION, ADDRESS_BITS)
     components = (LLVM,)
     yields_il = True
 
@@ -89,9 +93,11 @@ class SpirvBackend(FromSpirv):
 
 def _check_as_asked(work: Work, summary: module.Summary) -> None:
     """No option can change these in a file that was handed in."""
-    newest = work.options.value(VERSION.name)
+    newest = work.options.value(SPIRV_VERSION.name)
     if newest and summary.version > newest:
-        message = f"the module is SPIR-V {summary.version}, newer than {VERSION.name}={newest}"
+        message = (
+            f"the module is SPIR-V {summary.version}, newer than {SPIRV_VERSION.name}={newest}"
+        )
         raise BuildError(Diagnostic("error", message, work.job.name))
     if summary.address_bits == 64 and not work.target.profile.triple.startswith("spir64"):
         message = f"the module has 64-bit addresses, against {ADDRESS_BITS.name}=32"

@@ -2,7 +2,7 @@
 
 import re
 
-from clkiln.compiler.listing.lines import Line
+from clkiln.compiler.listing.lines import Dialect, Line
 from clkiln.compiler.listing.reading import classifier, place, unescaped
 
 _STATEMENT = re.compile(r"\s*(?:(%\S+) = )?(Op\w+) ?(.*)")
@@ -57,3 +57,6 @@ def read(text: str) -> list[Line]:
             elif line.category == "memory" and not local.isdisjoint(operands[:2]):
                 line.category = "local"
     return lines
+
+
+DIALECT = Dialect("SPIR-V", read)

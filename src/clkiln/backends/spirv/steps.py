@@ -3,12 +3,13 @@
 import re
 
 from clkiln.backends.spirv import addresses, debug, flow, lowering, module, names, tools, wide
-from clkiln.backends.spirv.targets import SLOW_FMA, VERSION
+from clkiln.backends.spirv.targets import SLOW_FMA
 from clkiln.compiler import clang, frontend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.job import KERNELS, SOURCE, Link
+from clkiln.compiler.option_table import SPIRV_VERSION
 from clkiln.compiler.options import Options
 from clkiln.compiler.work import Step, Work
 
@@ -73,7 +74,7 @@ def _translate(work: Work, bitcode: bytes) -> bytes:
     options = work.options
     with_arguments = ARGUMENT_INFO in options.switches and not options.strip
     bitcode = _lowered(work, bitcode)
-    newest = options.value(VERSION.name) or _NEWEST_BY_DEFAULT
+    newest = options.value(SPIRV_VERSION.name) or _NEWEST_BY_DEFAULT
     has_bit_functions = "cl_khr_extended_bit_ops" in clang.extensions(work.target.profile, options)
     extensions = [*_EXTENSIONS, *["SPV_KHR_bit_instructions"] * has_bit_functions]
     outcome = work.attempt(
@@ -88,7 +89,7 @@ def _translate(work: Work, bitcode: bytes) -> bytes:
     if outcome.status:
         reason = " ".join(outcome.log.split())[:_LONGEST_REASON]
         if _NEEDS_VERSION.search(reason):
-            reason = f"it needs a newer version; raise {VERSION.name}"
+            reason = f"it needs a newer version; raise {SPIRV_VERSION.name}"
         message = f"cannot express this program in SPIR-V {newest}: {reason}"
         intrinsic = re.search(r"llvm\.[\w.]+", reason)
         raise frontend.unsupported_call(work, intrinsic[0] if intrinsic else "", message)

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from clkiln.compiler.options import BackendOption, Options
+from clkiln.compiler.option_table import ADDRESS_BITS
+from clkiln.compiler.options import Options
 from clkiln.compiler.target import Profile, Target
 
-VERSION = BackendOption("--spirv-version", r"1\.[0-4]", "a version from 1.0 to 1.4")
-ADDRESS_BITS = BackendOption("--address-bits", "32|64", "32 or 64")
 SLOW_FMA = "slow-fma"  # a trait: the code is for a processor that has no fused multiply-add
 
 # Nothing here is one vendor's, so that portable code takes no vendor's #ifdef branch.
