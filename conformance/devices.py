@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import pyopencl as cl
 
 from clkiln.bundle.errors import Error
-from clkiln.runtime.devices import all_devices
+from clkiln.runtime.driver import installed_devices
 
 
 def find_device(platform: str) -> cl.Device:
     """The first device of the one platform whose name, vendor or version has this text."""
-    with_devices = [device.platform for device in all_devices()]
+    with_devices = [cl.Platform.from_int_ptr(device.platform) for device in installed_devices()]
     platforms = {f"{p.name} ({p.vendor}, {p.version})": p for p in with_devices}
     if not platforms:
         raise Error("no OpenCL driver is installed")

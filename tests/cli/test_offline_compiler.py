@@ -7,8 +7,8 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
+from clkiln.backends import device_info
 from clkiln.backends.spirv import module
-from clkiln.cli import device_info
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.pipeline import Settings
 from conformance.launch import Buffer, Launch, run_once

@@ -62,7 +62,7 @@ def test_options_reach_source_without_the_debugger(cli, app, tmp_path):
 def test_an_editor_drives_it(app, tmp_path):
     """VS Code starts its debugger in this way, and sets breakpoints by absolute path."""
     (tmp_path / "k.cl").write_text(KERNEL)
-    script = "from clkiln.cli.debugging import gdb_main; gdb_main()"
+    script = "from clkiln.cli.commands.debug import gdb_main; gdb_main()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     command = ["timeout", "300", sys.executable, "-c", script, "--interpreter=mi"]
     with subprocess.Popen(command, cwd=tmp_path, **pipes) as gdb:

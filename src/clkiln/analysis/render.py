@@ -1,19 +1,51 @@
-"""Analyses as text: CSV, a listing with its source lines, and Graphviz's DOT."""
+"""Analyses for output: tables, CSV, listings with their source lines or as JSON, and DOT."""
 
 import csv
 import functools
 import html
 import io
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
-from clkiln.analysis.report import Row
+from clkiln.analysis.report import FIGURES, Row, figure_text, program_label
 from clkiln.compiler.listing.flow import Block, Graph, graph_of
 from clkiln.compiler.listing.lines import CATEGORIES, Line, Listing, Place
 from clkiln.compiler.pipeline import Settings
 
+_HEADINGS = ("registers", "scalar", "spills", "private", "local", "code", "instr", "occupancy")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _BLOCK_LINES = 400  # Graphviz is slow on larger nodes, and nobody reads them
+
+
+def table(rows: Sequence[Row], view: str) -> tuple[Sequence[str], list[Sequence[str]]]:
+    """The header and lines of the view `figures`, `mix` or `changes`."""
+    headings, cells = {
+        "figures": ((*_HEADINGS, "group", "limited by"), _figure_cells),
+        "mix": (("instr", *CATEGORIES), _mix_cells),
+        "changes": (("change",), _change_cells),
+    }[view]
+    first = 1 if len({program_label(row) for row in rows}) == 1 else 0  # one program needs no name
+    lines = [(program_label(row), row["kernel"], row["target"], *cells(row)) for row in rows]
+    return ("program", "kernel", "target", *headings)[first:], [line[first:] for line in lines]
+
+
+def _figure_cells(row: Row) -> list[str]:
+    figures = [figure_text(name, row[name]) for name in FIGURES]
+    return [*figures, str(row["work_group_size"] or ""), ", ".join(row["limited_by"] or ())]
+
+
+def _mix_cells(row: Row) -> list[str]:
+    counts = {"instructions": row["instructions"], **(row["mix"] or dict.fromkeys(CATEGORIES))}
+    return [figure_text(name, count) for name, count in counts.items()]
+
+
+def _change_cells(change: Row) -> list[str]:
+    parts = [
+        f"{name.replace('_', ' ')} {' -> '.join(figure_text(name, n) for n in pair.values())}"
+        for name, pair in change["figures"].items()
+    ]
+    return [", ".join(parts) or change["status"]]
 
 
 def as_csv(rows: Sequence[Row]) -> str:
@@ -85,6 +117,29 @@ def _pressure(line: Line) -> str:
 
 def _tidy(line: Line) -> str:
     return " ".join(line.text.split())
+
+
+def as_json(listing: Listing, kernel: str) -> Row:
+    graph = graph_of(listing, kernel)
+    blocks = [
+        {name: getattr(block, name) for name in ("function", "name", "successors", "calls")}
+        | {
+            "instructions": [
+                {
+                    "text": _tidy(line),
+                    "category": line.category,
+                    "source": line.source and asdict(line.source),
+                    "live": line.live,
+                    "live_scalar": line.live_scalar,
+                }
+                for line in listing.lines[block.first : block.last + 1]
+                if line.opcode
+            ]
+        }
+        for block in graph.blocks
+    ]
+    loops = [asdict(loop) for loop in graph.loops]
+    return {"kernel": kernel, "stage": listing.stage, "blocks": blocks, "loops": loops}
 
 
 def dot(listing: Listing, kernel: str, title: str = "") -> str:

@@ -112,7 +112,9 @@ _offline_option = click.option(
 )  # fmt: skip
 
 
-def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator that adds several options, in this order."""
+
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -121,20 +123,18 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def compile_options(function: F) -> F:
-    """Adds the options that `settings_from` reads."""
-    decorate: Callable[[F], F] = together(
-        click.option("-j", "--jobs", type=click.IntRange(1), help="Jobs at once. [one per core]"),
-        click.option("--no-cache", is_flag=True, help="Neither read nor fill the job cache."),
-        _offline_option,
-        *(_backend_option(option) for option in OPTIONS if option.help),
-        click.option("--max-source-size", type=SIZE, help="Source with its includes. [32M]"),
-        click.option("--max-include-time", type=_SECONDS, metavar="SECONDS", help="[30]"),
-        click.option("--max-job-time", type=_SECONDS, metavar="SECONDS", help="[600]"),
-        click.option("--max-job-memory", type=SIZE, help="[4G]"),
-        click.option("--max-image-size", type=SIZE, help="[64M]"),
-    )
-    return decorate(function)
+# The options that `settings_from` reads.
+compile_options = together(
+    click.option("-j", "--jobs", type=click.IntRange(1), help="Jobs at once. [one per core]"),
+    click.option("--no-cache", is_flag=True, help="Neither read nor fill the job cache."),
+    _offline_option,
+    *(_backend_option(option) for option in OPTIONS if option.help),
+    click.option("--max-source-size", type=SIZE, help="Source with its includes. [32M]"),
+    click.option("--max-include-time", type=_SECONDS, metavar="SECONDS", help="[30]"),
+    click.option("--max-job-time", type=_SECONDS, metavar="SECONDS", help="[600]"),
+    click.option("--max-job-memory", type=SIZE, help="[4G]"),
+    click.option("--max-image-size", type=SIZE, help="[64M]"),
+)
 
 
 def settings_from(given: dict[str, Any]) -> "Settings":

@@ -1,14 +1,14 @@
 """The options of every command that launches a kernel."""
 
 import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from clkiln.cli.compiling import F, together
+from clkiln.cli.compiling import CompilingCommand, settings_from, together
 
 if TYPE_CHECKING:
+    from clkiln.inputs import Input
     from clkiln.launch.invocation import Invocation
 
 ARGUMENT_HELP = """\b
@@ -38,24 +38,52 @@ class _ExtentType(click.ParamType):  # type: ignore[type-arg]
 
 
 SIZES, POSITION = _ExtentType(1), _ExtentType(0)
+launch_options = together(
+    click.option("--global", "global_size", type=SIZES, help="The number of work-items."),
+    click.option("--local", "group_size", type=SIZES, help="The work-group size."),
+    click.option("--offset", type=POSITION, help="The first global id."),
+    click.option("--arg", "arguments", multiple=True, help="One for each parameter, in order."),
+    click.option("-p", "--program", help="When several of a bundle's programs have the kernel."),
+    click.option("--variant"),
+    click.option(
+        "--key", metavar="KEYFILE", help="Opens an encrypted bundle. Also takes env:NAME."
+    ),
+    click.option(
+        "--link", "links", multiple=True, metavar="[TARGET=]FILE", help="Link its functions."
+    ),
+)
+_LAUNCH = ("global_size", "group_size", "offset", "arguments")
+_INPUT = ("options", "links", "program", "variant", "key")
 
 
-def launch_options(function: F) -> F:
-    """Adds the options that `invocation_from` reads."""
-    decorate: Callable[[F], F] = together(
-        click.option("--global", "global_size", type=SIZES, help="The number of work-items."),
-        click.option("--local", "group_size", type=SIZES, help="The work-group size."),
-        click.option("--offset", type=POSITION, help="The first global id."),
-        click.option("--arg", "arguments", multiple=True, help="One for each parameter, in order."),
-    )
-    return decorate(function)
-
-
-def invocation_from(kernel: str, given: dict[str, Any]) -> "Invocation":
-    """Takes the options of `launch_options` out of a command's arguments."""
+def launch_from(given: dict[str, Any]) -> tuple["Input", "Invocation"]:
+    """Reads a command's `path` and `kernel`, its `launch_options` and its `compile_options`."""
+    from clkiln.compiler.catalogue import split_names
+    from clkiln.inputs import Input
     from clkiln.launch.invocation import Invocation
 
     if given["global_size"] is None:
         raise click.UsageError("say how many work-items to run, as in --global 64")
-    names = ("global_size", "group_size", "offset", "arguments")
-    return Invocation(kernel, *map(given.pop, names))
+    targets, rest = tuple(split_names(given.get("targets", ()))), (given[name] for name in _INPUT)
+    file = Input(given["path"], lambda: settings_from(dict(given)), targets, *rest)
+    return file, Invocation(given["kernel"], *(given[name] for name in _LAUNCH))
+
+
+class KernelOrApplication(CompilingCommand):
+    """Takes a file and a kernel, or words after `--`, which the callback gets as `application`."""
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["[OPTIONS]", "(FILE-OR-BUNDLE KERNEL | -- PROGRAM [ARGUMENT]...)"]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        remaining = super().parse_args(ctx, args[:end])
+        application = ctx.params["application"] = tuple(args[end + 1 :])
+        if application and any(ctx.params[name] for name in ("path", "kernel", *_LAUNCH, *_INPUT)):
+            ctx.fail(
+                "an application builds and launches its own kernels; "
+                "compiler options for it go in CLKILN_BUILD_OPTIONS"
+            )
+        if not (application or ctx.params["kernel"] or ctx.resilient_parsing):
+            ctx.fail("name a file and a kernel, or put a program after --")
+        return remaining

@@ -25,8 +25,8 @@ def command(
     OPTIONS are those of clBuildProgram.
     """
     from clkiln import api
+    from clkiln.backends import device_info
     from clkiln.bundle.files import write_whole
-    from clkiln.cli import device_info
     from clkiln.compiler.errors import UsageError
     from clkiln.compiler.overwrite import Output, refuse_overwrite, stage_content
     from clkiln.compiler.pipeline import Settings

@@ -3,9 +3,10 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from clkiln import api
 from clkiln.backends.registry import CATALOGUE
@@ -15,8 +16,9 @@ from clkiln.compiler import clang
 from clkiln.compiler.options import parse_options
 from clkiln.debug import application, oclgrind
 from clkiln.debug.errors import DebugError
-from clkiln.debug.findings import Log
+from clkiln.debug.findings import Finding, Log, SourcePlace
 from clkiln.debug.foreground import run_in_foreground, session_folder
+from clkiln.debug.sources import Finder
 from clkiln.inputs import Input, is_bundle, is_source
 from clkiln.launch.errors import LaunchError
 from clkiln.launch.invocation import Extent, Invocation, Launch, bind, open_program
@@ -144,3 +146,28 @@ def _launch(code: _OclgrindInput, bound: Launch) -> None:
     except driver.DriverError as error:
         raise DebugError(f"oclgrind cannot build this program: {error}\n{error.log}") from None
     run_kernel(context, cl.Program.from_int_ptr(handle, retain=False), bound, read=False)
+
+
+def describe(finding: Finding, finder: Finder) -> Iterator[str]:
+    """The lines that report a finding, laid out as a compiler's error."""
+    who = " and ".join(finding.involved) or "a work-item"
+    more = f", and {finding.count - 1} more" if finding.count > 1 else ""
+    if not finding.places:
+        yield f"{finding.kernel or 'clkiln'}: error: {finding.message}"
+    for index, place in enumerate(dict.fromkeys(finding.places)):
+        remark = "note: it conflicts with this" if index else f"error: {finding.message}"
+        name, text = _source_line(place, finder)
+        yield f"{name}:{place.line}:{place.column}: {remark}"
+        if text:
+            yield f"{place.line:5} | {text}"
+    yield f"  by {who} of {finding.kernel}{more}"
+
+
+def _source_line(place: SourcePlace, finder: Finder) -> tuple[str, str]:
+    if place.file == oclgrind.UNNAMED_SOURCE and not Path(place.file).exists():
+        file = finder.with_line(place.line, place.text)
+        return str(file or place.file), place.text
+    file = finder.by_path(Path(place.file))
+    lines = file.read_bytes().splitlines() if file else []
+    text = b"".join(lines[place.line - 1 : place.line]).decode("utf-8-sig", errors="replace")
+    return str(file or place.file), text

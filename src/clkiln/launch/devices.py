@@ -7,11 +7,11 @@ import pyopencl as cl
 
 from clkiln.backends import queries
 from clkiln.backends.registry import CATALOGUE
-from clkiln.bundle.reader import Program
+from clkiln.bundle.reader import Bundle, Program
 from clkiln.launch.errors import LaunchError, NoDevice
 from clkiln.runtime import driver
 from clkiln.runtime.choice import verdicts
-from clkiln.runtime.devices import all_devices
+from clkiln.runtime.prepare import select
 
 _TYPES = {"gpu": cl.device_type.GPU, "cpu": cl.device_type.CPU}
 
@@ -31,10 +31,6 @@ class Installed:
         return f"{self.device.name.strip()} ({platform.name} {self.device.driver_version})"
 
     @property
-    def il_versions(self) -> list[str]:
-        return (driver.Device(self.device.int_ptr).text(queries.DEVICE_IL_VERSION) or "").split()
-
-    @property
     def targets(self) -> list[str]:
         """What to build for this device, best first, going by what the driver reports."""
         asked = driver.Device(self.device.int_ptr)
@@ -43,7 +39,7 @@ class Installed:
 
 
 def installed_devices() -> list[Installed]:
-    devices = all_devices()
+    devices = [cl.Device.from_int_ptr(one.handle) for one in driver.installed_devices()]
     if not devices:
         raise NoDevice("no OpenCL device is installed")
     return [Installed(number, device) for number, device in enumerate(devices)]
@@ -63,7 +59,19 @@ def candidates(wanted: str | None) -> list[Installed]:
     return sorted(found, key=lambda one: one.type != "gpu")
 
 
-def describe(one: Installed) -> dict[str, Any]:
+def describe_devices(bundle: str | None, program: str | None) -> list[dict[str, Any]]:
+    """What `devices --json` prints. With a bundle, it tells which image each device gets."""
+    if bundle is None:
+        return [_describe(one) for one in installed_devices()]
+    with Bundle.open(bundle) as opened:
+        programs = select(opened, program, None)
+        return [
+            {**_describe(one), "programs": [_describe_choice(one, each) for each in programs]}
+            for one in installed_devices()
+        ]
+
+
+def _describe(one: Installed) -> dict[str, Any]:
     device = one.device
     return {
         "number": one.number,
@@ -76,13 +84,13 @@ def describe(one: Installed) -> dict[str, Any]:
         "address_bits": device.address_bits,
         "local_memory": device.local_mem_size,
         "images": bool(device.image_support),
-        "il": one.il_versions,
+        "il": (driver.Device(device.int_ptr).text(queries.DEVICE_IL_VERSION) or "").split(),
         "extensions": device.extensions.split(),
         "targets": one.targets,
     }
 
 
-def describe_choice(one: Installed, program: Program) -> dict[str, Any]:
+def _describe_choice(one: Installed, program: Program) -> dict[str, Any]:
     judged = verdicts(one.device, program)
     return {
         "name": program.name,

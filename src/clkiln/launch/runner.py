@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 import pyopencl as cl
 
@@ -16,6 +17,7 @@ from clkiln.launch.devices import Installed, candidates
 from clkiln.launch.enqueue import run_kernel
 from clkiln.launch.errors import NoFittingDevice
 from clkiln.launch.invocation import Invocation, bind, open_program
+from clkiln.launch.outputs import differences
 from clkiln.runtime.choice import verdicts
 from clkiln.runtime.loader import LoadSettings, load_program
 
@@ -69,6 +71,20 @@ def run(
             )
             for index, file in enumerate(files)
         ]
+
+
+def report(runs: Sequence[Run], tolerance: float) -> dict[str, Any]:
+    """The layout of `run --json`, with the outputs still as arrays."""
+    ours, theirs = runs[0], runs[-1]
+    found = {name: getattr(ours, name) for name in ("device", "target", "outputs", "seconds")}
+    if len(runs) > 1:
+        found["compared"] = {
+            "target": theirs.target,
+            "seconds": theirs.seconds,
+            "speedup": theirs.seconds / ours.seconds if ours.seconds and theirs.seconds else None,
+            "differences": differences(ours.outputs, theirs.outputs, tolerance),
+        }
+    return found
 
 
 def _best_target(device: Installed) -> tuple[str, ...]:

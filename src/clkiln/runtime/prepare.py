@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyopencl
 
 from ..bundle.reader import Bundle, Program
-from .devices import all_devices
+from .driver import installed_devices
 from .errors import LoadError
 from .loader import LoadSettings, load_program
 
@@ -21,9 +21,9 @@ def prepare(programs: Sequence[Program], settings: LoadSettings) -> Iterator[str
     """Load each program on each installed device, and yield a line about each load."""
     settings = replace(settings, always_cache=True)
     failures: dict[Program, list[str]] = {program: [] for program in programs}
-    for device in all_devices():
+    for device in installed_devices():
         try:
-            context = pyopencl.Context([device])
+            context = pyopencl.Context([pyopencl.Device.from_int_ptr(device.handle)])
         except pyopencl.Error:  # a device that does not work needs no cache
             continue
         for program in programs:

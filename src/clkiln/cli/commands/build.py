@@ -1,9 +1,19 @@
-from typing import Any
+import contextlib
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from clkiln.cli.compiling import CompilingCommand, compile_options, target_option
-from clkiln.cli.display import json_option
+from clkiln.cli.compiling import (
+    CompilingCommand,
+    compile_options,
+    progress_bar,
+    settings_from,
+    target_option,
+)
+from clkiln.cli.display import counted, json_option, print_json, print_table
+
+if TYPE_CHECKING:
+    from clkiln import api
 
 
 @click.command("build", cls=CompilingCommand)
@@ -37,6 +47,93 @@ def command(**given: Any) -> None:
     Each FILE is a program, named by its stem. With no FILE, clkiln.toml is read. The default
     targets are amd,nvidia,spirv.
     """
-    from clkiln.cli.building import run
+    from dataclasses import replace
 
-    run(given)
+    from clkiln import api
+    from clkiln.compiler.catalogue import split_names
+    from clkiln.compiler.errors import BuildError
+
+    settings = replace(
+        settings_from(given),
+        emit=tuple(split_names(given.pop("emit"))),
+        keep_going=given.pop("keep_going"),
+    )
+    dry_run, explain, as_json = given.pop("dry_run"), given.pop("explain"), given.pop("as_json")
+    scheduler = given.pop("scheduler")
+    if given.pop("write_depfile"):
+        given["depfile"] = given["depfile"] or ""
+    try:
+        build = api.resolve(api.Request(**given), settings)
+        if dry_run:
+            _print_plan(build, as_json)
+            return
+        with contextlib.ExitStack() as stack:
+            settings = replace(build.settings, on_progress=stack.enter_context(progress_bar()))
+            if scheduler:
+                from clkiln.compiler.cluster import connect
+
+                executor, slots = stack.enter_context(connect(scheduler))
+                settings = replace(settings, executor=executor, jobs=settings.jobs or slots)
+            report = api.run_build(replace(build, settings=settings))
+        _print_report(report, explain, as_json)
+    except BuildError as error:
+        if as_json:
+            print_json({"ok": False, "diagnostics": [vars(found) for found in error.diagnostics]})
+        raise
+
+
+def _print_plan(build: "api.Resolved", as_json: bool) -> None:
+    from clkiln.backends.registry import CATALOGUE
+    from clkiln.compiler import pipeline
+
+    jobs = [
+        {
+            "program": planned.program.name,
+            "variant": planned.program.variant,
+            "target": item.target.name,
+            "files": list(item.origin.files),
+        }
+        for planned in pipeline.plan(CATALOGUE, build.programs, build.settings)
+        for item in planned.items
+    ]
+    if as_json:
+        print_json({"ok": True, "output": str(build.output), "jobs": jobs})
+        return
+    rows = [(job["program"], job["variant"], job["target"], " ".join(job["files"])) for job in jobs]
+    print_table(("program", "variant", "target", "files"), rows)
+
+
+def _print_report(report: "api.Report", explain: bool, as_json: bool) -> None:
+    from clkiln.compiler.limits import size_text
+
+    compilation = report.compilation
+    jobs = [
+        {
+            "program": compiled.planned.program.name,
+            "variant": compiled.planned.program.variant,
+            "target": result.target.name,
+            "size": result.outputs[result.image_stage].size,
+            "cached": not result.miss,
+            "miss": result.miss or None,
+        }
+        for compiled in compilation.programs
+        for result in compiled.results
+    ]
+    for diagnostic in compilation.diagnostics:
+        click.echo(diagnostic, err=True)
+    if as_json:
+        found = [vars(diagnostic) for diagnostic in compilation.diagnostics]
+        paths = {"output": str(report.output), "emitted": list(map(str, report.emitted))}
+        print_json({"ok": True, **paths, "jobs": jobs, "diagnostics": found})
+        return
+    compiled = [job for job in jobs if not job["cached"]]
+    if explain and compiled:
+        rows = [(job["program"], job["variant"], job["target"], job["miss"]) for job in compiled]
+        print_table(("program", "variant", "target", "compiled because"), rows)
+    for path in report.emitted:
+        click.echo(path)
+    click.echo(
+        f"{report.output}: {counted(len(compilation.programs), 'program')}, "
+        f"{counted(len(jobs), 'image')} ({len(jobs) - len(compiled)} cached), "
+        f"{size_text(report.output.stat().st_size)}"
+    )

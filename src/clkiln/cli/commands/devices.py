@@ -11,9 +11,10 @@ from clkiln.cli.display import json_option, print_json, print_table, printable
 @json_option
 def command(bundle: str | None, program: str | None, as_json: bool) -> None:
     """List the OpenCL devices, and which image of BUNDLE each gets."""
+    from clkiln.launch.devices import describe_devices
     from clkiln.launch.isolation import with_some_driver
 
-    devices = with_some_driver(lambda: _survey(bundle, program))
+    devices = with_some_driver(lambda: describe_devices(bundle, program))
     if as_json:
         print_json({"devices": devices})
     else:
@@ -21,25 +22,11 @@ def command(bundle: str | None, program: str | None, as_json: bool) -> None:
             _print(device)
 
 
-def _survey(bundle: str | None, name: str | None) -> list[dict[str, Any]]:
-    from clkiln.bundle.reader import Bundle
-    from clkiln.launch.devices import describe, describe_choice, installed_devices
-    from clkiln.runtime.prepare import select
-
-    if bundle is None:
-        return [describe(one) for one in installed_devices()]
-    with Bundle.open(bundle) as opened:
-        programs = select(opened, name, None)
-        return [
-            {**describe(one), "programs": [describe_choice(one, each) for each in programs]}
-            for one in installed_devices()
-        ]
-
-
 def _print(device: dict[str, Any]) -> None:
     click.secho(printable(f"device:{device['number']}  {device['name']}"), bold=True)
     features = [f"{device['address_bits']}-bit", f"{device['local_memory'] >> 10} KiB local memory"]
-    features += ["images"] * device["images"]
+    if device["images"]:
+        features.append("images")
     features += [name for name in ("fp64", "fp16") if f"cl_khr_{name}" in device["extensions"]]
     rows = [
         ("driver", f"{device['platform']} {device['driver']}"),
@@ -51,12 +38,10 @@ def _print(device: dict[str, Any]) -> None:
     for program in device.get("programs", ()):
         label = ":".join(filter(None, (program["name"], program["variant"])))
         click.echo(printable(f"  {label} gets {program['chosen'] or 'no image'}"))
-        verdicts = [
-            (image["target"], image["reason"] or _rank(image["target"], program["chosen"]))
-            for image in program["images"]
-        ]
+        verdicts = [(one["target"], _verdict(one, program["chosen"])) for one in program["images"]]
         print_table((), verdicts, indent="    ")
 
 
-def _rank(target: str, chosen: str) -> str:
-    return "the first that fits" if target == chosen else "fits too, as a fallback"
+def _verdict(image: dict[str, Any], chosen: str) -> str:
+    rank = "the first that fits" if image["target"] == chosen else "fits too, as a fallback"
+    return image["reason"] or rank

@@ -1,10 +1,11 @@
+from pathlib import Path
 from typing import Any
 
 import click
 
 from clkiln.cli.compiling import CompilingCommand, compile_options, target_option
-from clkiln.cli.display import json_option
-from clkiln.cli.launching import ARGUMENT_HELP, launch_options
+from clkiln.cli.display import json_option, print_json, printable
+from clkiln.cli.launching import ARGUMENT_HELP, launch_from, launch_options
 
 
 @click.command(
@@ -17,10 +18,6 @@ from clkiln.cli.launching import ARGUMENT_HELP, launch_options
 @launch_options
 @click.option("-d", "--device", help="Its number, part of its name, gpu or cpu. [a GPU if any]")
 @target_option
-@click.option("-p", "--program", help="Needed when several of a bundle's programs have the kernel.")
-@click.option("--variant")
-@click.option("--key", metavar="KEYFILE", help="Opens an encrypted bundle. Also takes env:NAME.")
-@click.option("--link", "links", multiple=True, metavar="[TARGET=]FILE", help="Link its functions.")
 @click.option("--save", metavar="DIR", help="Write each output there, as NAME.npy.")
 @click.option("--time", "timed", is_flag=True, help="Print the kernel's time, not its outputs.")
 @click.option("--compare", metavar="OTHER", help="Compare outputs and speed with another build.")
@@ -31,6 +28,50 @@ from clkiln.cli.launching import ARGUMENT_HELP, launch_options
 @json_option
 @compile_options
 def command(**given: Any) -> int:
-    from clkiln.cli.running import run
+    from dataclasses import replace
 
-    return run(given)
+    from clkiln.launch import outputs, runner
+    from clkiln.launch.isolation import with_some_driver
+
+    file, invocation = launch_from(given)
+    files = [file, replace(file, path=given["compare"], links=())] if given["compare"] else [file]
+    repeats = given["repeat"] if given["timed"] or given["compare"] else 0
+    runs = with_some_driver(lambda: runner.run(files, invocation, given["device"], repeats))
+    report = runner.report(runs, given["tolerance"])
+    if given["save"]:
+        arrays = [text[1:] for text in invocation.arguments if text.startswith("@")]
+        inputs = {
+            "an input of this run (--arg)": arrays,
+            "an input of this run": [given["path"], given["compare"], *given["links"]],
+            "the encryption key": [given["key"]],
+        }
+        outputs.save(runs[0].outputs, Path(given["save"]), inputs)
+    if given["as_json"]:
+        print_json(
+            report
+            | {"outputs": {n: outputs.as_json(a.tolist()) for n, a in runs[0].outputs.items()}}
+        )
+    elif repeats:
+        click.echo(printable(runs[0].device))
+        for one in runs:
+            click.echo(printable(f"{one.path} ({one.target}): {(one.seconds or 0) * 1e3:.4g} ms"))
+        if given["compare"]:
+            _print_comparison(report, given["path"], given["compare"])
+    else:
+        click.echo(printable(f"{runs[0].target} on {runs[0].device}"), err=True)
+        for line in outputs.output_lines(runs[0].outputs, "; --save writes all"):
+            click.echo(printable(line))
+    return 1 if given["compare"] and report["compared"]["differences"] else 0
+
+
+def _print_comparison(report: dict[str, Any], ours: str, theirs: str) -> None:
+    speedup, differences = report["compared"]["speedup"], report["compared"]["differences"]
+    if speedup:
+        click.echo(f"{ours} is {speedup:.2f} times as fast as {theirs}")
+    for one in differences:
+        click.echo(
+            f"{printable(one['output'])}: {one['count']} values differ; the first is at "
+            f"{one['index']}, {' against '.join(one['values'])}"
+        )
+    if not differences:
+        click.echo("the outputs match" if report["outputs"] else "there is no output to compare")

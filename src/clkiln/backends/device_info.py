@@ -63,14 +63,15 @@ def spirv_options(device: DeviceInfo) -> list[str]:
     profile = CATALOGUE.target("spirv").profile
     assumed = (*profile.extensions, *profile.on_request)
     offered = {name: False for name in assumed if name.startswith("cl_")}
-    offered |= dict.fromkeys(device.extensions, True) | dict.fromkeys(
-        _IMAGE_FEATURES, device.images
-    )
+    offered |= dict.fromkeys(device.extensions, True)
+    offered |= dict.fromkeys(_IMAGE_FEATURES, device.images)
     # Clang insists that the extension and the feature agree.
     writes_3d = offered["cl_khr_3d_image_writes"] and device.images
     offered |= dict.fromkeys(("cl_khr_3d_image_writes", "__opencl_c_3d_image_writes"), writes_3d)
-    options.append("-cl-ext=" + ",".join("-+"[on] + name for name, on in offered.items()))
-    options += ["-U__IMAGE_SUPPORT__"] * (not device.images)
+    switches = [f"+{name}" if on else f"-{name}" for name, on in offered.items()]
+    options.append(f"-cl-ext={','.join(switches)}")
+    if not device.images:
+        options.append("-U__IMAGE_SUPPORT__")
     if version := re.match(r"OpenCL (\d)\.(\d)", device.version):
         options += ["-U__OPENCL_VERSION__", f"-D__OPENCL_VERSION__={version[1]}{version[2]}0"]
     return options
