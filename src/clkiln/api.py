@@ -12,6 +12,7 @@ from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.errors import BundleError, Error
 from clkiln.bundle.files import naming_write_errors, replacing, write_whole
 from clkiln.bundle.keys import read_key, read_signing_key
+from clkiln.bundle.writer import BundleWriter
 from clkiln.compiler import output, pipeline
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.depfile import write_depfile
@@ -19,11 +20,10 @@ from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.options import parse_options
 from clkiln.compiler.outcome import Compilation
-from clkiln.compiler.output import Packaging
 from clkiln.compiler.overwrite import Content, Output, PathLike, refuse_overwrite
-from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.program import ProgramSpec, programs_of_files
 from clkiln.compiler.project import PROJECT_FILE, read_project
+from clkiln.compiler.settings import Settings
 
 __all__ = ["build"]
 
@@ -232,7 +232,8 @@ def compile_programs(
 
 def run_build(build: Resolved) -> Report:
     request = build.request
-    packaging = _packaging(build)
+    key = read_key(request.encrypt) if request.encrypt else None
+    signing_key = read_signing_key(request.sign) if request.sign else None
     settings = replace(build.settings, spool_folder=build.output.parent)
     outputs = _outputs(build)
     named = [settings.reader.from_here(name) for p in build.programs for name in p.files]
@@ -243,14 +244,24 @@ def run_build(build: Resolved) -> Report:
         emit_dir = Path(request.emit_dir or build.output.parent)
         stages = output.emitted_stages(compilation, CATALOGUE, settings.emit, emit_dir)
         emitted = [Path(stage.path) for stage in stages]
+        obfuscator = None
         if request.obfuscate:
             from clkiln.obfuscation.obfuscator import Obfuscator
 
             obfuscator = Obfuscator(settings.reader, set(split_names(request.keep_names)))
-            packaging = replace(packaging, rewrite_source=obfuscator)
             # Opened first: a bundle without its map is of little use.
             map_file = stack.enter_context(replacing(_map_path(build)))
-        with output.writing_bundle(compilation, build.output, packaging, settings.reader):
+        writer = BundleWriter(
+            build.output, compress=request.compress, key=key, signing_key=signing_key
+        )
+        with writer:  # the bundle takes its place last, when the block ends
+            output.add_programs(
+                writer,
+                compilation,
+                settings.reader,
+                embed_source=request.embed_source,
+                obfuscate=obfuscator,
+            )
             _refuse_overwrite(build, [*outputs, *stages], compilation.files)
             for stage, data in stages.items():
                 with naming_write_errors(emit_dir):
@@ -258,7 +269,7 @@ def run_build(build: Resolved) -> Report:
                 write_whole(stage.path, data.read())
             if request.depfile is not None:
                 write_depfile(_depfile_path(build), build.output, compilation.files)
-            if request.obfuscate:
+            if obfuscator:
                 emitted.append(_map_path(build))
                 with naming_write_errors(emitted[-1]):
                     map_file.write(obfuscator.names.encode())
@@ -312,13 +323,3 @@ def _left_unstripped(request: Request) -> list[Diagnostic]:
         return []
     message = "--strip leaves embedded source as it is; add --obfuscate or --encrypt"
     return [Diagnostic("warning", message)]
-
-
-def _packaging(build: Resolved) -> Packaging:
-    request = build.request
-    return Packaging(
-        request.embed_source,
-        request.compress,
-        read_key(request.encrypt) if request.encrypt else None,
-        read_signing_key(request.sign) if request.sign else None,
-    )

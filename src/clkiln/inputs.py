@@ -18,7 +18,7 @@ from clkiln.bundle.reader import Bundle, StoredImage
 if TYPE_CHECKING:
     from clkiln.api import Request
     from clkiln.compiler.outcome import Compilation
-    from clkiln.compiler.pipeline import Settings
+    from clkiln.compiler.settings import Settings
 
 
 def is_bundle(name: str) -> bool:

@@ -10,7 +10,7 @@ import pytest
 from clkiln.backends import device_info
 from clkiln.backends.spirv import module
 from clkiln.compiler.errors import BuildError
-from clkiln.compiler.pipeline import Settings
+from clkiln.compiler.settings import Settings
 from conformance.launch import Buffer, Launch, run_once
 
 MACROS = """

@@ -12,6 +12,7 @@ from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler import clang, pipeline
 from clkiln.compiler.embedded import embedded_source
 from clkiln.compiler.program import ProgramSpec
+from clkiln.compiler.settings import Settings
 from clkiln.obfuscation.obfuscator import Obfuscator
 from clkiln.runtime.obfuscated import HiddenWord, refuse_hidden_words
 from tests.compiler.kernels import PLAIN, writing
@@ -25,7 +26,7 @@ AB = {"a.h": "one", "b.h": "two"}
 
 
 def embed(*options):
-    settings = pipeline.Settings()
+    settings = Settings()
     (planned,) = pipeline.plan(
         CATALOGUE, [ProgramSpec("k", ("k.cl",), options, ("spirv",))], settings
     )
@@ -204,7 +205,7 @@ def test_random_programs_plain_and_obfuscated(files):
             files({f"{name}.h": rng.choice(forms)})
         main = f'#define H "z.h"\n{random_lines(rng, "abc")}\n#include "a.h"\n#include "b.h"\nU'
         files({"k.cl": main, "y.h": GUARDED("Y_H", "100"), "z.h": "200"})
-        plain, obfuscator = embed(), Obfuscator(pipeline.Settings().reader)
+        plain, obfuscator = embed(), Obfuscator(Settings().reader)
         obfuscated = obfuscator.rewrite("k", plain)
         words = ["-DX", "-DY=2", "-DZ=U", "-DX=V", "-DW=1", "-DA_H", "-DB_H", "-D_o3=1", "-DY=_o2"]
         for given in (rng.sample(words, count) for count in (0, 1, 2, 3)):

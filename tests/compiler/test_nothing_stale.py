@@ -12,9 +12,9 @@ import pytest
 
 import clkiln
 from clkiln.backends.registry import CATALOGUE
-from clkiln.compiler import pipeline
 from clkiln.compiler.manifest import RememberingReader
 from clkiln.compiler.options import parse_options
+from clkiln.compiler.settings import Settings
 from clkiln.compiler.source import Reader
 from clkiln.compiler.store import Store
 from clkiln.toolchain.errors import Cancelled
@@ -26,14 +26,12 @@ PASTE = "#define CAT(a, b) a##b\n"
 
 
 def inline(*options):
-    reader = RememberingReader(pipeline.Settings().reader, Store(Path("jobs")), time.time_ns())
+    reader = RememberingReader(Settings().reader, Store(Path("jobs")), time.time_ns())
     return reader.inline_includes(["k.cl"], PROFILE, parse_options(options)).text
 
 
 def fresh(*options):
-    return (
-        pipeline.Settings().reader.inline_includes(["k.cl"], PROFILE, parse_options(options)).text
-    )
+    return Settings().reader.inline_includes(["k.cl"], PROFILE, parse_options(options)).text
 
 
 # The files, the options, and a shell command that changes what the program is.
@@ -199,7 +197,7 @@ def test_checking_a_manifest_is_linear_in_the_folders(files, monkeypatch):
 def test_checking_a_manifest_stops_on_cancel(files):
     files({"k.cl": '#include "a.h"\n', "a.h": ""})
     inline()
-    reader = pipeline.Settings().reader
+    reader = Settings().reader
     reader.supervisor.cancel()
     with pytest.raises(Cancelled):
         RememberingReader(reader, Store(Path("jobs")), 0).inline_includes(

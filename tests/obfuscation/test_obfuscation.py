@@ -10,6 +10,7 @@ from clkiln.bundle.reader import Bundle
 from clkiln.compiler import pipeline
 from clkiln.compiler.limits import Limits
 from clkiln.compiler.program import ProgramSpec
+from clkiln.compiler.settings import Settings
 from clkiln.obfuscation import proof
 from clkiln.obfuscation.names import NameMap
 from clkiln.obfuscation.obfuscator import Obfuscator
@@ -34,7 +35,7 @@ def shipped_source(path="k.clbin", program=None):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_the_meaning_stays_and_the_names_go(name):
     source, *loads = PROGRAMS[name]
-    settings = pipeline.Settings()
+    settings = Settings()
     obfuscated = Obfuscator(settings.reader).rewrite("k", source.encode())
     assert b"secret" not in obfuscated.lower()
     for options in ("", *loads):
@@ -146,6 +147,6 @@ def test_mistakes(settings, message):
 
 
 def test_obfuscating_obeys_the_time_limit():
-    reader = pipeline.Settings(limits=Limits(include_time=0)).reader
+    reader = Settings(limits=Limits(include_time=0)).reader
     with pytest.raises(clkiln.BuildError, match="--max-include-time"):
         Obfuscator(reader).rewrite("k", computing("1").encode())

@@ -11,7 +11,7 @@ from pathlib import Path
 from clkiln.analysis.report import FIGURES, Row, figure_text, program_label
 from clkiln.compiler.listing.flow import Block, Graph, graph_of
 from clkiln.compiler.listing.lines import CATEGORIES, Line, Listing, Place
-from clkiln.compiler.pipeline import Settings
+from clkiln.compiler.settings import Settings
 
 _HEADINGS = ("registers", "scalar", "spills", "private", "local", "code", "instr", "occupancy")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")

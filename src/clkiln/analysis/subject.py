@@ -17,10 +17,10 @@ from clkiln.compiler.job import SOURCE, Job
 from clkiln.compiler.listing.lines import Dialect, Line, Listing
 from clkiln.compiler.options import Options
 from clkiln.compiler.outcome import Compilation
-from clkiln.compiler.pipeline import ASSEMBLY, Settings, stages_of
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.program import ProgramSpec
 from clkiln.compiler.resources import Measured, Occupancy, Resources, occupancy
+from clkiln.compiler.settings import ASSEMBLY, Settings, stages_of
 from clkiln.compiler.spool import Spooled
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work, routes

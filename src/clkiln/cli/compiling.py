@@ -12,7 +12,7 @@ import click
 from clkiln.compiler.option_table import OPTIONS, TAKE_NEXT_WORD, Option, is_compiler_option
 
 if TYPE_CHECKING:
-    from clkiln.compiler.pipeline import Settings
+    from clkiln.compiler.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -142,7 +142,7 @@ def settings_from(given: dict[str, Any]) -> "Settings":
     import dataclasses
 
     from clkiln.compiler.limits import Limits
-    from clkiln.compiler.pipeline import Settings
+    from clkiln.compiler.settings import Settings
 
     limits = {limit.name: given.pop(f"max_{limit.name}") for limit in dataclasses.fields(Limits)}
     return Settings(

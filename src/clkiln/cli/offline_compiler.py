@@ -29,8 +29,8 @@ def command(
     from clkiln.bundle.files import write_whole
     from clkiln.compiler.errors import UsageError
     from clkiln.compiler.overwrite import Output, refuse_overwrite, stage_content
-    from clkiln.compiler.pipeline import Settings
     from clkiln.compiler.program import ProgramSpec
+    from clkiln.compiler.settings import Settings
 
     settings = Settings()
     device = device_info.read(settings.reader, device_file)

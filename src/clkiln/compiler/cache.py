@@ -2,18 +2,19 @@
 
 import functools
 import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from clkiln.bundle.model import Comparison, Condition, Image, Method, Scope, ValueType
+from clkiln.bundle.records import pack_image, unpack_image
 from clkiln.compiler.backend import Backend
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.errors import BuildError, NoKernel, Unsupported, UsageError
+from clkiln.compiler.errors import NoKernel, Unsupported, UsageError
 from clkiln.compiler.job import Job, Result, code_identity
 from clkiln.compiler.limits import MIB
-from clkiln.compiler.store import Store, key_of
+from clkiln.compiler.store import Entry, Store, key_of
 from clkiln.toolchain.home import home
 
 _DEFAULT_SIZE_MIB = 5120
@@ -31,46 +32,47 @@ def size_limit() -> int:
     return int(setting) * MIB
 
 
-class CachedJob:
-    def __init__(self, store: Store, backend: Backend, job: Job, program: object) -> None:
-        self.store = store
-        self.fingerprint = _fingerprint(backend, job)
-        # Where the fingerprint of this program's last job for this target is kept.
-        self.history_key = key_of("history", program, job.target.name)
+def cached_result(
+    store: Store, backend: Backend, job: Job, program: object, run: Callable[[Backend, Job], Result]
+) -> tuple[Result, str]:
+    """The job's result, and why it had to be run: empty if the store had it.
 
-    def get(self) -> Result | None:
-        """The stored result. A stored refusal is raised again."""
-        entry = self.store.get(key_of(self.fingerprint))
-        if entry is None:
-            return None
-        header, outputs = entry
-        found = tuple(Diagnostic(**{**row, "targets": ()}) for row in header["diagnostics"])
-        if "refusal" in header:
-            raise _REFUSALS[header["refusal"]](*found)
-        return Result(_image(header["image"]), outputs, found)
+    A refusal is stored too, and raised again: a build can succeed without that target, and its
+    rebuild should compile nothing.
+    """
+    fingerprint = _fingerprint(backend, job)
+    if entry := store.get(key_of(fingerprint)):
+        return _decode(*entry), ""
+    history_key = key_of("history", program, job.target.name)  # of its last job's fingerprint
+    miss = _why_missed(fingerprint, store.get(history_key))
 
-    def put(self, result: Result) -> None:
-        self._put({"image": asdict(result.image)}, result.diagnostics, dict(result.outputs))
-
-    def put_refusal(self, error: BuildError) -> None:
-        """A build can succeed without this target, and its rebuild should compile nothing."""
-        self._put({"refusal": type(error).__name__}, error.diagnostics, {})
-
-    def _put(
-        self, header: dict[str, Any], found: tuple[Diagnostic, ...], outputs: dict[str, bytes]
+    def put(
+        header: dict[str, Any], found: Sequence[Diagnostic], outputs: Mapping[str, bytes]
     ) -> None:
-        header["diagnostics"] = [asdict(diagnostic) for diagnostic in found]
-        self.store.put(key_of(self.fingerprint), header, outputs)
-        self.store.put(self.history_key, self.fingerprint)
+        store.put(key_of(fingerprint), {**header, "diagnostics": list(map(asdict, found))}, outputs)
+        store.put(history_key, fingerprint)
 
-    def why_missed(self) -> str:
-        entry = self.store.get(self.history_key)
-        if entry is None:
-            return "not built before"
-        changed = [
-            name for name, digest in self.fingerprint.items() if entry[0].get(name) != digest
-        ]
-        return f"{' and '.join(changed)} changed" if changed else "evicted or damaged"
+    try:
+        result = run(backend, job)
+    except Unsupported as refusal:
+        put({"refusal": type(refusal).__name__}, refusal.diagnostics, {})
+        raise
+    put({"image": pack_image(result.image).hex()}, result.diagnostics, result.outputs)
+    return result, miss
+
+
+def _decode(header: dict[str, Any], outputs: Mapping[str, bytes]) -> Result:
+    found = tuple(Diagnostic(**{**row, "targets": ()}) for row in header["diagnostics"])
+    if "refusal" in header:
+        raise _REFUSALS[header["refusal"]](*found)
+    return Result(unpack_image(bytes.fromhex(header["image"])), outputs, found)
+
+
+def _why_missed(fingerprint: dict[str, str], last: Entry | None) -> str:
+    if last is None:
+        return "not built before"
+    changed = [name for name, digest in fingerprint.items() if last[0].get(name) != digest]
+    return f"{' and '.join(changed)} changed" if changed else "evicted or damaged"
 
 
 def _fingerprint(backend: Backend, job: Job) -> dict[str, str]:
@@ -88,17 +90,3 @@ def _fingerprint(backend: Backend, job: Job) -> dict[str, str]:
 @functools.cache
 def _tools_identity(backend: Backend) -> str:
     return key_of(backend.identity(), code_identity())
-
-
-def _image(row: dict[str, Any]) -> Image:
-    conditions = tuple(
-        Condition(
-            condition["query"],
-            ValueType(condition["type"]),
-            Comparison(condition["comparison"]),
-            tuple(condition["values"]),
-            Scope(condition["scope"]),
-        )
-        for condition in row["conditions"]
-    )
-    return Image(**{**row, "method": Method(row["method"]), "conditions": conditions})

@@ -44,7 +44,7 @@ _SAME_PLACE = [f'-D__{name}__=""' for name in ("FILE", "BASE_FILE", "TIMESTAMP",
 
 
 @dataclass(frozen=True)
-class _Inlined:
+class _JoinedText:
     text: bytes
     obstacles: list[Diagnostic]  # what keeps the text from standing for the program
     probes: bool  # whether it may still use `__has_include`
@@ -82,7 +82,7 @@ def _text_to_ship(
     computed: ComputedIncludes,
     copies: int,
 ) -> bytes:
-    def inline(shown_name: Callable[[str], str]) -> _Inlined:
+    def inline(shown_name: Callable[[str], str]) -> _JoinedText:
         return _inline(files, options, Inliner(reader, headers, computed, shown_name, copies))
 
     inlined = inline(lambda name: Path(name).name)  # no folder of the build machine
@@ -115,7 +115,7 @@ def source_for_driver(files: Sequence[str], options: Options, reader: Reader) ->
     return Inlined(text, tuple(dict.fromkeys(map(_tidy, headers.used))))
 
 
-def _inline(files: Sequence[str], options: Options, inliner: Inliner) -> _Inlined:
+def _inline(files: Sequence[str], options: Options, inliner: Inliner) -> _JoinedText:
     given = _given_macros(options)
     while True:
         for name, definition in given.items():
@@ -143,7 +143,7 @@ def _inline(files: Sequence[str], options: Options, inliner: Inliner) -> _Inline
     lines += [b"#undef %s\n" % name for name in sorted(drivers)]
     for name in sorted((inliner.include_words | undefined) - drivers):
         lines.append(b"#ifdef %s\n#error %s %s\n#endif\n" % (name, name, FIXED_MACRO.encode()))
-    return _Inlined(b"".join([*lines, inliner.text]), obstacles, _may_probe(code))
+    return _JoinedText(b"".join([*lines, inliner.text]), obstacles, _may_probe(code))
 
 
 def _says_once(code: bytes) -> bool:

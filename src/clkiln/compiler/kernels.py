@@ -1,9 +1,10 @@
-"""The kernel table as a stage: JSON."""
+"""The kernel table as a stage, which is JSON, and how two tables differ."""
 
 import json
 from collections.abc import Iterable
 
 from clkiln.bundle.model import Argument, Kernel
+from clkiln.compiler.diagnostics import Diagnostic
 
 
 def encode_kernels(kernels: Iterable[Kernel]) -> bytes:
@@ -19,6 +20,26 @@ def decode_kernels(data: bytes) -> tuple[Kernel, ...]:
         )
         for row in json.loads(data)
     )
+
+
+def mismatches(
+    kernels: Iterable[Kernel], file: str, in_source: Iterable[Kernel], source: str
+) -> tuple[Diagnostic, ...]:
+    """An error for each kernel that a hand-written file and its source disagree on."""
+    own, problems = {kernel.name: kernel for kernel in kernels}, []
+    for expected in in_source:
+        found = own.pop(expected.name, None)
+        if found is None:
+            problems.append(f"the kernel {expected.name} of {source} is missing")
+        elif _layout(found) != _layout(expected):
+            problems.append(f"{signature(found)} differs from {signature(expected)} in {source}")
+    problems += [f"the kernel {name} is not in {source}" for name in own]
+    return tuple(Diagnostic("error", problem, file) for problem in problems)
+
+
+def _layout(kernel: Kernel) -> list[tuple[str, bool, int]]:
+    """What a host's clSetKernelArg calls depend on."""
+    return [(a.kind, a.address_space == "local", a.size) for a in kernel.arguments]
 
 
 def signature(kernel: Kernel) -> str:

@@ -9,9 +9,8 @@ from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, NoKernel, Unsupported
 from clkiln.compiler.job import KERNELS
-from clkiln.compiler.kernels import decode_kernels, signature
-from clkiln.compiler.plan import Item, Planned
-from clkiln.compiler.schedule import Built, Progress
+from clkiln.compiler.kernels import decode_kernels
+from clkiln.compiler.plan import Planned
 from clkiln.compiler.spool import Spooled
 from clkiln.compiler.target import Target
 
@@ -24,7 +23,10 @@ class Compiled:
     image: Image
     image_stage: str
     outputs: dict[str, Spooled]
+    diagnostics: tuple[Diagnostic, ...]
     miss: str  # why it had to be compiled; empty when the cache had it
+    mismatches: tuple[Diagnostic, ...] = ()  # of a hand-written file with its source
+    parent: "Compiled | None" = None
     requested: bool = True  # False for a fallback that ships behind the requested targets
 
     def read(self, stage: str = "") -> bytes:
@@ -34,11 +36,26 @@ class Compiled:
     def kernels(self) -> tuple[Kernel, ...]:
         return decode_kernels(self.read(KERNELS))
 
+    def continuing(self, parent: "Compiled") -> "Compiled":
+        """This result joined with the stages and messages of its parent."""
+        return replace(
+            self,
+            outputs=parent.outputs | self.outputs,
+            diagnostics=parent.diagnostics + self.diagnostics,
+            miss=parent.miss or self.miss,
+            mismatches=parent.mismatches,
+            parent=parent,
+        )
 
-@dataclass(frozen=True)
+
+@dataclass
 class CompiledProgram:
+    """Threads add outcomes, each for its own targets. `conclude` then picks the results."""
+
     planned: Planned
-    results: tuple[Compiled, ...]
+    outcomes: dict[str, Compiled | BuildError] = field(default_factory=dict)  # by target
+    files: set[str] = field(default_factory=set)  # those that were read
+    results: tuple[Compiled, ...] = ()
 
     @property
     def kernels(self) -> list[Kernel]:
@@ -58,20 +75,23 @@ class Compilation:
     files: list[str] = field(default_factory=list)  # every file that was read
 
 
-def conclude(finished: Sequence[Progress], catalogue: Catalogue, *, with_il: bool) -> Compilation:
+def conclude(
+    finished: Sequence[CompiledProgram], catalogue: Catalogue, *, with_il: bool
+) -> Compilation:
     """Raises if any program failed."""
     compilation = Compilation()
-    for progress in finished:
-        compilation.files += progress.files
-        outcomes = list(progress.outcomes.values())
+    for program in finished:
+        compilation.files += program.files
+        outcomes = list(program.outcomes.values())
         if len(finished) > 1 and outcomes and all(isinstance(o, NoKernel) for o in outcomes):
-            file = progress.planned.program.files[-1]
+            file = program.planned.program.files[-1]
             compilation.diagnostics.append(
                 Diagnostic("note", "skipped: no kernel is defined", file)
             )
             continue
-        compilation.diagnostics += _messages(progress)
-        compilation.programs.append(_program(progress, catalogue, with_il))
+        compilation.diagnostics += _messages(program)
+        program.results = _results(program, catalogue, with_il)
+        compilation.programs.append(program)
     compilation.diagnostics = list(dict.fromkeys(compilation.diagnostics))
     compilation.files = sorted(set(compilation.files))
     if any(diagnostic.severity == "error" for diagnostic in compilation.diagnostics):
@@ -81,16 +101,16 @@ def conclude(finished: Sequence[Progress], catalogue: Catalogue, *, with_il: boo
     return compilation
 
 
-def _messages(progress: Progress) -> list[Diagnostic]:
-    items = [item for item in progress.planned.items if item.target.name in progress.outcomes]
-    hopeless = all(isinstance(outcome, BuildError) for outcome in progress.outcomes.values())
-    hopeless &= len(items) == len(progress.planned.items)
+def _messages(program: CompiledProgram) -> list[Diagnostic]:
+    items = [item for item in program.planned.items if item.target.name in program.outcomes]
+    hopeless = all(isinstance(outcome, BuildError) for outcome in program.outcomes.values())
+    hopeless &= len(items) == len(program.planned.items)
     by_target: dict[str, Sequence[Diagnostic]] = {}
     for item in items:
-        outcome = progress.outcomes[item.target.name]
+        outcome = program.outcomes[item.target.name]
         found = outcome.diagnostics
-        if isinstance(outcome, Built):
-            found += _signature_errors(progress, item, outcome)
+        if isinstance(outcome, Compiled):
+            found += outcome.mismatches
         elif isinstance(outcome, Unsupported) and not (item.named or hopeless):
             cause = next(diagnostic for diagnostic in found if diagnostic.severity == "error")
             found = (replace(cause, severity="warning", message=f"skipped: {cause.message}"),)
@@ -98,50 +118,24 @@ def _messages(progress: Progress) -> list[Diagnostic]:
     return diagnostics.merge(by_target)
 
 
-def _signature_errors(progress: Progress, item: Item, built: Built) -> tuple[Diagnostic, ...]:
-    if not item.replaces:
-        return ()
-    own = {kernel.name: kernel for kernel in decode_kernels(built.outputs[KERNELS].read())}
-    source, problems = item.replaces.files[-1], []
-    for expected in decode_kernels(progress.replaced_kernels[item.target.name]):
-        found = own.pop(expected.name, None)
-        if found is None:
-            problems.append(f"the kernel {expected.name} of {source} is missing")
-        elif _layout(found) != _layout(expected):
-            problems.append(f"{signature(found)} differs from {signature(expected)} in {source}")
-    problems += [f"the kernel {name} is not in {source}" for name in own]
-    return tuple(Diagnostic("error", problem, item.origin.files[0]) for problem in problems)
-
-
-def _layout(kernel: Kernel) -> list[tuple[str, bool, int]]:
-    """What a host's clSetKernelArg calls depend on."""
-    return [(a.kind, a.address_space == "local", a.size) for a in kernel.arguments]
-
-
 def _detail(kernel: Kernel) -> int:
     return sum(bool(argument.type_name) for argument in kernel.arguments)
 
 
-def _program(progress: Progress, catalogue: Catalogue, with_il: bool) -> CompiledProgram:
-    outcomes = [progress.outcomes.get(item.target.name) for item in progress.planned.items]
-    built = {outcome.target.name: outcome for outcome in outcomes if isinstance(outcome, Built)}
-    fallbacks: dict[str, Built] = {}
+def _results(program: CompiledProgram, catalogue: Catalogue, with_il: bool) -> tuple[Compiled, ...]:
+    """The targets that were built, in the plan's order, and then the fallbacks behind them."""
+    outcomes = [program.outcomes.get(item.target.name) for item in program.planned.items]
+    built = [outcome for outcome in outcomes if isinstance(outcome, Compiled)]
+    fallbacks: dict[str, Compiled] = {}
     for backend in catalogue.backends.values() if with_il else ():
         parents = {
-            leaf.parent.target: leaf.parent
-            for leaf in built.values()
-            if leaf.parent and leaf.target.backend == backend.name
+            child.parent.target: child.parent
+            for child in built
+            if child.parent and child.target.backend == backend.name
         }
-        fallbacks |= {target.name: parents[target] for target in backend.fallbacks(list(parents))}
-    results = tuple(
-        Compiled(
-            one.target,
-            one.image,
-            catalogue.backend(one.target).image_stage,
-            one.outputs,
-            one.miss,
-            requested=name in built,
-        )
-        for name, one in (built | fallbacks | built).items()
-    )
-    return CompiledProgram(progress.planned, results)
+        for target in backend.fallbacks(list(parents)):
+            fallbacks[target.name] = replace(parents[target], requested=False)
+    results = {result.target.name: result for result in built}
+    for name, fallback in fallbacks.items():
+        results.setdefault(name, fallback)
+    return tuple(results.values())

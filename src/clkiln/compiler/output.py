@@ -1,9 +1,7 @@
 """Writes what a compilation gave: the bundle and the emitted stages."""
 
-import contextlib
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from clkiln.bundle.writer import BundleWriter
@@ -11,43 +9,32 @@ from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.outcome import Compilation
 from clkiln.compiler.overwrite import Output, stage_content
-from clkiln.compiler.pipeline import stages_of
 from clkiln.compiler.plan import Planned
+from clkiln.compiler.settings import stages_of
 from clkiln.compiler.source import Reader
 from clkiln.compiler.spool import Spooled
 
 
-@dataclass(frozen=True)
-class Packaging:
-    embed_source: bool = False
-    compress: bool = False
-    key: bytes | None = field(default=None, repr=False)
-    signing_key: bytes | None = field(default=None, repr=False)
-    # Gives the text to embed in place of a program's own.
-    rewrite_source: Callable[[Planned, bytes], bytes] = lambda planned, text: text
+def add_programs(
+    writer: BundleWriter,
+    compilation: Compilation,
+    reader: Reader,
+    *,
+    embed_source: bool,
+    obfuscate: Callable[[Planned, bytes], bytes] | None,
+) -> None:
+    """Afterwards `compilation.files` lists every input, those of embedded source too."""
+    for compiled in compilation.programs:
+        program = compiled.planned.program
+        index = writer.add_program(program.name, compiled.kernels, program.variant, seal_names=True)
+        for result in compiled.results:
+            writer.add_image(index, result.image, result.read())
+        if embed_source:
+            from clkiln.compiler.embedded import embedded_source  # slow to import
 
-
-@contextlib.contextmanager
-def writing_bundle(
-    compilation: Compilation, path: Path, packaging: Packaging, reader: Reader
-) -> Iterator[None]:
-    """In the block every input has been read. The bundle takes its place when the block ends."""
-    keys = {"key": packaging.key, "signing_key": packaging.signing_key}
-    with BundleWriter(path, compress=packaging.compress, **keys) as writer:
-        for compiled in compilation.programs:
-            program = compiled.planned.program
-            index = writer.add_program(
-                program.name, compiled.kernels, program.variant, seal_names=True
-            )
-            for result in compiled.results:
-                writer.add_image(index, result.image, result.read())
-            if packaging.embed_source:
-                from clkiln.compiler.embedded import embedded_source  # slow to import
-
-                image, text, files = embedded_source(compiled.planned, reader)
-                writer.add_image(index, image, packaging.rewrite_source(compiled.planned, text))
-                compilation.files += map(reader.from_here, files)
-        yield
+            image, text, files = embedded_source(compiled.planned, reader)
+            writer.add_image(index, image, obfuscate(compiled.planned, text) if obfuscate else text)
+            compilation.files += map(reader.from_here, files)
 
 
 def emitted_stages(

@@ -1,46 +1,17 @@
 """Compiles programs: plans them, runs their jobs, and gathers the images."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 from clkiln.compiler import cache
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.errors import UsageError, suggestion
-from clkiln.compiler.limits import Limits
-from clkiln.compiler.outcome import Compilation, conclude
+from clkiln.compiler.outcome import Compilation, Compiled, conclude
 from clkiln.compiler.plan import Planned, Planner
 from clkiln.compiler.program import ProgramSpec
-from clkiln.compiler.schedule import Built, Scheduler, core_count
-from clkiln.compiler.source import Reader
+from clkiln.compiler.schedule import Runner
+from clkiln.compiler.settings import ASSEMBLY, Settings
 from clkiln.compiler.spool import Spool
-from clkiln.compiler.target import Target
-from clkiln.toolchain.process import Supervisor
-
-ASSEMBLY = "asm"  # stands for each back end's own assembly stage
-
-
-@dataclass(frozen=True)
-class Settings:
-    jobs: int | None = None  # None: one for each core
-    cache: bool = True
-    emit: tuple[str, ...] = ()  # stages to keep beside the images
-    with_il: bool = True
-    keep_going: bool = False
-    limits: Limits = field(default_factory=Limits)
-    folder: Path = field(default_factory=Path.cwd)  # what relative paths start from
-    allowed_folders: tuple[Path, ...] | None = None  # for includes; None allows any
-    spool_folder: Path | None = None
-    executor: Executor | None = None
-    supervisor: Supervisor = field(default_factory=Supervisor)  # cancels from another thread
-    # Told the count of finished items, their total, and the latest one's name.
-    on_progress: Callable[[int, int, str], None] = lambda done, total, name: None
-
-    @property
-    def reader(self) -> Reader:
-        return Reader(self.limits, self.supervisor, self.folder, self.allowed_folders)
 
 
 def plan(
@@ -50,11 +21,6 @@ def plan(
     return [planner.plan(program) for program in programs]
 
 
-def stages_of(catalogue: Catalogue, target: Target, names: Sequence[str]) -> tuple[str, ...]:
-    assembly = catalogue.backend(target).assembly_stage
-    return tuple(sorted({assembly if name == ASSEMBLY else name for name in names}))
-
-
 @contextlib.contextmanager
 def compile_programs(
     catalogue: Catalogue, programs: Sequence[ProgramSpec], settings: Settings
@@ -62,29 +28,15 @@ def compile_programs(
     _check_stages(catalogue, settings.emit)
     size_limit = cache.size_limit()
     plans = plan(catalogue, programs, settings)
-    items = [item for planned in plans for item in planned.items]
-    for backend in dict.fromkeys(catalogue.backend(item.target) for item in items):
+    targets = (item.target for planned in plans for item in planned.items)
+    for backend in dict.fromkeys(map(catalogue.backend, targets)):
         for component in backend.components:
             component.install(supervisor=settings.supervisor)
     store = cache.job_store() if settings.cache else None
-    settings.on_progress(0, len(items), "")
-    counter = iter(range(1, len(items) + 1))
     with contextlib.closing(Spool(settings.spool_folder)) as spool:
-        finished = Scheduler(
-            catalogue,
-            settings.reader,
-            spool,
-            store,
-            settings.jobs or core_count(),
-            lambda target: stages_of(catalogue, target, settings.emit),
-            settings.executor,
-            settings.keep_going,
-            lambda name, target: settings.on_progress(
-                next(counter, len(items)), len(items), f"{name} for {target}"
-            ),
-        ).run(plans)
-        outcomes = [outcome for progress in finished for outcome in progress.outcomes.values()]
-        if store and any(isinstance(outcome, Built) and outcome.miss for outcome in outcomes):
+        finished = Runner(catalogue, settings, plans, spool, store).run()
+        outcomes = [outcome for program in finished for outcome in program.outcomes.values()]
+        if store and any(isinstance(outcome, Compiled) and outcome.miss for outcome in outcomes):
             store.trim(size_limit)
         compilation = conclude(finished, catalogue, with_il=settings.with_il)
         compilation.files = [settings.reader.from_here(name) for name in compilation.files]

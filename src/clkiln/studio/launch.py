@@ -12,8 +12,8 @@ from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.job import SOURCE
 from clkiln.compiler.option_table import TAKE_NEXT_WORD
 from clkiln.compiler.options import parse_options
-from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.program import stage_of
+from clkiln.compiler.settings import Settings
 from clkiln.studio.targets import expand
 
 

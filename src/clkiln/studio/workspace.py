@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from clkiln import api
 from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler.errors import BuildError, UsageError
-from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.program import split_name
+from clkiln.compiler.settings import Settings
 from clkiln.studio.launch import StudioLaunch, is_source
 from clkiln.studio.targets import offered
 

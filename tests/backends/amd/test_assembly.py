@@ -9,8 +9,8 @@ from clkiln import BuildError, api
 from clkiln.analysis.subject import subjects_of
 from clkiln.backends.amd import code_object
 from clkiln.backends.amd.targets import PROCESSORS
-from clkiln.compiler.pipeline import Settings
 from clkiln.compiler.program import ProgramSpec
+from clkiln.compiler.settings import Settings
 from conformance.analysis import machine_code
 
 RICH = """

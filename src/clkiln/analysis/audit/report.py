@@ -12,7 +12,7 @@ from clkiln.analysis.audit.words import Wordlist
 from clkiln.bundle import keys, records
 from clkiln.bundle.model import Method
 from clkiln.bundle.reader import Bundle, Program, StoredImage
-from clkiln.compiler.pipeline import Settings
+from clkiln.compiler.settings import Settings
 from clkiln.compiler.source import Reader
 
 _FOR_LOADERS = _VARIANTS, _DRIVER_OPTIONS = "variant names", "driver options"

@@ -24,14 +24,14 @@ class LoweringRequest:
 
 
 @dataclass(frozen=True)
-class Lowered:
+class LoweredPtx:
     text: bytes = b""
     local_memory: dict[str, int] = field(default_factory=dict)  # bytes, by kernel
     constant_memory: int = 0
     undefined: tuple[str, ...] = ()
 
 
-def translate(data: bytes, request: LoweringRequest) -> Lowered:
+def translate(data: bytes, request: LoweringRequest) -> LoweredPtx:
     library = llvm.library(request.library)
     module = Module.parse(data, library.context)
     codegen.set_llvm_options(codegen.llvm_options(request.options))
@@ -41,16 +41,16 @@ def translate(data: bytes, request: LoweringRequest) -> Lowered:
     if not request.finished or _undefined(module, request):
         _lower(module, library, machine, request.options)
     if undefined := _undefined(module, request):
-        return Lowered(undefined=undefined)
+        return LoweredPtx(undefined=undefined)
     usage = survey.local_memory(module), _constant_memory(module)
     if not request.to_ptx:
-        return Lowered(module.text(), *usage)
+        return LoweredPtx(module.text(), *usage)
     images.pin_handles(module)
     fields.convert_odd_bytes(module)
     described = "-cl-kernel-arg-info" in request.options.switches and not request.options.strip
     kernels = [survey.describe_kernel(module, kernel) for kernel in module.kernels if described]
     metadata = ptx.metadata_section(attributes.spellings(module), kernels)
-    return Lowered(codegen.emit(module, machine) + metadata, *usage)
+    return LoweredPtx(codegen.emit(module, machine) + metadata, *usage)
 
 
 def _undefined(module: Module, request: LoweringRequest) -> tuple[str, ...]:

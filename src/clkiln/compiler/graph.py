@@ -1,0 +1,106 @@
+"""The job graph: which jobs a program's items need, and which job continues from which.
+
+Nothing here reads a file or runs a tool.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from clkiln.compiler.catalogue import Catalogue
+from clkiln.compiler.job import KERNELS, Job, Link
+from clkiln.compiler.options import Options
+from clkiln.compiler.plan import Item, Origin
+from clkiln.compiler.settings import Settings, stages_of
+from clkiln.compiler.source import Inlined, inlines_alike_in_family, with_extensions
+from clkiln.compiler.target import Target
+
+Texts = Mapping[Origin, Inlined]
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    job: Job  # a child's has no inputs until its parent has run
+    items: tuple[Item, ...]  # those that need the job, and so fail with it
+    parent: "Node | None" = None
+    takes: tuple[str, ...] = ()  # the parent's stages that become the job's inputs
+    # Compiles the source that a hand-written input stands in for, to compare their kernels.
+    replaced: Job | None = None
+
+
+def reading_groups(items: Sequence[Item], texts: Texts | None = None) -> list[list[Item]]:
+    """The items that can share one reading of their files.
+
+    A family of profiles shares one, unless the `texts` read for its first item can tell them apart.
+    """
+    by_family = True
+    if texts and len({item.target.profile for item in items}) > 1:
+        text = b"\n".join(inlined.text for inlined in texts.values())
+        by_family = inlines_alike_in_family(items[0].target.profile, items[0].options, text)
+    groups: dict[object, list[Item]] = {}
+    for item in items:
+        profile = item.target.profile.family if by_family else item.target.profile
+        key = item.origin, item.links, profile, item.options.only_for(())
+        groups.setdefault(key, []).append(item)
+    return list(groups.values())
+
+
+def job_graph(
+    items: Sequence[Item], texts: Texts, catalogue: Catalogue, settings: Settings
+) -> list[Node]:
+    """The nodes for one reading group, each parent before its children."""
+    origin, linked, replaces = items[0].origin, items[0].links, items[0].replaces
+    links = tuple(Link(link.files[0], link.stage, texts[link].text) for link in linked)
+
+    def job(target: Target, item: Item, read: Origin, wanted: Sequence[Item] = ()) -> Job:
+        options = with_extensions(item.options, texts[read].requested)
+        stages = {name for i in wanted for name in stages_of(catalogue, i.target, settings.emit)}
+        return Job(
+            target,
+            _job_options(options, target, catalogue, settings.folder),
+            {},
+            read.files[-1],
+            tuple(sorted(stages)),
+            links,
+            epoch=settings.epoch,
+            limits=settings.limits,
+        )
+
+    def root_job(target: Target, item: Item, read: Origin, wanted: Sequence[Item] = ()) -> Job:
+        inputs = {read.stage: texts[read].text}
+        return with_inputs(job(target, item, read, wanted), inputs, settings.folder)
+
+    everything = b"\n".join(texts[each].text for each in (origin, *linked))
+    roots: dict[tuple[Target, Options], list[Item]] = {}
+    for item in items:
+        backend = catalogue.backend(item.target)
+        root = backend.parent(item.target, origin.stage, everything) or item.target
+        options = item.options.only_for(catalogue.backend(root).options)
+        roots.setdefault((root, options), []).append(item)
+    nodes = []
+    for (root, _), members in roots.items():
+        first = members[0]
+        replaced = root_job(root, first, replaces) if replaces else None
+        parent = Node(root_job(root, first, origin, members), tuple(members), replaced=replaced)
+        nodes.append(parent)
+        stages = catalogue.backend(root).image_stage, KERNELS
+        for item in members:
+            if item.target != root:
+                nodes.append(Node(job(item.target, item, origin, [item]), (item,), parent, stages))
+    return nodes
+
+
+def with_inputs(job: Job, inputs: Mapping[str, bytes], folder: Path) -> Job:
+    # Only inputs put a path into an image. Without the prefix, folders can share a cache.
+    shows_paths = any(os.fsencode(f"{folder}/") in data for data in inputs.values())
+    return replace(job, inputs=inputs, path_prefixes=(f"{folder}/=",) if shows_paths else ())
+
+
+def _job_options(options: Options, target: Target, catalogue: Catalogue, folder: Path) -> Options:
+    """Without other back ends' options, and without the includes, which are inlined by now."""
+    searched: tuple[str, ...] = ()
+    if target.profile.read_by_driver:  # for computed includes, which only it can resolve
+        searched = tuple(str(folder / name) for name in options.include_folders)
+    own = options.only_for(catalogue.backend(target).options)
+    return replace(own, include_folders=searched, forced_includes=())
