@@ -1,13 +1,16 @@
 """Runs checks in child processes, so that a driver's crash or hang costs one check."""
 
-import multiprocessing
+import os
 import queue
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
-from multiprocessing.connection import Connection
+from functools import partial
+from multiprocessing import spawn
 from typing import TypeVar
+
+from clkiln.toolchain.servers import Server
 
 Key = TypeVar("Key")
 
@@ -62,50 +65,44 @@ class Worker:
     """A process that is kept while its checks pass, because opening a device is slow."""
 
     def __init__(self) -> None:
-        self.started = False
+        self._server: Server | None = None
         self._closed = False
+
+    @property
+    def started(self) -> bool:
+        return self._server is not None
 
     def run(self, check: Check, timeout: float) -> Outcome:
         if self._closed:
             return Outcome("crash", "interrupted")
-        if not self.started:
-            context = multiprocessing.get_context("spawn")  # drivers do not survive a fork
-            self._pipe, far_end = context.Pipe()
-            self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
-            self._process.start()
-            far_end.close()
-            self.started = True
-        start = time.monotonic()
+        start, is_new = time.monotonic(), not self.started
+        server = self._server = self._server or Server(os.environ)
         try:
-            self._pipe.send(check)
-            answered = self._pipe.poll(timeout)
-            outcome = self._pipe.recv() if answered else Outcome("timeout", f"over {timeout:g} s")
-        except (EOFError, ConnectionError):
-            self._process.join(5)
-            outcome = Outcome("crash", f"exit status {self._process.exitcode}")
+            if is_new:  # a check may be defined in the main module, which this imports
+                settings = spawn.get_preparation_data("checks")
+                del settings["authkey"]  # which refuses to be pickled
+                server.ask(partial(spawn.prepare, settings), timeout)
+            outcome = server.ask(partial(_verdict, check), timeout)
+        except TimeoutError:
+            outcome = Outcome("timeout", f"over {timeout:g} s")
+        except (EOFError, BrokenPipeError):
+            outcome = Outcome("crash", f"exit status {server.process.wait()}")
         if outcome.failed:
             self._stop()
         return replace(outcome, seconds=round(time.monotonic() - start, 2))
 
     def _stop(self) -> None:
-        if self.started:
-            self.started = False
-            self._process.kill()
-            self._process.join(5)
+        server, self._server = self._server, None
+        if server:
+            server.stop()
 
     def close(self) -> None:
         self._closed = True
         self._stop()
 
 
-def _serve(pipe: Connection) -> None:
-    while True:
-        try:
-            check = pipe.recv()
-        except (EOFError, KeyboardInterrupt):
-            return
-        try:
-            outcome = check()
-        except Exception as error:  # noqa: BLE001 - whatever a check raises is its verdict
-            outcome = Outcome("fail", f"{type(error).__name__}: {error}")
-        pipe.send(outcome)
+def _verdict(check: Check) -> Outcome:
+    try:
+        return check()
+    except Exception as error:  # noqa: BLE001 - whatever a check raises is its verdict
+        return Outcome("fail", f"{type(error).__name__}: {error}")

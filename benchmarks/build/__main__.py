@@ -15,7 +15,7 @@ import clkiln
 from benchmarks.build import baseline
 from benchmarks.build.measure import CLKILN, build, peak_memory, seconds
 from clkiln.bundle.reader import Bundle
-from clkiln.compiler.schedule import core_count
+from clkiln.toolchain.host import core_count
 from conformance import corpus
 
 _RUNS = 6  # of each side

@@ -12,9 +12,9 @@ from clkiln.analysis.subject import Subject, subject_of, subjects_of
 from clkiln.backends.matching import answers_to
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.outcome import Compilation
-from clkiln.compiler.schedule import core_count
 from clkiln.compiler.settings import Settings
 from clkiln.inputs import is_bundle, open_images
+from clkiln.toolchain.host import core_count
 
 
 @dataclass(frozen=True)

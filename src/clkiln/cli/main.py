@@ -10,6 +10,7 @@ import click
 from clkiln import __version__
 from clkiln.bundle.errors import Error
 from clkiln.cli.streams import guard_streams
+from clkiln.toolchain import host
 
 _INTERRUPTED = 128 + signal.SIGINT
 
@@ -34,7 +35,7 @@ def cli() -> None:
 def run(command: click.Command, name: str) -> None:
     """Runs a command as a program: exit 1 when the input is at fault, and 2 on wrong usage."""
     # Unwinding, unlike dying at once, ends the children and removes half-written output.
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in host.ENDING_SIGNALS:
         signal.signal(number, lambda received, frame: sys.exit(128 + received))
     guard_streams()
     try:
@@ -58,9 +59,7 @@ def run(command: click.Command, name: str) -> None:
 
 
 def _note_file_size_limit(name: str) -> None:
-    import resource  # here, since the commands that only read bundles need no Unix
-
-    if (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
+    if (limit := host.user_limit("-f")) is not None:
         click.echo(f"{name}: note: files are limited to {limit >> 10} KiB (ulimit -f)", err=True)
 
 

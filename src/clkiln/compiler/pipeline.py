@@ -12,6 +12,7 @@ from clkiln.compiler.program import ProgramSpec
 from clkiln.compiler.schedule import Runner
 from clkiln.compiler.settings import ASSEMBLY, Settings
 from clkiln.compiler.spool import Spool
+from clkiln.toolchain import host
 
 
 def plan(
@@ -25,6 +26,7 @@ def plan(
 def compile_programs(
     catalogue: Catalogue, programs: Sequence[ProgramSpec], settings: Settings
 ) -> Iterator[Compilation]:
+    host.require(x86_64=False)
     _check_stages(catalogue, settings.emit)
     size_limit = cache.size_limit()
     plans = plan(catalogue, programs, settings)

@@ -1,7 +1,6 @@
 """Runs a plan on a pool of threads: reads the files, then builds the nodes of their job graph."""
 
 import itertools
-import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -26,6 +25,7 @@ from clkiln.compiler.source import Inlined, Reader
 from clkiln.compiler.spool import Spool
 from clkiln.compiler.store import Store
 from clkiln.toolchain.errors import Cancelled
+from clkiln.toolchain.host import core_count
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,3 @@ def _as_build_error(error: Exception) -> BuildError:
         place = f" ({Path(error.filename).parent})" if error.filename else ""
         return BuildError(f"cannot write a temporary file{place}: {error.strerror}")
     return error if isinstance(error, BuildError) else BuildError(str(error))
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0))

@@ -1,12 +1,12 @@
 """Finished images wait on disk, so that memory does not grow with the bundle."""
 
-import os
 import tempfile
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 from clkiln.compiler.errors import BuildError
+from clkiln.toolchain.host import read_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +16,7 @@ class Spooled:
     size: int
 
     def read(self) -> bytes:
-        return os.pread(self.descriptor, self.size, self.offset)
+        return read_at(self.descriptor, self.offset, self.size)
 
 
 class Spool:

@@ -3,9 +3,9 @@
 import re
 import shlex
 import shutil
-import signal
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,12 +13,13 @@ from clkiln.bundle.model import Kernel
 from clkiln.compiler import diagnostics
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
-from clkiln.compiler.ir.client import call_with_llvm
+from clkiln.compiler.ir.server import llvm_server
 from clkiln.compiler.ir.survey import Outline
 from clkiln.compiler.job import KERNELS, Job
 from clkiln.compiler.kernels import decode_kernels
+from clkiln.toolchain import child
 from clkiln.toolchain.home import home
-from clkiln.toolchain.process import Command, Outcome, Supervisor
+from clkiln.toolchain.process import Command, Outcome, Supervisor, python_environment
 
 T = TypeVar("T")
 Parser = Callable[[str], list[Diagnostic]]
@@ -113,16 +114,29 @@ class Work:
 
     def supervise(self, command: Command, environment: Mapping[str, str] | None = None) -> Outcome:
         """Runs a tool within the job's limits. Only a limit raises."""
-        added = {"SOURCE_DATE_EPOCH": self.job.epoch, "TMPDIR": ".", **(environment or {})}
+        added = self._variables(environment)
         return self._supervisor.run(command, self._budget, folder=self.folder, environment=added)
+
+    def call(self, function: Callable[[], T], environment: Mapping[str, str]) -> child.Reply[T]:
+        """Calls a function in a child, as `supervise` runs a tool."""
+        variables = self._variables(environment)
+        return child.call(function, variables, self._budget, self._supervisor, self.folder)
+
+    def _variables(self, environment: Mapping[str, str] | None) -> dict[str, str]:
+        return {"SOURCE_DATE_EPOCH": self.job.epoch, "TMPDIR": ".", **(environment or {})}
 
     def attempt(self, command: Command, environment: Mapping[str, str] | None = None) -> Outcome:
         """Runs a tool and leaves its verdict to the caller. Only a crash or a limit raises."""
         outcome = self.supervise(command, environment)
-        if outcome.status < 0 or "PLEASE submit a bug report" in outcome.log:
-            settings = [f"{name}={value}" for name, value in (environment or {}).items()]
-            raise self._crash(Path(command[0]).name, outcome, [*settings, *map(str, command)])
+        self.raise_if_crashed(outcome, command, environment or {})
         return outcome
+
+    def raise_if_crashed(
+        self, outcome: Outcome, command: Command, environment: Mapping[str, str]
+    ) -> None:
+        if outcome.status < 0 or "PLEASE submit a bug report" in outcome.log:
+            settings = [f"{name}={value}" for name, value in environment.items()]
+            raise self._crash(Path(command[0]).name, outcome, [*settings, *map(str, command)])
 
     def run(
         self,
@@ -143,14 +157,13 @@ class Work:
         `libraries` are bitcode files that the function takes from `ir.llvm.library`. They are
         parsed once for many jobs.
         """
-        outcome, reply = call_with_llvm(
-            self.target.profile.llvm, function, arguments, libraries, self._supervisor, self._budget
-        )
-        if outcome.status < 0:
-            raise self._crash(f"LLVM, in {function.__name__},", outcome, [])
-        self.judge("LLVM", outcome, diagnostics.parse)
-        answer: T = reply()
-        return answer
+        server = llvm_server(self.target.profile.llvm, libraries, self._supervisor)
+        task = partial(function, *arguments)
+        reply = child.call(task, python_environment(), self._budget, self._supervisor, server)
+        if reply.status < 0:
+            raise self._crash(f"LLVM, in {function.__name__},", reply, [])
+        self.judge("LLVM", reply, diagnostics.parse)
+        return reply.value()
 
     def judge(self, tool: str, outcome: Outcome, parse: Parser) -> None:
         """Keeps a tool's warnings, and raises its errors."""
@@ -176,7 +189,7 @@ class Work:
         if unsupported := re.search(r"(?:LLVM ERROR|error in backend): (.*)", outcome.log):
             message = f"cannot generate code for {self.target.name}: {unsupported[1]}"
             return BuildError(Diagnostic("error", message, self.job.name))
-        cause = signal.strsignal(-outcome.status) if outcome.status < 0 else "internal error"
+        cause = outcome.cause if outcome.status < 0 else "internal error"
         kept = shlex.quote(str(self._keep_folder()))
         advice = f"its input is in {kept}"
         if command:

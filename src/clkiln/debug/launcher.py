@@ -1,10 +1,9 @@
 """The small host program that `clkiln debug` runs one kernel from."""
 
-import pickle
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
 from clkiln.bundle.errors import Error
 from clkiln.bundle.model import Method, Rank
@@ -13,24 +12,14 @@ from clkiln.debug.errors import DebugError
 from clkiln.debug.foreground import session_folder
 from clkiln.inputs import Input, is_bundle
 from clkiln.launch.invocation import Extent, Invocation, Launch, bind, open_program
-from clkiln.toolchain.process import python_command
+from clkiln.runtime.loader import LoadSettings, load_program
+from clkiln.toolchain.child import command_for
 
 
 @dataclass(frozen=True)
 class DebugLaunch:
     command: list[str]
     work_item: Extent | None
-
-
-@dataclass(frozen=True)
-class _LaunchRequest:
-    bundle: str
-    program: str
-    variant: str
-    targets: frozenset[str]
-    options: tuple[str, ...]
-    key: str | None
-    bound: Launch
 
 
 def prepare(
@@ -43,12 +32,10 @@ def prepare(
     bound = bind(invocation, program.kernels)
     work_item = work_item and _within(work_item, bound)
     targets = _debuggable(program, subject.path)
-    request = _LaunchRequest(
-        program.bundle.name, program.name, program.variant, targets, options, subject.key, bound
-    )
-    file = stack.enter_context(session_folder()) / "launch.pickle"
-    file.write_bytes(pickle.dumps(request))
-    return DebugLaunch(list(map(str, python_command(__name__, file))), work_item)
+    settings = LoadSettings(options, subject.key, cache=False, targets=targets.__contains__)
+    run = partial(_run, program.bundle.name, program.name, program.variant, settings, bound)
+    command = command_for(run, stack.enter_context(session_folder()))
+    return DebugLaunch(list(map(str, command)), work_item)
 
 
 def _within(work_item: Extent, bound: Launch) -> Extent:
@@ -74,24 +61,18 @@ def _debuggable(program: Program, path: str) -> frozenset[str]:
     return frozenset(image.target for image in found)
 
 
-def main() -> None:
+def _run(path: str, name: str, variant: str, settings: LoadSettings, launch: Launch) -> None:
+    """Runs under gdb."""
     import pyopencl as cl
 
     from clkiln.launch.enqueue import run_kernel
     from clkiln.launch.outputs import output_lines
-    from clkiln.runtime.loader import LoadSettings, load_program
 
-    request: _LaunchRequest = pickle.loads(Path(sys.argv[1]).read_bytes())
     context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
-    settings = LoadSettings(
-        request.options, request.key, cache=False, targets=request.targets.__contains__
-    )
     try:
-        with Bundle.open(request.bundle) as bundle:
-            loaded = load_program(
-                context, bundle.program(request.program, request.variant), settings
-            )
-        for line in output_lines(run_kernel(context, loaded.program, request.bound)[0]):
+        with Bundle.open(path) as bundle:
+            loaded = load_program(context, bundle.program(name, variant), settings)
+        for line in output_lines(run_kernel(context, loaded.program, launch)[0]):
             print(line)
     except Error as error:
         sys.exit(f"clkiln: error: {error}")

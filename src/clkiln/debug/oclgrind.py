@@ -11,6 +11,7 @@ from pathlib import Path
 from clkiln.debug.errors import DebugError
 from clkiln.debug.findings import Log
 from clkiln.debug.foreground import session_folder
+from clkiln.toolchain import host
 
 UNNAMED_SOURCE = "input.cl"  # its name for the text that an application hands over
 MOST_OCCURRENCES = 100_000
@@ -21,6 +22,8 @@ _BUILD_OPTIONS = "-cl-opt-disable -fgnu89-inline -Wno-int-conversion -Wno-implic
 
 def find_driver() -> Path:
     """Oclgrind's ICD. It lies beside the library that its command would preload."""
+    if not host.IS_LINUX:
+        raise DebugError("checking needs oclgrind on Linux; on Windows, use WSL")
     if not (command := shutil.which("oclgrind")):
         raise DebugError("oclgrind is not on PATH; install it, as with `apt install oclgrind`")
     asked = subprocess.run(
@@ -38,7 +41,7 @@ def simulating(driver: Path, log: Log) -> Iterator[dict[str, str]]:
     with session_folder() as folder:
         (folder / "oclgrind.icd").write_bytes(os.fsencode(driver) + b"\n")
         # Each context opens the log anew, which would empty a plain file.
-        os.mkfifo(pipe := folder / "log")
+        host.make_named_pipe(pipe := folder / "log")
         reader = threading.Thread(target=_read, args=(pipe, log), daemon=True)
         reader.start()
         with contextlib.ExitStack() as stack:

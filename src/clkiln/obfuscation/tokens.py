@@ -1,11 +1,7 @@
 """Source as clang's lexer sees it, in every `#if` branch, grouped into logical lines."""
 
-import contextlib
-import math
 import os
 import re
-import resource
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -17,8 +13,9 @@ from clkiln.compiler import clang
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.source import Reader
 from clkiln.obfuscation.vocabulary import LLVM
+from clkiln.toolchain.errors import LimitExceeded
 from clkiln.toolchain.forks import scratch_folder
-from clkiln.toolchain.process import Command
+from clkiln.toolchain.process import Command, wait_within
 
 _RECORD = re.compile(r"(\w+) '(.*?)'\t(?: \[\w+\])*(?: \[UnClean='.*'\])?", re.DOTALL)
 _DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}", "%:": "#", "%:%:": "##"}
@@ -79,12 +76,10 @@ def _raw_tokens(
         with Path(folder, "tokens").open("w+", -1, "utf-8", "surrogateescape", "\n") as dump:
             streams = {"stdin": subprocess.DEVNULL, "stderr": dump}
             with reader.supervisor.spawn(command, cwd=folder, env={}, **streams) as child:
-                seconds = math.ceil(min(reader.limits.include_time, 2**31))
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    resource.prlimit(child.pid, resource.RLIMIT_CPU, (seconds, seconds))
-                child.wait()
-            if child.returncode in (-signal.SIGKILL, -signal.SIGXCPU):
-                raise reader.limits.reading_too_slow(label)
+                try:
+                    wait_within(child, reader.limits.include_budget(), "clang")
+                except LimitExceeded:
+                    raise reader.limits.reading_too_slow(label) from None
             if child.returncode:
                 raise BuildError("clang cannot split the source into tokens")
             dump.seek(0)

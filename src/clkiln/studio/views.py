@@ -15,12 +15,12 @@ from clkiln.compiler.errors import UsageError
 from clkiln.compiler.listing.flow import graph_of
 from clkiln.compiler.listing.lines import Listing
 from clkiln.compiler.options import parse_options
-from clkiln.compiler.schedule import core_count
 from clkiln.compiler.work import routes
 from clkiln.studio.launch import StudioLaunch
 from clkiln.studio.stream import RequestSession, diagnostics_of
 from clkiln.studio.targets import editable_stage, offered
 from clkiln.studio.workspace import Strict, StudioProject, Workspace, open_workspace
+from clkiln.toolchain.host import core_count
 
 
 class View(Strict):

@@ -5,13 +5,12 @@ import functools
 import hashlib
 import json
 import os
-import platform
 import shutil
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from clkiln.toolchain import host
 from clkiln.toolchain.errors import ToolchainError
 from clkiln.toolchain.home import toolchain_folder
 from clkiln.toolchain.process import Supervisor, python_command
@@ -59,6 +58,7 @@ class Component:
         return self.folder / relative
 
     def install(self, *, offline: bool = False, supervisor: Supervisor | None = None) -> None:
+        host.require(x86_64=True)
         if self.installed:
             return
         if offline or os.environ.get("CLKILN_OFFLINE", "0") not in ("", "0"):
@@ -66,8 +66,6 @@ class Component:
                 f"the {self.name} toolchain is not in {self.folder.parent}, and downloads are off; "
                 f"run `clkiln toolchain install {self.name}` with a network or a mirror first"
             )
-        if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-            raise ToolchainError("compiling needs Linux on x86-64; on Windows, use WSL")
         import filelock
 
         try:

@@ -15,7 +15,7 @@ from rattler.package import BuildString
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from clkiln.toolchain.process import die_with_parent
+from clkiln.toolchain.host import die_with_parent
 
 
 class _Reporter(InstallerReporter):

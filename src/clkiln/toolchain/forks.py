@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
-import os
 import shutil
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+
+from clkiln.toolchain import host
 
 # Held while a child is started. A fork then would copy the child's end of each new pipe, and
 # `Popen` would wait until the forked process ends.
@@ -33,8 +34,8 @@ def _unlock_cached_properties() -> None:
             vars(member)["lock"] = threading.RLock()
 
 
-os.register_at_fork(
+host.at_fork(
     before=NO_FORK.acquire, after_in_parent=NO_FORK.release, after_in_child=NO_FORK.release
 )
 if sys.version_info < (3, 12):
-    os.register_at_fork(after_in_child=_unlock_cached_properties)
+    host.at_fork(after_in_child=_unlock_cached_properties)

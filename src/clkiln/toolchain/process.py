@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from clkiln.toolchain import host
 from clkiln.toolchain.errors import Cancelled, LimitExceeded, ToolchainError
 from clkiln.toolchain.forks import NO_FORK
 
@@ -21,7 +21,6 @@ Command = Sequence[str | Path]
 
 _LOG_LIMIT = 1 << 20
 _OUT_OF_MEMORY = ("out of memory", "bad_alloc", "MemoryError", "Memory allocation failure")
-_PR_SET_PDEATHSIG = 1
 _ENVIRONMENT = {
     "PATH": os.defpath,
     "LC_ALL": "C",
@@ -40,24 +39,10 @@ class Budget:
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0)
 
-    def impose(self, pid: int) -> None:
-        # RLIMIT_DATA, unlike RLIMIT_AS, leaves out mapped libraries and reserved thread arenas.
-        limits = {resource.RLIMIT_DATA: self.memory, resource.RLIMIT_FSIZE: self.file_size}
-        for kind, amount in {**limits, resource.RLIMIT_CORE: 0}.items():
-            if amount is not None and _lower_user_limit(kind, amount) is None:
-                with contextlib.suppress(ProcessLookupError, PermissionError):  # it may have ended
-                    resource.prlimit(pid, kind, (amount, amount))
 
-
-def _lower_user_limit(kind: int, ours: int | None) -> int | None:
-    limit = resource.getrlimit(kind)[0]
-    is_lower = limit != resource.RLIM_INFINITY and (ours is None or limit < ours)
-    return limit if is_lower else None
-
-
-def _blame_user_limit(tool: str, flag: str, kind: int, ours: int | None) -> None:
-    if (limit := _lower_user_limit(kind, ours)) is not None:
-        what = "file size" if kind == resource.RLIMIT_FSIZE else "memory"
+def _blame_user_limit(tool: str, flag: str, ours: int | None) -> None:
+    if (limit := host.user_limit(flag, below=ours)) is not None:
+        what = "file size" if flag == "-f" else "memory"
         raise ToolchainError(f"{tool} hit the {what} limit of {limit >> 10} KiB (ulimit {flag})")
 
 
@@ -67,13 +52,20 @@ class Outcome:
     stdout: bytes
     log: str
 
+    @property
+    def cause(self) -> str:
+        """What ended the process, in words."""
+        if self.status < 0:
+            return str(signal.strsignal(-self.status))
+        return f"exit status {self.status}"
+
     def raise_if_over_budget(self, tool: str, budget: Budget) -> None:
-        if self.status == -signal.SIGXFSZ:
-            _blame_user_limit(tool, "-f", resource.RLIMIT_FSIZE, budget.file_size)
+        if host.died_at_file_size_limit(self.status):
+            _blame_user_limit(tool, "-f", budget.file_size)
             raise LimitExceeded("output", tool)
         if self.status and self.status != 1 and any(sign in self.log for sign in _OUT_OF_MEMORY):
-            _blame_user_limit(tool, "-d", resource.RLIMIT_DATA, budget.memory)
-            _blame_user_limit(tool, "-v", resource.RLIMIT_AS, budget.memory)
+            _blame_user_limit(tool, "-d", budget.memory)
+            _blame_user_limit(tool, "-v", budget.memory)
             raise LimitExceeded("memory", tool)
 
 
@@ -137,15 +129,16 @@ class Supervisor:
         with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
             streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
             with self.spawn(command, cwd=folder, env=variables, **streams) as child:
-                budget.impose(child.pid)
-                _wait(child, budget, tool)
+                host.limit_process(child.pid, budget.memory, budget.file_size)
+                wait_within(child, budget, tool)
             stdout.seek(0)
             outcome = Outcome(child.returncode, stdout.read(), read_log(stderr))
         outcome.raise_if_over_budget(tool, budget)
         return outcome
 
 
-def _wait(child: subprocess.Popen[bytes], budget: Budget, tool: str) -> None:
+def wait_within(child: subprocess.Popen[bytes], budget: Budget, tool: str) -> None:
+    """Waits for the child, and ends it at the budget's deadline."""
     # `wait(timeout)` polls, which would add up to 50 ms to every tool.
     timer = threading.Timer(budget.seconds_left, child.kill)
     timer.start()
@@ -153,7 +146,7 @@ def _wait(child: subprocess.Popen[bytes], budget: Budget, tool: str) -> None:
         child.wait()
     finally:
         timer.cancel()
-    if child.returncode == -signal.SIGKILL and not budget.seconds_left:
+    if child.returncode and not budget.seconds_left:
         raise LimitExceeded("time", tool)
 
 
@@ -172,9 +165,3 @@ def python_command(module: str, *arguments: str | Path) -> list[str | Path]:
 def python_environment() -> dict[str, str]:
     """What a child interpreter needs of our environment in order to start."""
     return {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "HOME") if name in os.environ}
-
-
-def die_with_parent() -> None:
-    import ctypes
-
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -1,9 +1,8 @@
 """The instruction-set levels that PoCL compiles for."""
 
-from pathlib import Path
-
 from clkiln.backends.spirv.targets import PROFILE
 from clkiln.compiler.target import Target
+from clkiln.toolchain.host import cpu_flags
 
 # The flags in /proc/cpuinfo that each level needs. On a machine, PoCL takes the last that fits.
 LEVELS = {
@@ -25,5 +24,5 @@ def level_target(level: str) -> Target:
 
 
 def host_level() -> str:
-    flags = set(Path("/proc/cpuinfo").read_text().split())
+    flags = cpu_flags()
     return [level for level, needs in LEVELS.items() if flags >= set(needs.split())][-1]

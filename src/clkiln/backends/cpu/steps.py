@@ -5,8 +5,10 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from clkiln.backends.cpu.binary import PoclBinary
+from clkiln.backends.cpu.pocl import compile_spirv
 from clkiln.backends.spirv import module
 from clkiln.backends.spirv.backend import driver_options
 from clkiln.backends.spirv.module import Capability
@@ -18,8 +20,9 @@ from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.ir.survey import readable_name
 from clkiln.compiler.option_table import LOCAL_SIZE
 from clkiln.compiler.work import Step, Work
+from clkiln.toolchain import child
 from clkiln.toolchain.opencl import runtime_environment
-from clkiln.toolchain.process import python_command, python_environment
+from clkiln.toolchain.process import python_environment
 
 BINARY = "pocl"
 LISTING = "s"
@@ -80,7 +83,9 @@ def _refuse_what_crashes(work: Work, summary: module.Summary) -> None:
         raise frontend.unsupported(work, message, "")
 
 
-def _run_pocl(work: Work, extensions: Sequence[str], variants: Sequence[str]) -> bytes:
+def _run_pocl(
+    work: Work, spirv: bytes, extensions: Sequence[str], variants: Sequence[str]
+) -> tuple[bytes, bytes]:
     environment = {
         **python_environment(),
         **runtime_environment(alone=True),
@@ -90,10 +95,11 @@ def _run_pocl(work: Work, extensions: Sequence[str], variants: Sequence[str]) ->
         "POCL_CPU_MAX_CU_COUNT": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
-    arguments = ["job.spv", "job.pocl", driver_options(work.options), *extensions]
-    outcome = work.attempt(python_command("clkiln.backends.cpu.pocl", *arguments), environment)
-    if outcome.status:
-        reason = outcome.log.strip()
+    options = driver_options(work.options)
+    reply = work.call(partial(compile_spirv, spirv, options, extensions), environment)
+    work.raise_if_crashed(reply, child.command(), environment)
+    if not reply.answered:
+        reason = reply.log.strip()
         missing = sorted(set(map(readable_name, _MISSING_BUILTIN.findall(reason))))
         if missing:
             reason = f"it lacks {', '.join(missing)}"
@@ -101,7 +107,7 @@ def _run_pocl(work: Work, extensions: Sequence[str], variants: Sequence[str]) ->
         about = about or uses_of(reason.split())
         message = f"the CPU runtime cannot build this program: {reason}"
         raise frontend.unsupported(work, message, about)
-    return outcome.stdout
+    return reply.value()
 
 
 def _compile(work: Work, spirv: bytes) -> tuple[bytes, bytes]:
@@ -109,17 +115,16 @@ def _compile(work: Work, spirv: bytes) -> tuple[bytes, bytes]:
     _refuse_what_crashes(work, summary)
     shapes = _shapes(work)
     every_shape = sorted({shape for own in shapes.values() for shape in own})
-    work.write("job.spv", spirv)
     for endings in _PASSES if every_shape else _PASSES[:1]:
         variants = [shape + ending for shape in every_shape for ending in endings]
-        report = _run_pocl(work, extensions_used(summary), variants)
+        binary, report = _run_pocl(work, spirv, extensions_used(summary), variants)
 
     def applies(path: str) -> bool:
         """PoCL has compiled every size for every kernel."""
         _, kernel, variant, *_ = path.split("/")
         return _shape_of(variant) in (_ANY_SIZE, *shapes.get(kernel, every_shape))
 
-    return PoclBinary.parse(work.read("job.pocl")).encode(applies), report
+    return PoclBinary.parse(binary).encode(applies), report
 
 
 def _shape_of(variant: str) -> str:

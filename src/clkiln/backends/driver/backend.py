@@ -1,14 +1,15 @@
 """The back end for `device:N`: the installed driver compiles the source, and its binary is kept."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from textwrap import indent
-from typing import Any
 
 from clkiln.backends import queries
 from clkiln.backends.driver import contents, exchange, logs
-from clkiln.backends.driver.exchange import Identity
+from clkiln.backends.driver.child import DriverFailure, Identity, compile_sources
 from clkiln.bundle.model import Condition, Image, Method, Rank, Scope
 from clkiln.compiler.backend import Backend
 from clkiln.compiler.diagnostics import Diagnostic
@@ -37,7 +38,7 @@ _BEHIND = 500
 
 
 def _target(number: int, device: Identity) -> Target:
-    note = "offline device, " * device.offline
+    note = "offline device, " if device.offline else ""
     return Target(
         f"{PREFIX}{number}",
         DriverBackend.name,
@@ -69,17 +70,23 @@ def _compile_options(work: Work, sources: Sequence[bytes]) -> str:
     return " ".join(filter(None, words))
 
 
-def _ask_driver(work: Work, sources: Sequence[bytes]) -> dict[str, Any]:
-    request = {
-        "number": int(work.target.name.removeprefix(PREFIX)),
-        "device": vars(_device(work.target)),
-        "offline": _device(work.target).offline,
-        "sources": [work.write(f"{n}.cl", _LOOSE_C + text) for n, text in enumerate(sources)],
-        "options": _compile_options(work, sources),
-        "load_options": build_options(work.options),
-    }
+def _ask_driver(work: Work, sources: Sequence[bytes]) -> tuple[bytes, bytes, str]:
+    function = partial(
+        compile_sources,
+        int(work.target.name.removeprefix(PREFIX)),
+        _device(work.target),
+        [_LOOSE_C + text for text in sources],
+        os.fsencode(_compile_options(work, sources)),
+        build_options(work.options),
+    )
     try:
-        return exchange.ask(work.folder, request, work.supervise)
+        return exchange.ask(function, work.folder, work.call)
+    except DriverFailure as failure:
+        reason, log = failure.args
+        found = logs.parse(log)
+        if not any(diagnostic.severity == "error" and diagnostic.line for diagnostic in found):
+            found = [_message(work, "error", f"failed: {reason}", indent(log.strip(), "  "))]
+        raise (Unsupported if any(map(logs.lacks_feature, found)) else BuildError)(*found) from None
     except exchange.Died as death:
         how, _, printed = str(death).partition("\n")
         raise BuildError(_message(work, "error", how, printed)) from None
@@ -97,18 +104,12 @@ def _compile(work: Work, source: bytes) -> tuple[bytes, bytes]:
     if work.options.strip:
         text = "decides what its binary holds, so --strip cannot apply"
         raise Unsupported(_message(work, "error", text))
-    reply = _ask_driver(work, [source, *(link.data for link in work.job.links)])
-    found = logs.parse(reply["log"])
-    if "error" in reply:
-        if not any(diagnostic.severity == "error" and diagnostic.line for diagnostic in found):
-            log = indent(reply["log"].strip(), "  ")
-            found = [_message(work, "error", f"failed: {reply['error']}", log)]
-        raise (Unsupported if any(map(logs.lacks_feature, found)) else BuildError)(*found)
+    binary, kernels, log = _ask_driver(work, [source, *(link.data for link in work.job.links)])
     if "-w" not in work.options.warnings:
-        work.diagnostics += [one for one in found if one.severity == "warning" and one.line]
+        work.diagnostics += [d for d in logs.parse(log) if d.severity == "warning" and d.line]
     if work.options.extension_changes:
         work.diagnostics.append(_message(work, "warning", "picks its extensions, not -cl-ext"))
-    return work.read(exchange.BINARY_FILE), reply["kernels"].encode()
+    return binary, kernels
 
 
 def _conditions(device: Identity) -> tuple[Condition, ...]:
@@ -168,11 +169,12 @@ class DriverBackend(Backend):
 
     def finish(self, work: Work, image: bytes) -> Image:
         held = contents.survey(image, work.stage(SOURCE))
-        readable = ["the source"] * held.source + list(held.ir)
+        readable = ["the source", *held.ir] if held.source else held.ir
         compiles_at_load = bool(readable) and not held.machine_code
         if readable:
             text = f"put {' and '.join(readable)} in its binary"
-            text += ", and no machine code that clkiln can find" * compiles_at_load
+            if compiles_at_load:
+                text += ", and no machine code that clkiln can find"
             work.diagnostics.append(_message(work, "warning", text))
         return Image(
             work.target.name,

@@ -1,42 +1,51 @@
-"""The process that talks to the driver, which may hang or crash.
+"""What runs in the child process that talks to the driver, which may hang or crash."""
 
-It reads request.json and writes reply.json, since drivers print what they like.
-"""
-
-import json
 import os
-import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from clkiln.backends import queries
 from clkiln.backends.driver import opencl, table
-from clkiln.backends.driver.exchange import BINARY_FILE, REPLY_FILE, REQUEST_FILE, Identity
+from clkiln.bundle.errors import Error
 from clkiln.bundle.model import Kernel, Scope
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.runtime import driver
 from clkiln.runtime.driver import Device, DriverError, decode, get_info
-from clkiln.toolchain.process import die_with_parent
+
+T = TypeVar("T")
 
 _COMPILER_AVAILABLE, _KERNEL_NAMES = 0x1028, 0x1168
 
 
-def main() -> None:
-    die_with_parent()
-    folder = Path.cwd()
-    request = json.loads((folder / REQUEST_FILE).read_bytes())
-    os.chdir(request["started_in"])  # the driver's variables may hold relative paths
-    reply: dict[str, Any]
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    vendor_id: int
+    version: str
+    driver: str
+    platform: str
+    platform_version: str
+    address_bits: int
+    has_compiler: bool
+    offline: bool  # one of AMD's virtual devices
+
+
+class DriverFailure(Error):
+    """Its arguments are the reason and the driver's log."""
+
+
+def run_in(folder: Path, function: Callable[[], T]) -> T:
+    os.chdir(folder)  # the driver's variables may hold relative paths
     try:
-        found = opencl.devices(offline=request["offline"])
-        reply = {"devices": [vars(_identify(*row)) for row in found]}
-        if "device" in request:
-            reply = _compile(folder, request, found)
+        return function()
     except DriverError as error:
-        reply = {"error": str(error), "log": error.log}
-    (folder / REPLY_FILE).write_text(json.dumps(reply))
-    sys.stdout.flush()
-    os._exit(0)  # some drivers hang or crash as they unload
+        raise DriverFailure(str(error), error.log) from None
+
+
+def identities(*, offline: bool) -> list[Identity]:
+    return [_identify(*row) for row in opencl.devices(offline=offline)]
 
 
 def _identify(device: Device, offline_context: int | None) -> Identity:
@@ -53,17 +62,17 @@ def _identify(device: Device, offline_context: int | None) -> Identity:
     )
 
 
-def _compile(
-    folder: Path, request: dict[str, Any], found: list[tuple[Device, int | None]]
-) -> dict[str, Any]:
-    number = request["number"]
-    if number >= len(found) or vars(_identify(*found[number])) != request["device"]:
-        return {"error": "the list of devices changed during the build", "log": ""}
+def compile_sources(
+    number: int, expected: Identity, sources: Sequence[bytes], options: bytes, load_options: str
+) -> tuple[bytes, bytes, str]:
+    """Compiles for `device:NUMBER`. Returns the binary, the kernel table and the driver's log."""
+    found = opencl.devices(offline=expected.offline)
+    if number >= len(found) or _identify(*found[number]) != expected:
+        raise DriverFailure("the list of devices changed during the build", "")
     device, offline_context = found[number]
     context = offline_context or opencl.context_of(device)
-    sources = [(folder / name).read_bytes() for name in request["sources"]]
-    options = os.fsencode(request["options"])
-    options += b" -cl-kernel-arg-info" * table.has_argument_info(device)
+    if table.has_argument_info(device):
+        options += b" -cl-kernel-arg-info"
     program, log = opencl.build(context, device, sources, options)
 
     def build_with(addition: bytes) -> int:
@@ -73,12 +82,10 @@ def _compile(
     # Only now, since some drivers generate code when a kernel is created.
     binary = driver.binary(program, device)
     if kernels and not binary:
-        return {"error": "it gives no binary for the program", "log": ""}
+        raise DriverFailure("it gives no binary for the program", "")
     if kernels and not offline_context:
-        _load_again(context, device, binary, request["load_options"], kernels)
-    (folder / BINARY_FILE).write_bytes(binary)
-    kernels = table.with_sizes(kernels, device, build_with)
-    return {"kernels": encode_kernels(kernels).decode(), "log": log}
+        _load_again(context, device, binary, load_options, kernels)
+    return binary, encode_kernels(table.with_sizes(kernels, device, build_with)), log
 
 
 def _kernels(program: int, device: Device, *, offline: bool) -> list[Kernel]:
@@ -101,5 +108,4 @@ def _load_again(
         names = [kernel.name.encode() for kernel in kernels]
         driver.finish(program, [device], os.fsencode(options), names)
     except DriverError as error:
-        error.args = (f"it cannot load its own binary: {error}",)
-        raise
+        raise DriverFailure(f"it cannot load its own binary: {error}", error.log) from None

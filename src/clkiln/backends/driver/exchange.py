@@ -1,72 +1,54 @@
-"""Asks the child process, and turns its silence into errors."""
+"""Calls the driver in a child process, and turns its silence into errors."""
 
-import json
 import os
-import signal
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
+from clkiln.backends.driver.child import DriverFailure, Identity, identities, run_in
 from clkiln.compiler.errors import BuildError
+from clkiln.toolchain import child
 from clkiln.toolchain.errors import LimitExceeded
 from clkiln.toolchain.forks import scratch_folder
-from clkiln.toolchain.process import Budget, Command, Outcome, Supervisor, python_command
+from clkiln.toolchain.process import Budget, Supervisor
 
-REQUEST_FILE, REPLY_FILE, BINARY_FILE = "request.json", "reply.json", "job.bin"
+T = TypeVar("T")
+Caller = Callable[[Callable[[], T], Mapping[str, str]], child.Reply[T]]
+
 LISTING_SECONDS = 30
 
 _QUOTED_LINES = 5
-
-
-@dataclass(frozen=True)
-class Identity:
-    name: str
-    vendor_id: int
-    version: str
-    driver: str
-    platform: str
-    platform_version: str
-    address_bits: int
-    has_compiler: bool
-    offline: bool  # one of AMD's virtual devices
 
 
 class Died(Exception):
     """The child ended with no reply. The first line of the text says how."""
 
 
-def ask(
-    folder: Path, request: dict[str, Any], run: Callable[[Command, Mapping[str, str]], Outcome]
-) -> dict[str, Any]:
-    (folder / REQUEST_FILE).write_text(json.dumps({**request, "started_in": str(Path.cwd())}))
+def ask(function: Callable[[], T], folder: Path, call: Caller[T]) -> T:
+    """Has `call` run the function with this process's environment, and `folder` for scratch."""
     # A driver needs its own variables, and there is no knowing which those are.
     environment = {**os.environ, "TMPDIR": str(folder), "OPENBLAS_NUM_THREADS": "1"}
-    outcome = run(python_command("clkiln.backends.driver.child"), environment)
-    if outcome.status or not (folder / REPLY_FILE).exists():
-        status = outcome.status
-        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        quoted = [f"  {line[:200]}" for line in outcome.log.splitlines()[-_QUOTED_LINES:]]
-        raise Died("\n".join([f"crashed ({cause})", *quoted]))
-    return dict(json.loads((folder / REPLY_FILE).read_bytes()))
+    reply = call(partial(run_in, Path.cwd(), function), environment)
+    if not reply.answered:
+        quoted = [f"  {line[:200]}" for line in reply.log.splitlines()[-_QUOTED_LINES:]]
+        raise Died("\n".join([f"crashed ({reply.cause})", *quoted]))
+    return reply.value()
 
 
 def installed_devices(*, offline: bool = False) -> list[Identity]:
     """In the order of `device:N`."""
     with scratch_folder() as name:
-        folder, budget = Path(name), Budget(time.monotonic() + LISTING_SECONDS)
-
-        def run(command: Command, environment: Mapping[str, str]) -> Outcome:
-            return Supervisor().run(command, budget, folder=folder, environment=environment)
-
+        budget = Budget(time.monotonic() + LISTING_SECONDS)
+        call = partial(child.call, budget=budget, supervisor=Supervisor(), place=Path(name))
         try:
-            reply = ask(folder, {"offline": offline}, run)
+            return ask(partial(identities, offline=offline), Path(name), call)
+        except DriverFailure as failure:
+            reason = failure.args[0]
         except Died as death:
-            reply = {"error": f"a driver {death}"}
+            reason = f"a driver {death}"
         except LimitExceeded as exceeded:
             hung = f"a driver did not answer within {LISTING_SECONDS} s"
-            reply = {"error": hung if exceeded.resource == "time" else "a driver ran out of memory"}
-    if "error" in reply:
-        raise BuildError(f"cannot list the OpenCL devices: {reply['error']}")
-    return [Identity(**row) for row in reply["devices"]]
+            reason = hung if exceeded.resource == "time" else "a driver ran out of memory"
+    raise BuildError(f"cannot list the OpenCL devices: {reason}")

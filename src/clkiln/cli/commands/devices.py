@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 import click
@@ -14,7 +15,7 @@ def command(bundle: str | None, program: str | None, as_json: bool) -> None:
     from clkiln.launch.devices import describe_devices
     from clkiln.launch.isolation import with_some_driver
 
-    devices = with_some_driver(lambda: describe_devices(bundle, program))
+    devices = with_some_driver(partial(describe_devices, bundle, program))
     if as_json:
         print_json({"devices": devices})
     else:

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ def command(**given: Any) -> int:
     file, invocation = launch_from(given)
     files = [file, replace(file, path=given["compare"], links=())] if given["compare"] else [file]
     repeats = given["repeat"] if given["timed"] or given["compare"] else 0
-    runs = with_some_driver(lambda: runner.run(files, invocation, given["device"], repeats))
+    runs = with_some_driver(partial(runner.run, files, invocation, given["device"], repeats))
     report = runner.report(runs, given["tolerance"])
     if given["save"]:
         arrays = [text[1:] for text in invocation.arguments if text.startswith("@")]
