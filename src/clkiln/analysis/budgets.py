@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from clkiln.analysis.report import Row, figure_text, program_label
+from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler.diagnostics import Diagnostic
 
 
@@ -41,6 +42,8 @@ def _kernel(row: Row) -> str:
 
 
 def _hint(row: Row, figure: str) -> str:
-    if (row["kind"], figure) == ("cubin", "spills"):
-        return "; a cubin does not record them, so analyse the source"
+    with_reports = (backend for backend in CATALOGUE.backends.values() if backend.report_stages)
+    targets = {target.name for backend in with_reports for target in backend.targets()}
+    if figure == "spills" and row["target"] in targets:
+        return f"; a {row['kind']} does not record them, so analyse the source"
     return "; leave the target out with -t"

@@ -138,12 +138,12 @@ class Subject:
         text, dialect = self.stage(stage).decode(errors="replace"), self._dialect(stage)
         if not (self.known and dialect and dialect.read):
             return Listing(stage, list(map(Line, text.split("\n"))))
-        listing = Listing(stage, dialect.read(text))
+        listing = Listing(stage, dialect.read(text), dialect)
         if lines and dialect.has_places and not any(line.source for line in listing.lines):
             self._locate(listing)
-        if live:
+        if live and dialect.annotate_live:
             with self._work(self.known, self.read()) as work:
-                CATALOGUE.backend(self.known).annotate_live(work, listing)
+                dialect.annotate_live(work, listing)
         return listing
 
     def _stage_name(self, name: str) -> str:

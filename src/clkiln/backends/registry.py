@@ -1,27 +1,24 @@
 """Every back end. A new vendor is a folder beside this file and a line here."""
 
-from clkiln.backends.amd.backend import AmdBackend
-from clkiln.backends.cpu.backend import CpuBackend
-from clkiln.backends.driver.backend import DriverBackend
-from clkiln.backends.intel.backend import IntelBackend
-from clkiln.backends.nvidia.backend import NvidiaBackend, PtxBackend
-from clkiln.backends.radeon.gcn import GcnListingBackend
-from clkiln.backends.radeon.terascale import TeraScaleBackend
-from clkiln.backends.spir.backend import SpirBackend
-from clkiln.backends.spirv.backend import SpirvBackend
+from pkgutil import resolve_name
+
 from clkiln.compiler.catalogue import Catalogue
 
+# Of those that can serve a device, the first listed is taken.
+_BACKENDS = (
+    "amd.backend:AmdBackend",
+    "radeon.gcn:GcnListingBackend",
+    "radeon.terascale:TeraScaleBackend",
+    "nvidia.backend:NvidiaBackend",
+    "nvidia.backend:PtxBackend",
+    "spirv.backend:SpirvBackend",
+    "spir.backend:SpirBackend",
+    "intel.backend:IntelBackend",
+    "cpu.backend:CpuBackend",
+    "driver.backend:DriverBackend",
+)
+
 CATALOGUE = Catalogue(
-    [
-        AmdBackend(),
-        GcnListingBackend(),
-        TeraScaleBackend(),
-        NvidiaBackend(),
-        PtxBackend(),
-        SpirvBackend(),
-        SpirBackend(),
-        IntelBackend(),
-        CpuBackend(),
-        DriverBackend(),
-    ]
+    [resolve_name(f"clkiln.backends.{name}")() for name in _BACKENDS],
+    default_targets=("amd", "nvidia", "spirv"),
 )

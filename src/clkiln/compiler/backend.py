@@ -21,8 +21,11 @@ from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.process import Supervisor
 
 if TYPE_CHECKING:
-    from clkiln.compiler.listing.lines import Dialect, Listing
+    from clkiln.compiler.listing.lines import Dialect
     from clkiln.compiler.resources import Measured
+
+Dialects = Mapping[str, "Dialect"]  # by stage
+Measurements = Mapping[str, "Measured"]  # by kernel
 
 
 class DeviceQueries(Protocol):
@@ -59,6 +62,7 @@ class Backend(ABC):
     machine_bound = False
     # A pattern for how its GPUs' names begin, since a CPU's name can mention the GPU beside it.
     device_names = ""
+    brands: Sequence[str] = ()  # words that users may put before a product's name, or leave out
 
     @abstractmethod
     def targets(self) -> Sequence[Target]:
@@ -114,19 +118,15 @@ class Backend(ABC):
         """A job's input as its first step is to see it."""
         return data
 
-    # Only an analysis calls the next three, so they import what they need when called.
+    # Only an analysis calls the next two, so they import what they need when called.
 
-    def measure(self, work: Work, image: bytes) -> "Mapping[str, Measured] | None":
+    def measure(self, work: Work, image: bytes) -> Measurements | None:
         """Each kernel's figures; None if this kind of image has none."""
         return None
 
-    def dialects(self) -> "Mapping[str, Dialect]":
+    def dialects(self) -> Dialects:
         """The stages that are text, with its parent's, in the order in which code passes them."""
         return {}
-
-    def annotate_live(self, work: Work, listing: "Listing") -> None:
-        """Sets the registers in use at each instruction, in a listing where that can be told."""
-        return
 
     def identity(self) -> str:
         """Changes whenever the tools could give another result."""

@@ -10,10 +10,6 @@ from clkiln.compiler.option_table import Option
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 
-DEFAULT_TARGETS = ("amd", "nvidia", "spirv")
-
-_BRAND_WORDS = re.compile(r"\b(amd|radeon|instinct|nvidia|geforce|tesla|intel)\b|[\W_]")
-
 
 @dataclass(frozen=True)
 class TargetChoice:
@@ -22,8 +18,9 @@ class TargetChoice:
 
 
 class Catalogue:
-    def __init__(self, backends: Sequence[Backend]) -> None:
+    def __init__(self, backends: Sequence[Backend], default_targets: Sequence[str]) -> None:
         self.backends = {backend.name: backend for backend in backends}
+        self.default_targets = default_targets
 
     @property
     def options(self) -> list[Option]:
@@ -58,17 +55,20 @@ class Catalogue:
         if found := self.find(name.lower(), options):
             return [TargetChoice(target, name.lower() not in target.groups) for target in found]
         targets = self.targets()
-        products = {_plain(product): target for target in targets for product in target.products}
-        if _plain(name) in products:
-            return [TargetChoice(products[_plain(name)], True)]
+        products = {
+            self._plain(product): target for target in targets for product in target.products
+        }
+        if self._plain(name) in products:
+            return [TargetChoice(products[self._plain(name)], True)]
         known = [word for target in targets for word in (target.name, *target.groups)]
-        hint = suggestion(name.lower(), known) or suggestion(_plain(name), products)
+        hint = suggestion(name.lower(), known) or suggestion(self._plain(name), products)
         raise UsageError(f"unknown target {name!r}{hint or '.'} `clkiln targets` lists them.")
+
+    def _plain(self, product: str) -> str:
+        """A product's name without its brand, spaces and punctuation."""
+        brands = "|".join(brand for backend in self.backends.values() for brand in backend.brands)
+        return re.sub(rf"\b({brands})\b|[\W_]", "", product.lower())
 
 
 def split_names(names: Iterable[str]) -> list[str]:
     return [name.strip() for listed in names for name in listed.split(",") if name.strip()]
-
-
-def _plain(product: str) -> str:
-    return _BRAND_WORDS.sub("", product.lower())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from clkiln.compiler.catalogue import DEFAULT_TARGETS, Catalogue, TargetChoice
+from clkiln.compiler.catalogue import Catalogue, TargetChoice
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import Options, macro_name, parse_options
@@ -71,7 +71,7 @@ class Planner:
         handwritten = [self._handwritten(file) for file in program.files if file not in sources]
         links = [self._link(link) for link in program.links]
         names = program.targets or (
-            *(DEFAULT_TARGETS if source else ()),
+            *(self._catalogue.default_targets if source else ()),
             *(file.meant_for or next(iter(file.stated.values())) for file in handwritten),
         )
         items = []

@@ -1,4 +1,4 @@
-"""What an application takes from clkiln: the C header, the CMake package and the Python loader."""
+"""What an application takes from clkiln: the loaders, the CMake package and a CPU runtime."""
 
 from pathlib import Path
 

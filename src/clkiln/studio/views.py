@@ -98,17 +98,11 @@ def _send_listing(subject: Subject, view: View, session: RequestSession, *, line
     places = [line.source and asdict(line.source) for line in listing.lines] if lines else None
     shown = {
         "text": listing.text,
-        "starts": {kernel: _start(listing, kernel) for kernel in kernels},
+        "starts": {kernel: listing.start_of(kernel) for kernel in kernels},
         "places": places,
         "graphs": {kernel: _blocks(listing, kernel) for kernel in kernels if view.graphs},
     }
     session.send({**event, "type": "listing", "listing": shown})
-
-
-def _start(listing: Listing, kernel: str) -> int:
-    """In SPIR-V a kernel only calls its body, which stands before it."""
-    lines = listing.lines_of(kernel)
-    return min(lines) if listing.stage == "spvasm" else lines[0]
 
 
 def _blocks(listing: Listing, kernel: str) -> list[dict[str, Any]]:

@@ -6,8 +6,8 @@ import pytest
 
 import clkiln
 from clkiln.backends.cpu.binary import PoclBinary
-from clkiln.backends.cpu.levels import host_level
 from clkiln.bundle.reader import Bundle
+from clkiln.toolchain.cpu_levels import host_level
 from clkiln.toolchain.opencl import POCL
 from conformance.cases import EXPECTED, check_case
 from tests.runtime.harness import system_pocl

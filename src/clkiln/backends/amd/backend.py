@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.amd import code_object, targets
@@ -10,13 +9,9 @@ from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks
-from clkiln.compiler.backend import Backend, DeviceQueries
+from clkiln.compiler.backend import Backend, DeviceQueries, Dialects, Measurements
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
-
-if TYPE_CHECKING:
-    from clkiln.compiler.listing.lines import Dialect, Listing
-    from clkiln.compiler.resources import Measured
 
 _AMD_VENDOR_ID = 0x1002
 _STATED_TARGET = {
@@ -34,6 +29,7 @@ class AmdBackend(Backend):
     steps: Sequence[Step] = STEPS
     components = (LLVM, LIBRARIES)
     device_names = r"(AMD )?(Radeon|Instinct)"
+    brands = ("amd", "radeon", "instinct")
 
     def targets(self) -> Sequence[Target]:
         return targets.TARGETS
@@ -47,22 +43,16 @@ class AmdBackend(Backend):
         stated = _STATED_TARGET[stage].search(data)
         return stated[1].decode() if stated else None
 
-    def measure(self, work: Work, image: bytes) -> "dict[str, Measured]":
+    def measure(self, work: Work, image: bytes) -> Measurements:
         from clkiln.backends.amd.measure import measure
 
         return measure(work, image)
 
-    def dialects(self) -> "dict[str, Dialect]":
+    def dialects(self) -> Dialects:
         from clkiln.backends.amd import dialect
         from clkiln.compiler.listing import llvm
 
         return {IR: llvm.DIALECT, ASSEMBLY: dialect.DIALECT}
-
-    def annotate_live(self, work: Work, listing: "Listing") -> None:
-        from clkiln.backends.amd import liveness
-
-        if listing.stage == ASSEMBLY:
-            liveness.annotate(listing)
 
     def finish(self, work: Work, image: bytes) -> Image:
         notes = code_object.kernel_notes(image)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from clkiln.backends.amd import liveness
+from clkiln.backends.amd.operands import COMMENT
 from clkiln.compiler.listing.lines import Dialect, Line
 from clkiln.compiler.listing.reading import Locations, classifier
-
-COMMENT = re.compile(r"(;|//).*")
 
 _LABEL = re.compile(r'\s*(?:"([^"]+)"|([\w.$]+)):')
 _FUNCTION = re.compile(r'(?m)^\s*\.(?:type\s+"?(.+?)"?\s*,\s*@function|amdhsa_kernel\s+(\S+))')
@@ -67,4 +67,4 @@ def _statements(text: str) -> Iterator[tuple[Line, str]]:
         yield line, operands
 
 
-DIALECT = Dialect("ISA", read)
+DIALECT = Dialect("ISA", read, annotate_live=lambda work, listing: liveness.annotate(listing))

@@ -12,7 +12,6 @@ from operator import or_
 from typing import NamedTuple
 
 from clkiln.backends.amd import operands
-from clkiln.backends.amd.dialect import COMMENT
 from clkiln.compiler.listing.flow import Block, blocks_of
 from clkiln.compiler.listing.lines import Line, Listing
 
@@ -109,7 +108,7 @@ def _summary(effects: list[_Effect]) -> _Effect:
 
 
 def _effect(line: Line, call: _Effect) -> _Effect:
-    code = COMMENT.sub("", line.text)
+    code = operands.COMMENT.sub("", line.text)
     reads = writes = 0
     for half in code[code.index(line.opcode) :].split("::"):  # a dual instruction has two
         opcode, *rest = half.split(None, 1) or [""]

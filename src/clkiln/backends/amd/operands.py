@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+COMMENT = re.compile(r"(;|//).*")
+
 _REGISTERS = re.compile(r"(?<![\w.$@])([sva])(?:(\d+)(?![\w$@])|\[(\d+)(?::(\d+))?\])")
 _SHORT_ADDRESSES = re.compile(r"(?<=[^,\s])[ \t]+a16\b(?![ \t]*,)")  # a modifier, not an operand
 

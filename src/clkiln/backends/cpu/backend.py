@@ -2,26 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.cpu.binary import PoclBinary
-from clkiln.backends.cpu.levels import LEVELS, WITH_FMA, host_level, level_target
 from clkiln.backends.cpu.steps import BINARY, LISTING, STEPS, runtime
 from clkiln.backends.spirv.backend import FromSpirv, driver_options
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import LLVM, SPV
-from clkiln.backends.spirv.targets import SLOW_FMA, SPIRV
+from clkiln.backends.spirv.targets import PROFILE, SLOW_FMA, SPIRV
 from clkiln.bundle.model import Image, Method, Rank, Scope
 from clkiln.compiler import checks
+from clkiln.compiler.backend import Dialects
 from clkiln.compiler.option_table import LOCAL_SIZE
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
+from clkiln.toolchain.cpu_levels import LEVELS, WITH_FMA, host_level
 from clkiln.toolchain.opencl import POCL
 
-if TYPE_CHECKING:
-    from clkiln.compiler.listing.lines import Dialect
+
+def _target(level: str) -> Target:
+    description = f"x86-64 with {level.upper().replace('_', ' and ')}, on the embedded PoCL"
+    return Target(f"cpu-{level}", "cpu", PROFILE, description, traits=(("level", level),))
 
 
 class CpuBackend(FromSpirv):
@@ -34,16 +36,16 @@ class CpuBackend(FromSpirv):
     components = (LLVM, POCL)
 
     def targets(self) -> Sequence[Target]:
-        return [level_target(level) for level in LEVELS]
+        return [_target(level) for level in LEVELS]
 
     def resolve(self, name: str, options: Options) -> Sequence[Target]:
-        return [level_target(host_level())] if name == "cpu" else super().resolve(name, options)
+        return [_target(host_level())] if name == "cpu" else super().resolve(name, options)
 
     def parent(self, target: Target, stage: str, data: bytes) -> Target:
         traits = () if target.trait("level") in WITH_FMA else ((SLOW_FMA, "yes"),)
         return replace(SPIRV, profile=target.profile, traits=traits)
 
-    def dialects(self) -> "dict[str, Dialect]":
+    def dialects(self) -> Dialects:
         from clkiln.backends.cpu import dialect
 
         return {**super().dialects(), LISTING: dialect.DIALECT}

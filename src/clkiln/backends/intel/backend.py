@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.intel import ocloc, steps, targets, zebin
@@ -14,16 +13,13 @@ from clkiln.backends.spirv.backend import FromSpirv
 from clkiln.backends.spirv.targets import SPIRV
 from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks
+from clkiln.compiler.backend import Dialects, Measurements
 from clkiln.compiler.job import KERNELS
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.option_table import DRIVER_OPTION
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
-
-if TYPE_CHECKING:
-    from clkiln.compiler.listing.lines import Dialect
-    from clkiln.compiler.resources import Measured
 
 _INTEL_VENDOR_ID = 0x8086
 _DEVICE_IP_VERSION = 0x4250
@@ -45,6 +41,7 @@ class IntelBackend(FromSpirv):
     options = (*FromSpirv.options, DRIVER_OPTION)
     components = (spirv.LLVM,)
     device_names = r"Intel(?!.*(Core|Xeon|CPU)).*(Graphics|GPU|Arc)"
+    brands = ("intel",)
 
     def targets(self) -> Sequence[Target]:
         return targets.all_targets()
@@ -73,12 +70,12 @@ class IntelBackend(FromSpirv):
     def takes(self, target: Target, stated: str) -> bool:
         return stated == target.name or super().takes(target, stated)
 
-    def measure(self, work: Work, image: bytes) -> "dict[str, Measured]":
+    def measure(self, work: Work, image: bytes) -> Measurements:
         from clkiln.backends.intel.measure import measure
 
         return measure(image)
 
-    def dialects(self) -> "dict[str, Dialect]":
+    def dialects(self) -> Dialects:
         from clkiln.backends.intel import dialect
 
         return {**super().dialects(), ASSEMBLY: dialect.DIALECT}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.nvidia import ptx, ptxas, targets
@@ -21,16 +20,12 @@ from clkiln.backends.nvidia.steps import (
 from clkiln.backends.nvidia.targets import GENERATIONS, PROFILE, RELAXED_ALIASING, generation
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks, clang
-from clkiln.compiler.backend import Backend, DeviceQueries
+from clkiln.compiler.backend import Backend, DeviceQueries, Dialects, Measurements
 from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
-
-if TYPE_CHECKING:
-    from clkiln.compiler.listing.lines import Dialect, Listing
-    from clkiln.compiler.resources import Measured
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 0x4000, 0x4001
 _VENDOR_ID = 0x10DE
@@ -66,7 +61,7 @@ class _Common(Backend):
         newest = {"a": oldest, "f": oldest // 10 * 10 + 9, "": capability}[found[2]]
         return oldest <= capability <= newest
 
-    def dialects(self) -> "dict[str, Dialect]":
+    def dialects(self) -> Dialects:
         from clkiln.backends.nvidia import ptx_dialect
         from clkiln.compiler.listing import llvm
 
@@ -116,6 +111,7 @@ class NvidiaBackend(_Common):
     report_stages = (USAGE,)
     steps = MACHINE_STEPS
     device_names = r"NVIDIA|GeForce|Tesla|Quadro"
+    brands = ("nvidia", "geforce", "tesla")
 
     def targets(self) -> Sequence[Target]:
         return [targets.machine_target(row) for row in GENERATIONS.values()]
@@ -136,21 +132,15 @@ class NvidiaBackend(_Common):
             capability = _VOLTA if capability >= _VOLTA else min(GENERATIONS)
         return replace(targets.ptx_target(capability), profile=target.profile)
 
-    def measure(self, work: Work, image: bytes) -> "dict[str, Measured]":
+    def measure(self, work: Work, image: bytes) -> Measurements:
         from clkiln.backends.nvidia.measure import measure
 
         return measure(work, image)
 
-    def dialects(self) -> "dict[str, Dialect]":
+    def dialects(self) -> Dialects:
         from clkiln.backends.nvidia import sass_dialect
 
         return {**super().dialects(), SASS: sass_dialect.DIALECT}
-
-    def annotate_live(self, work: Work, listing: "Listing") -> None:
-        from clkiln.backends.nvidia import sass_dialect
-
-        if listing.stage == SASS:
-            sass_dialect.annotate_live(work, listing)
 
     def fallbacks(self, parents: Sequence[Target]) -> Sequence[Target]:
         """The oldest PTX from each side of Volta."""

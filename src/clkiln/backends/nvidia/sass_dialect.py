@@ -87,7 +87,7 @@ def _pressure(text: str) -> dict[str, list[tuple[int, int | None]]]:
     return found
 
 
-def annotate_live(work: Work, listing: Listing) -> None:
+def _annotate_live(work: Work, listing: Listing) -> None:
     text = sass.nvdisasm(
         work, work.stage(CUBIN), "--print-life-ranges", "--life-range-mode", "count"
     )
@@ -97,4 +97,4 @@ def annotate_live(work: Work, listing: Listing) -> None:
             line.live, line.live_scalar = pair
 
 
-DIALECT = Dialect("SASS", read)
+DIALECT = Dialect("SASS", read, annotate_live=_annotate_live)

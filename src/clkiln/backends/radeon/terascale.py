@@ -3,13 +3,12 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from clkiln.backends.amd.steps import LLVM
 from clkiln.backends.radeon import listing
 from clkiln.bundle.model import Image
 from clkiln.compiler import checks, clang, frontend
-from clkiln.compiler.backend import Backend
+from clkiln.compiler.backend import Backend, Dialects
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.frontend import BITCODE
@@ -17,9 +16,6 @@ from clkiln.compiler.ir import survey
 from clkiln.compiler.ir.llvm import Module
 from clkiln.compiler.target import Profile, Target
 from clkiln.compiler.work import Step, Work
-
-if TYPE_CHECKING:
-    from clkiln.compiler.listing.lines import Dialect
 
 LIBCLC = Path("/usr/lib/clc")
 
@@ -127,7 +123,7 @@ class TeraScaleBackend(Backend):
     def targets(self) -> Sequence[Target]:
         return [_target(chip, *row) for chip, row in _CHIPS.items()]
 
-    def dialects(self) -> "dict[str, Dialect]":
+    def dialects(self) -> Dialects:
         from clkiln.compiler.listing import lines, llvm
 
         return {"ll": llvm.DIALECT, "s": lines.Dialect("ISA")}

@@ -6,7 +6,6 @@ with typed pointers, so it needs a driver built on LLVM 15 or later.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.spirv import flow, lowering, module
@@ -17,7 +16,7 @@ from clkiln.backends.spirv.steps import LLVM, SPV
 from clkiln.backends.spirv.targets import PROFILE, SPIRV, with_address_bits
 from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks, clang, frontend
-from clkiln.compiler.backend import DeviceQueries
+from clkiln.compiler.backend import DeviceQueries, Dialects
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.option_table import ADDRESS_BITS
@@ -25,9 +24,6 @@ from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.components import COMPONENTS
-
-if TYPE_CHECKING:
-    from clkiln.compiler.listing.lines import Dialect
 
 BITCODE = "spir"
 LISTING = "spirll"
@@ -94,7 +90,7 @@ class SpirBackend(FromSpirv):
     def parent(self, target: Target, stage: str, data: bytes) -> Target:
         return replace(SPIRV, profile=target.profile)
 
-    def dialects(self) -> "dict[str, Dialect]":
+    def dialects(self) -> Dialects:
         from clkiln.compiler.listing import llvm
 
         return {**super().dialects(), LISTING: replace(llvm.DIALECT, label="SPIR")}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.spirv import module, tools
@@ -12,16 +11,13 @@ from clkiln.backends.spirv.steps import ARGUMENT_INFO, ASSEMBLY, IR, LLVM, SPV, 
 from clkiln.backends.spirv.targets import SPIRV, with_address_bits
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
 from clkiln.compiler import checks, frontend
-from clkiln.compiler.backend import Backend, DeviceQueries
+from clkiln.compiler.backend import Backend, DeviceQueries, Dialects
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.option_table import ADDRESS_BITS, SPIRV_VERSION
 from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
-
-if TYPE_CHECKING:
-    from clkiln.compiler.listing.lines import Dialect
 
 _OPENCL_C_2 = 200000
 # These still matter to the driver's code generator; the rest have done their work.
@@ -41,7 +37,7 @@ class FromSpirv(Backend):
         is_ours = stage != IR or re.search(rb'(?m)^target triple = "spir', data)
         return SPIRV.name if is_ours else None
 
-    def dialects(self) -> "dict[str, Dialect]":
+    def dialects(self) -> Dialects:
         from clkiln.backends.spirv import dialect
         from clkiln.compiler.listing import llvm
 

@@ -59,4 +59,4 @@ def read(text: str) -> list[Line]:
     return lines
 
 
-DIALECT = Dialect("SPIR-V", read)
+DIALECT = Dialect("SPIR-V", read, body_first=True)

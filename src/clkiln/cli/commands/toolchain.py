@@ -71,7 +71,7 @@ def export(folder: Path, targets: tuple[str, ...]) -> None:
 
     The folder can be moved. `DIR/run COMMAND` starts a program that sees this runtime.
     """
-    from clkiln.backends.cpu.export import export_runtime
+    from clkiln.sdk.cpu_runtime import export_runtime
 
     export_runtime(folder, targets)
     click.echo(f"Start a program on this runtime with: {folder / 'run'} COMMAND...")

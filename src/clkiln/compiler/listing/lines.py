@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from clkiln.compiler.errors import AnalysisError
+from clkiln.compiler.work import Work
 
 CATEGORIES = ("arithmetic", "scalar", "memory", "local", "image", "control", "sync", "other")
 
@@ -39,12 +40,16 @@ class Dialect:
     label: str  # as Studio shows it
     read: Callable[[str], list[Line]] | None = None  # None if its instructions are not understood
     has_places: bool = True  # whether line tables show in it
+    body_first: bool = False  # whether a kernel only calls its body, which stands before it
+    # Sets the registers in use at each instruction, where that can be told.
+    annotate_live: Callable[[Work, "Listing"], None] | None = None
 
 
 @dataclass(frozen=True)
 class Listing:
     stage: str
     lines: list[Line]
+    dialect: Dialect | None = None
 
     @property
     def text(self) -> str:
@@ -74,6 +79,11 @@ class Listing:
 
     def lines_of(self, kernel: str) -> list[int]:
         return [index for name in self.functions_of(kernel) for index in self.functions[name]]
+
+    def start_of(self, kernel: str) -> int:
+        """The index of the line at which to start reading a kernel."""
+        lines = self.lines_of(kernel)
+        return min(lines) if self.dialect and self.dialect.body_first else lines[0]
 
     def mix(self, kernel: str) -> dict[str, int]:
         """Instructions by category, as written: a loop's body counts once."""

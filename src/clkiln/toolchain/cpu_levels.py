@@ -1,7 +1,5 @@
 """The instruction-set levels that PoCL compiles for."""
 
-from clkiln.backends.spirv.targets import PROFILE
-from clkiln.compiler.target import Target
 from clkiln.toolchain.host import cpu_flags
 
 # The flags in /proc/cpuinfo that each level needs. On a machine, PoCL takes the last that fits.
@@ -16,11 +14,6 @@ LEVELS = {
     "avx512": "avx512f",
 }
 WITH_FMA = ("avx_fma4", "avx2", "avx512")
-
-
-def level_target(level: str) -> Target:
-    description = f"x86-64 with {level.upper().replace('_', ' and ')}, on the embedded PoCL"
-    return Target(f"cpu-{level}", "cpu", PROFILE, description, traits=(("level", level),))
 
 
 def host_level() -> str:

@@ -9,12 +9,10 @@ from pathlib import Path
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 
-from clkiln.backends.cpu.backend import CpuBackend
-from clkiln.backends.cpu.levels import LEVELS
 from clkiln.bundle.errors import Error
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.errors import UsageError
-from clkiln.compiler.options import Options
+from clkiln.toolchain.cpu_levels import LEVELS, host_level
 from clkiln.toolchain.home import toolchain_folder
 from clkiln.toolchain.opencl import POCL, SAFE_SETTINGS
 
@@ -65,12 +63,11 @@ def export_runtime(folder: Path, targets: Sequence[str] = ()) -> None:
 
 
 def _levels(names: Sequence[str]) -> list[str]:
-    chosen = set()
+    known = {"cpu": host_level()} | {f"cpu-{level}": level for level in LEVELS}
     for name in names:
-        if not (found := CpuBackend().resolve(name.lower(), Options())):
-            known = ", ".join(f"cpu-{level}" for level in LEVELS)
-            raise UsageError(f"{name!r} is not a CPU target; choose from cpu, {known}")
-        chosen |= {target.trait("level") for target in found}
+        if name.lower() not in known:
+            raise UsageError(f"{name!r} is not a CPU target; choose from {', '.join(known)}")
+    chosen = {known[name.lower()] for name in names}
     return [level for level in LEVELS if level in chosen]
 
 
