@@ -145,6 +145,7 @@ PROGRAMS = {
         '#line 40 "real.cl"\n#define SECRET_AT(p) (__LINE__ + p) /* one\ntwo */\n#if 0\nx\n#endif\n'
         + computing("__LINE__ + \\\n SECRET_AT(\n1\n) +\n\n__LINE__ + sizeof(__FILE__)"),
     ),
+    "a line that a splice begins": (computing("i + \\\n__LINE__"),),
     "lines alone": (computing("__LINE__", '#line 7 "secret.cl"\n// secret\n\n'),),
     "kernels that macros declare": (
         """

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clkiln.compiler import clang
-from clkiln.compiler.directives import HEADER_NAME, LITERAL, NAME
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.lexer import HEADER_NAME, LITERAL, NAME, may_paste
 from clkiln.compiler.source import Reader
-from clkiln.toolchain.errors import LimitExceeded
 from clkiln.toolchain.forks import scratch_folder
 
 MOST_CASES = 1024
@@ -23,6 +22,8 @@ _PARAMETERS = re.compile(rb"%s(\([^)]*\))?" % NAME)
 
 @dataclass(frozen=True)
 class Branch:
+    """One arm of an `#if`. The arms around a line say when that line is compiled."""
+
     number: int
     is_guard: bool = False  # an include guard, which is taken unless the load defines its macro
 
@@ -61,7 +62,7 @@ class ComputedIncludes:
     def choices(
         self, expression: bytes, definitions: Mapping[bytes, list[Definition]], here: Branches
     ) -> Choices | None:
-        """None if there are too many cases."""
+        """The files that `#include expression` can name, or None if there are too many cases."""
         words, pastes = _words_reached(expression, definitions, here)
         macros = {name: _in_force(definitions[name], here) for name in words if name in definitions}
         if math.prod(map(len, macros.values())) > MOST_CASES:
@@ -94,24 +95,20 @@ class ComputedIncludes:
                 (path := Path(scratch, "cases")).write_bytes(text)
                 flags = ["-cc1", "-x", "cl", "-E", "-P", "-w", "-undef", str(path)]
                 command = [str(clang.llvm_tool(self._llvm, "clang")), *flags]
-                limits = self._reader.limits
-                try:
-                    outcome = self._reader.supervisor.run(command, limits.include_budget())
-                except LimitExceeded as exceeded:
-                    raise limits.include_error(exceeded, self._name) from None
-            self._expansions[text] = outcome.stdout
+                self._expansions[text] = self._reader.run_clang(command, self._name).stdout
         return self._expansions[text]
 
 
 def _in_force(definitions: Sequence[Definition], here: Branches) -> list[Definition]:
-    """Those that no later one is sure to replace."""
+    """The definitions of one macro that may hold here: no later one is sure to replace them."""
     found: dict[int, Definition] = {}
     is_set = False  # unless the load defines an include guard
     for definition in reversed(definitions):
         found[definition.number] = definition
         if encloses(definition.branches, here):
             return list(found.values())
-        is_set |= encloses(without_guards(definition.branches), without_guards(here))
+        if encloses(without_guards(definition.branches), without_guards(here)):
+            is_set = True
     if not is_set:
         found[0] = Definition(0, b"", ())
     return list(found.values())
@@ -130,7 +127,7 @@ def _words_reached(
                 if head := _PARAMETERS.match(definition.text):
                     body, parameters = definition.text[head.end() :], head[1] or b""
                     fresh |= set(_WORD.findall(body)) - set(_WORD.findall(parameters))
-                    pastes |= b"##" in body or b"%:%:" in body
+                    pastes = pastes or may_paste(body)
         if pastes:
             fresh |= {name for name in definitions if is_made_of(name, words)}
         fresh -= {b"", b"__VA_ARGS__", b"__VA_OPT__", *words}

@@ -13,11 +13,11 @@ from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import diagnostics
 from clkiln.compiler.computed import ComputedIncludes
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.directives import LITERAL, without_comments
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.headers import Header, Headers
 from clkiln.compiler.inliner import Inliner, LoadFault
 from clkiln.compiler.job import SOURCE
+from clkiln.compiler.lexer import LINE_END, LITERAL, may_paste, without_comments
 from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.source import PART_OF_PROBE, Inlined, Reader
@@ -152,8 +152,7 @@ def _says_once(code: bytes) -> bool:
 
 def _may_probe(code: bytes) -> bool:
     code = re.sub(rb"(?:defined|ifn?def)[\s(]*__has_include\w*", b"", code)
-    pastes = b"##" in code or b"%:%:" in code
-    return b"__has_include" in code or (pastes and bool(re.search(PART_OF_PROBE, code)))
+    return b"__has_include" in code or (may_paste(code) and bool(re.search(PART_OF_PROBE, code)))
 
 
 def _given_macros(options: Options) -> dict[bytes, bytes]:
@@ -161,7 +160,7 @@ def _given_macros(options: Options) -> dict[bytes, bytes]:
     macros = {}
     for option in map(os.fsencode, options.macros):
         head, has_value, value = option[2:].partition(b"=")
-        body = re.split(rb"[\r\n]", value)[0] if has_value else b"1"
+        body = LINE_END.split(value)[0] if has_value else b"1"
         definition = without_comments(b"%s %s" % (head, body))
         macros[head.partition(b"(")[0]] = definition if option.startswith(b"-D") else b""
     return macros

@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from clkiln.compiler.directives import HEADER_NAME, ScannedFile, scan
+from clkiln.compiler.directives import ScannedFile, scan
+from clkiln.compiler.lexer import HEADER_NAME
 from clkiln.compiler.search import IncludeFolders, file_identity
 from clkiln.compiler.source import Reader
 

@@ -21,9 +21,10 @@ from clkiln.compiler.computed import (
     without_guards,
 )
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.directives import HEADER_NAME, Directive, ScannedFile, depths_after
+from clkiln.compiler.directives import Directive, ScannedFile, depths_after
 from clkiln.compiler.headers import Header, Headers
-from clkiln.compiler.source import Reader, line_marker
+from clkiln.compiler.lexer import HEADER_NAME, quoted
+from clkiln.compiler.source import Reader
 
 _DEEPEST_INCLUDE = 200  # as in clang
 _LINE = re.compile(rb'(\d+)(?:\s+("(?:\\.|[^"\\])*")[\s\d]*)?')
@@ -33,7 +34,7 @@ class LoadFault(StrEnum):
     """What the text's own `#error` lines say."""
 
     NOT_FOUND = "the file included here was not found when the source was embedded"
-    NOT_WHOLE = "the file included here leaves a comment or a conditional unbalanced"
+    UNBALANCED = "the file included here leaves a comment or a conditional unbalanced"
     TOO_DEEP = "a file includes itself more deeply than was embedded"
     SKIPPED = "a header was skipped because an include guard was defined from outside"
 
@@ -111,16 +112,15 @@ class Inliner:
         macro, places = self._once.get(identity, (b"", []))
         if not is_main and any(encloses(place, without_guards(self._branches)) for place in places):
             self.text += b"#ifndef %s\n#error %s\n#endif\n" % (macro, LoadFault.SKIPPED.encode())
-        elif self._open and not scanned.is_whole:
-            self._fail_at_load(header, LoadFault.NOT_WHOLE)
+        elif self._open and not scanned.is_balanced:
+            self._fail_at_load(header, LoadFault.UNBALANCED)
         elif len(self._open) >= _DEEPEST_INCLUDE or self.nested_copies <= sum(
             file.identity == identity for file in self._open
         ):
             self._fail_at_load(header, LoadFault.TOO_DEEP)
         else:
             self.copies[header] += 1
-            shown = line_marker(self.shown_name(header.name)).removeprefix(b"# 1").strip()
-            self._open.append(_OpenFile(header, identity, shown))
+            self._open.append(_OpenFile(header, identity, quoted(self.shown_name(header.name))))
             self._copy(scanned, is_main)
             self._open.pop()
         if len(self.text) > self.reader.limits.source_size:

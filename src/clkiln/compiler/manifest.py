@@ -3,15 +3,17 @@
 import hashlib
 import os
 import posixpath
+import re
 import stat
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from clkiln.compiler.errors import BuildError
 from clkiln.compiler.job import code_identity
 from clkiln.compiler.options import Options
 from clkiln.compiler.search import IncludeFolders, file_identity
-from clkiln.compiler.source import Inlined, Reader, without_leading_dot
+from clkiln.compiler.source import Inlined, Reader
 from clkiln.compiler.store import Store, key_of
 from clkiln.compiler.target import Profile
 from clkiln.toolchain.components import COMPONENTS
@@ -74,9 +76,9 @@ class RememberingReader:
         """
         beside = (posixpath.dirname(name) or "." for name in inlined.files)
         folders = list(dict.fromkeys([*options.include_folders, ".", *beside]))
-        prefixes = {without_leading_dot(f"{folder.rstrip('/')}/") for folder in folders}
+        prefixes = {_without_leading_dot(f"{folder.rstrip('/')}/") for folder in folders}
         spellings = set(inlined.clang_headers)
-        for name in map(without_leading_dot, inlined.files):
+        for name in map(_without_leading_dot, inlined.files):
             cuts = (cut for cut in range(len(name)) if not cut or name[cut - 1] == "/")
             spellings.update(name[cut:].lstrip("/") for cut in cuts if name[:cut] in prefixes)
         search = IncludeFolders(self._reader.folder, folders)
@@ -104,13 +106,10 @@ class RememberingReader:
         return key_of(contents, visible)
 
     def _digest(self, name: str) -> str | None:
-        path = self._reader.folder / name
         try:
-            if path.is_file() and path.stat().st_size <= self._reader.limits.source_size:
-                return hashlib.sha256(path.read_bytes()).hexdigest()
-        except OSError:
-            pass
-        return None
+            return hashlib.sha256(self._reader.read(name)).hexdigest()
+        except BuildError:
+            return None
 
     def _changed_lately(self, names: Iterable[str]) -> bool:
         """Whether a file, or a link or folder on the way to it, changed since the build began."""
@@ -131,9 +130,13 @@ class RememberingReader:
 
     def _is_new(self, status: os.stat_result) -> bool:
         changed = status.st_ctime_ns
-        # A new entry sets both times of a folder, and a move only this one.
+        # A folder counts only if it was moved, which sets its ctime alone. A new entry sets both.
         if stat.S_ISDIR(status.st_mode) and changed == status.st_mtime_ns:
             return False
         if changed % _SECOND_NS == 0:  # the file system rounds down, FAT to two seconds
             changed += 2 * _SECOND_NS
         return changed >= self._started_ns
+
+
+def _without_leading_dot(path: str) -> str:
+    return re.sub(r"^(\./+)+", "", path)

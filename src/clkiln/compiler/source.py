@@ -11,21 +11,20 @@ from pathlib import Path
 from clkiln.compiler import clang, diagnostics
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.lexer import LINE_END, quoted, unescaped, without_splices
 from clkiln.compiler.limits import Limits
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Profile
 from clkiln.toolchain.errors import LimitExceeded
 from clkiln.toolchain.forks import scratch_folder
-from clkiln.toolchain.process import Budget, Outcome, Supervisor
+from clkiln.toolchain.process import Budget, Command, Outcome, Supervisor
 
-LINE_END = re.compile(rb"\r\n?|\n")
-_LINE_SPLICE = re.compile(rb"\\[ \t\f\v]*(?:\r\n?|\n\r?)")
-# How the first word must look, if pasting is to make `__has_include`.
+# A word that pasting could extend to `__has_include`, which is called a probe here.
 PART_OF_PROBE = rb"\b(?:_|__|__h|__ha|__has_?|__has_i(?:n(?:c\w*)?)?)\b"
-_MAY_READ_FILES = re.compile(rb"include|import|\?\?|" + PART_OF_PROBE)
+_MAY_READ_FILES = rb"include|import|\?\?|" + PART_OF_PROBE
 # These make any use of a probe an error, however it is spelled.
 _FORBID_PROBES = [f"-D__has_{name}=@" for name in ("include", "include_next", "embed")]
-# Pasting can spell any name, as can a trigraph's line splice, and the rest ask about the target.
+# Pasting and a trigraph's line splice can spell any macro. The rest ask about the target.
 _MAY_ASK_ANYTHING = rb"##|%:|\?\?|__has_|__is_target"
 _END_OF_DEFAULT_HEADER = re.compile(rb'# 1 "<built-in>" 2[\r\n]+')
 # DOS editors end a file with Ctrl-Z. It stands before a line marker once the file is inlined.
@@ -121,11 +120,10 @@ class Reader:
 
     def _inline(self, files: Sequence[str], profile: Profile, options: Options) -> Inlined:
         text = [self.read_text(name) for name in files][-1]
-        macros = os.fsencode(" ".join(options.macros))
-        if len(files) > 1 or options.forced_includes or may_read_files(text + b" " + macros):
+        if len(files) > 1 or options.forced_includes or _mentions(_MAY_READ_FILES, text, options):
             inlined = self._rewrite_includes(files, profile, options)
         else:
-            inlined = Inlined(line_marker(files[0]) + text, tuple(files))
+            inlined = Inlined(b"# 1 %s\n" % quoted(files[0]) + text, tuple(files))
         if len(inlined.text) > self.limits.source_size:
             raise self.limits.source_too_large(files[-1])
         if b"\x1a" in inlined.text:
@@ -144,7 +142,7 @@ class Reader:
                 outcome = self.preprocess(files, profile, options, action)
             text = _output(outcome, files[-1])
             read = _prerequisites(rule.read_bytes())
-            if odd := [_unescaped(name) for name in _ENTERS_ODD_FILE.findall(text)]:
+            if odd := [os.fsdecode(unescaped(name)) for name in _ENTERS_ODD_FILE.findall(text)]:
                 read = tuple(filter(self.may_include, dict.fromkeys([*read, *odd])))
             if remaps := self._even_line_ends(read, Path(scratch)):
                 reader = self.also_allowing(Path(scratch))
@@ -178,7 +176,7 @@ class Reader:
         action: list[str],
         budget: Budget | None = None,
     ) -> Outcome:
-        """Runs clang's preprocessor. Only a limit raises."""
+        """Runs clang's preprocessor. Raises only if it exceeds a limit."""
         command = [*clang.language_command(profile, options), "-E", "-w", *action]
         for folder in options.include_folders:
             command += ["-I", folder]
@@ -190,11 +188,15 @@ class Reader:
                 (overlay := Path(scratch, "overlay")).write_bytes(clang.confinement(visible))
                 command += ["-ivfsoverlay", overlay]
             command.append(f"./{files[-1]}" if files[-1].startswith(("-", "@")) else files[-1])
-            try:
-                budget = budget or self.limits.include_budget()
-                return self.supervisor.run(command, budget, folder=self.folder)
-            except LimitExceeded as exceeded:
-                raise self.limits.include_error(exceeded, files[-1]) from None
+            return self.run_clang(command, files[-1], budget)
+
+    def run_clang(self, command: Command, name: str, budget: Budget | None = None) -> Outcome:
+        """Within the limits for reading includes. Messages blame the file `name`."""
+        try:
+            budget = budget or self.limits.include_budget()
+            return self.supervisor.run(command, budget, folder=self.folder)
+        except LimitExceeded as exceeded:
+            raise self.limits.include_error(exceeded, name) from None
 
 
 def _output(outcome: Outcome, name: str) -> bytes:
@@ -204,33 +206,21 @@ def _output(outcome: Outcome, name: str) -> bytes:
     return outcome.stdout
 
 
-def may_read_files(text: bytes) -> bool:
-    return bool(_MAY_READ_FILES.search(_LINE_SPLICE.sub(b"", text)))
+def _mentions(pattern: bytes, text: bytes, options: Options) -> bool:
+    """Whether the source, or a macro given with -D, holds the pattern."""
+    macros = os.fsencode(" ".join(options.macros))
+    return bool(re.search(pattern, without_splices(text + b" " + macros)))
 
 
 def inlines_alike_in_family(profile: Profile, options: Options, text: bytes) -> bool:
-    """Whether this inlined text is also that of the family's other profiles."""
-    seen = _LINE_SPLICE.sub(b"", text) + os.fsencode(" ".join(options.macros))
-    return not re.search(_MAY_ASK_ANYTHING + b"|" + profile.flag_macros.encode(), seen)
+    """Whether inlining for the family's other profiles would give the same text."""
+    return not _mentions(_MAY_ASK_ANYTHING + b"|" + profile.flag_macros.encode(), text, options)
 
 
 def with_extensions(options: Options, names: Sequence[str]) -> Options:
-    """These come first, so that the user's own -cl-ext has the last word."""
+    """Enables extensions before the user's own -cl-ext, which may disable them again."""
     changes = (*(f"+{name}" for name in names), *options.extension_changes)
     return replace(options, extension_changes=changes)
-
-
-def line_marker(name: str) -> bytes:
-    escaped = re.sub(rb'[^ -~]|["\\?]', lambda odd: b"\\%03o" % odd[0][0], os.fsencode(name))
-    return b'# 1 "%s"\n' % escaped
-
-
-def without_leading_dot(path: str) -> str:
-    return re.sub(r"^(\./+)+", "", path)
-
-
-def _unescaped(name: bytes) -> str:
-    return os.fsdecode(name.decode("unicode_escape").encode("latin-1"))
 
 
 def _prerequisites(rule: bytes) -> tuple[str, ...]:

@@ -4,9 +4,10 @@ import json
 from collections.abc import Callable, Container, Iterator
 
 from clkiln.compiler.inliner import LoadFault
+from clkiln.compiler.lexer import Token, unescaped
 from clkiln.obfuscation.names import Place
 from clkiln.obfuscation.program import ProgramText
-from clkiln.obfuscation.tokens import LogicalLine, Token, is_name
+from clkiln.obfuscation.tokens import LogicalLine, is_name
 from clkiln.obfuscation.vocabulary import KEYWORDS
 
 _WIDTH = 120  # a build log quotes whole lines
@@ -93,9 +94,10 @@ class Layout:
             text = token.text
             if position:
                 # After a macro's name, a space tells its body from its parameters.
-                as_written = line.directive == "pragma" or (body and position == 1)
-                previous = line.tokens[position - 1].text
-                yield " " * token.spaced if as_written else self._gap(previous, token)
+                if line.directive == "pragma" or (body and position == 1):
+                    yield " " if token.spaced else ""
+                else:
+                    yield self._gap(line.tokens[position - 1].text, token)
             if line.directive == "line" and text.startswith('"') and not self._keeps_files:
                 yield json.dumps(self._rename(_unquoted(text)))
             elif body and position and body.is_parameter(text) and text != "__VA_ARGS__":
@@ -104,7 +106,7 @@ class Layout:
                 yield self._rename(text) if text in self._private else text
 
     def _gap(self, previous: str, token: Token) -> str:
-        """Never a space where the source has none, and none where the tokens cannot merge."""
+        """A space, if the source has one and the two tokens might merge without it."""
         pair = previous, token.text
         apart = (
             not _NEVER_JOIN.isdisjoint(pair)
@@ -112,13 +114,8 @@ class Layout:
             or (_OPERATOR_CHARACTERS.issuperset(previous) and is_name(token.text))
             or (previous.endswith("=") and token.text[0].isdigit())
         )
-        return " " * (token.spaced and (self._keeps_spaces or not apart))
+        return " " if token.spaced and (self._keeps_spaces or not apart) else ""
 
 
 def _unquoted(literal: str) -> str:
-    raw = literal[1:-1].encode(errors="surrogateescape")
-    return (
-        raw.decode("unicode_escape", "replace")
-        .encode("latin-1", "replace")
-        .decode("utf-8", "replace")
-    )
+    return unescaped(literal[1:-1].encode(errors="surrogateescape")).decode(errors="replace")

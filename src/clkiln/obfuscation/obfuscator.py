@@ -1,4 +1,4 @@
-"""Obfuscates each program of one bundle, and keeps the map back."""
+"""Obfuscates each program of one bundle, and gathers the map that undoes it."""
 
 import re
 import time
@@ -33,9 +33,7 @@ class Obfuscator:
     def rewrite(self, label: str, text: bytes) -> bytes:
         # Megabytes take seconds, and a busy machine must not push them over the limit.
         check_time = self.reader.timer(label, time.thread_time)
-        lines, fixed = loading.without_fixed_macros(
-            read_lines(text, self.reader, label, check_time)
-        )
+        lines, fixed = loading.without_fixed_macros(read_lines(text, check_time))
         program = ProgramText(lines, check_time)
         declarations = Declarations(program)
         ownership = Ownership(program, declarations)

@@ -4,6 +4,7 @@ import functools
 import re
 
 from clkiln.compiler import clang
+from clkiln.compiler.lexer import without_comments
 
 LLVM = 22
 NEW_NAME = re.compile(r"\b_o\d+\b")  # what obfuscation puts in a name's place
@@ -55,7 +56,7 @@ def is_reserved(name: str) -> bool:
 def _builtins() -> frozenset[str]:
     """Every vendor's builtins that clang's headers know, whatever `#if` they stand under."""
     base, functions = (
-        re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", (clang.header_folder(LLVM) / name).read_text())
+        without_comments((clang.header_folder(LLVM) / name).read_bytes()).decode()
         for name in ("opencl-c-base.h", "opencl-c.h")
     )
     called_or_defined = re.findall(r"\b(\w+) ?\(|#\s*define\s+(\w+)", base + functions)
