@@ -53,6 +53,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Resolved:
+    """A request joined with its project file and the environment, ready to run."""
+
     request: Request
     programs: list[ProgramSpec]
     settings: Settings
@@ -239,8 +241,11 @@ def run_build(build: Resolved) -> Report:
     named = [settings.reader.from_here(name) for p in build.programs for name in p.files]
     _refuse_overwrite(build, outputs, named)  # again below, but this spares a long wait
     with compile_programs(build.programs, settings) as compilation, contextlib.ExitStack() as stack:
-        compilation.files += [str(build.project_file)] if build.project_file else []
-        compilation.diagnostics += _left_unstripped(request)
+        if build.project_file:
+            compilation.files.append(str(build.project_file))
+        if request.strip and request.embed_source and not (request.obfuscate or request.encrypt):
+            message = "--strip leaves embedded source as it is; add --obfuscate or --encrypt"
+            compilation.diagnostics.append(Diagnostic("warning", message))
         emit_dir = Path(request.emit_dir or build.output.parent)
         stages = output.emitted_stages(compilation, CATALOGUE, settings.emit, emit_dir)
         emitted = [Path(stage.path) for stage in stages]
@@ -286,7 +291,7 @@ def _depfile_path(build: Resolved) -> Path:
 
 
 def _outputs(build: Resolved) -> list[Output]:
-    """Those that are known before compiling."""
+    """The outputs that are known before compiling."""
     outputs = [Output(build.output, "the output bundle", Content.BUNDLE)]
     if build.request.obfuscate:
         outputs.append(Output(_map_path(build), "the obfuscation map", Content.MAP))
@@ -316,10 +321,3 @@ def _check_protection(request: Request, programs: Sequence[ProgramSpec]) -> None
         raise UsageError("--map and --keep-name go with --obfuscate")
     if request.obfuscate and any("-g" in (*p.options, *request.options) for p in programs):
         raise UsageError("-g ships the names that --obfuscate hides; drop one of them")
-
-
-def _left_unstripped(request: Request) -> list[Diagnostic]:
-    if not request.strip or not request.embed_source or request.obfuscate or request.encrypt:
-        return []
-    message = "--strip leaves embedded source as it is; add --obfuscate or --encrypt"
-    return [Diagnostic("warning", message)]

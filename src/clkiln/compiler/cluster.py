@@ -24,7 +24,7 @@ def version() -> str:
 
 
 def _on_worker(expected: str, call: bytes) -> Any:
-    """Checks each job, since workers may join at any time. The call is opened only afterwards."""
+    """Checks the version before unpickling each call, since workers may join at any time."""
     if version() != expected:
         return BuildError(f"a worker has clkiln {version()}, and this build has {expected}")
     function, arguments = pickle.loads(call)

@@ -16,7 +16,7 @@ _SPELLABLE = re.compile(r"[\w./+,@ #$\x80-\U0010ffff-]*[^\W_]")
 
 
 def write_depfile(path: Path, output: Path, files: Iterable[str]) -> None:
-    """The empty rules let a header be deleted."""
+    """Each input also gets an empty rule, so that Make does not stop when it is deleted."""
     names = [
         _escaped(name if _SPELLABLE.fullmatch(name) else _link_to(name, path))
         for name in dict.fromkeys(files)
@@ -30,7 +30,7 @@ def _escaped(name: str) -> str:
 
 
 def _target(output: Path) -> str:
-    """No link can stand for the target, and only Make needs, or knows, these further escapes."""
+    """The rule's target, which cannot be a link. Ninja and CMake know fewer escapes than Make."""
     word = _escaped(str(output))
     if Path("CMakeFiles").exists() or Path("build.ninja").exists():
         return word

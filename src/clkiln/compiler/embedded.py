@@ -46,7 +46,7 @@ _SAME_PLACE = [f'-D__{name}__=""' for name in ("FILE", "BASE_FILE", "TIMESTAMP",
 @dataclass(frozen=True)
 class _JoinedText:
     text: bytes
-    obstacles: list[Diagnostic]  # what keeps the text from standing for the program
+    obstacles: list[Diagnostic]  # constructs that cannot be embedded
     probes: bool  # whether it may still use `__has_include`
 
 
@@ -59,12 +59,14 @@ def embedded_source(planned: Planned, reader: Reader) -> tuple[Image, bytes, lis
         raise BuildError("--embed-source cannot hold a linked .cl file; use --join or #include")
     files = planned.source.files
     profiles = {item.target.profile.family: item.target.profile for item in planned.items}
-    views = [profile for profile in profiles.values() if not profile.read_by_driver]
+    clang_profiles = [profile for profile in profiles.values() if not profile.read_by_driver]
     headers = Headers(reader, options.include_folders, files[-1])
-    computed = ComputedIncludes(reader, views[0].llvm if views else None, files[-1])
+    computed = ComputedIncludes(
+        reader, clang_profiles[0].llvm if clang_profiles else None, files[-1]
+    )
     for copies in _NESTED_COPIES:
         text = _text_to_ship(files, options, reader, headers, computed, copies)
-        faults = (_difference(files, options, reader, text, view) for view in views)
+        faults = (_difference(files, options, reader, text, each) for each in clang_profiles)
         fault = next(filter(None, faults), None)
         if not (fault and LoadFault.TOO_DEEP in fault.message):
             break
@@ -126,9 +128,9 @@ def _inline(files: Sequence[str], options: Options, inliner: Inliner) -> _Joined
         for file in files[:-1]:
             inliner.add_file(Header(file))
         inliner.add_file(Header(files[-1]), is_main=True)
-        if (learned := inliner.learned()) == inliner.hindsight:
+        if (learned := inliner.learned()) == inliner.whole_program:
             break
-        inliner = replace(inliner, hindsight=learned)
+        inliner = replace(inliner, whole_program=learned)
     code = without_comments(bytes(inliner.text))
     obstacles = list(inliner.obstacles)
     if re.search(rb"__LINE__|__FILE", code):
@@ -139,7 +141,7 @@ def _inline(files: Sequence[str], options: Options, inliner: Inliner) -> _Joined
     undefined = {name for name, definition in given.items() if not definition}
     # The text cannot tell a load's macro from the driver's, except by its name.
     drivers = {name for name in undefined if _DRIVERS_MACRO.match(os.fsdecode(name))}
-    lines = [_QUIET] if inliner.hindsight.shows_levels else []
+    lines = [_QUIET] if inliner.whole_program.shows_levels else []
     lines += [b"#undef %s\n" % name for name in sorted(drivers)]
     for name in sorted((inliner.include_words | undefined) - drivers):
         lines.append(b"#ifdef %s\n#error %s %s\n#endif\n" % (name, name, FIXED_MACRO.encode()))

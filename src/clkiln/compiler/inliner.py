@@ -15,6 +15,7 @@ from clkiln.compiler.computed import (
     MOST_CASES,
     Branch,
     Branches,
+    Choices,
     ComputedIncludes,
     Definition,
     encloses,
@@ -40,11 +41,11 @@ class LoadFault(StrEnum):
 
 
 @dataclass(frozen=True)
-class Hindsight:
-    """What a pass needs from its start, and only an earlier pass can tell."""
+class WholeProgram:
+    """Facts that a pass needs from its first line on, and so takes from the pass before."""
 
-    undone_guards: frozenset[bytes] = frozenset()
-    tracked_macros: tuple[bytes, ...] = ()  # by whose definition a computed include chooses
+    undone_guards: frozenset[bytes] = frozenset()  # include guards that something undefines
+    tracked_macros: tuple[bytes, ...] = ()  # those that choose the file of a computed include
     probing_files: frozenset[Header] = frozenset()  # where a macro's `__has_include` may expand
     shows_levels: bool = False  # the program uses `__INCLUDE_LEVEL__`
 
@@ -61,20 +62,20 @@ class _OpenFile:
 
 @dataclass
 class Inliner:
-    """One pass."""
+    """One pass over a program. Passes are repeated until `learned` gives nothing new."""
 
     reader: Reader
     headers: Headers
     computed: ComputedIncludes | None  # None for a driver on this machine, which can search too
     shown_name: Callable[[str], str]
     nested_copies: int  # of a file that includes itself
-    hindsight: Hindsight = Hindsight()
+    whole_program: WholeProgram = WholeProgram()
 
     def __post_init__(self) -> None:
         self.text = bytearray()
         self.copies: Counter[Header] = Counter()
         self.include_words: set[bytes] = set()  # the names that computed includes depend on
-        self.obstacles: list[Diagnostic] = []  # what the text does not stand for
+        self.obstacles: list[Diagnostic] = []  # constructs that cannot be embedded
         self.lost_lines: list[Diagnostic] = []  # obstacles only if the program reads `__LINE__`
         self._open: list[_OpenFile] = []
         self._branches: Branches = ()
@@ -86,21 +87,21 @@ class Inliner:
         self._guards: set[bytes] = set()
         self._undefined: set[bytes] = set()
         self._popped: set[bytes] = set()
-        self._tracked = list(self.hindsight.tracked_macros)
+        self._tracked = list(self.whole_program.tracked_macros)
         self._macros_probe = False
         for name in self._tracked:
             self.text += b"#undef %s\n" % self._tracker(name)
 
-    def learned(self) -> Hindsight:
-        return Hindsight(
-            self.hindsight.undone_guards | (self._guards & (self._undefined | self._popped)),
+    def learned(self) -> WholeProgram:
+        return WholeProgram(
+            self.whole_program.undone_guards | (self._guards & (self._undefined | self._popped)),
             tuple(self._tracked),
             frozenset(self.copies if self._macros_probe else ()),
             b"__INCLUDE_LEVEL__" in self.text,
         )
 
     def add_given_macro(self, name: bytes, definition: bytes) -> None:
-        """Guarded, so that a definition given at load wins."""
+        """Writes a -D under `#ifndef`, so that a definition given at load wins."""
         definition = self._with_answers(definition)
         # The comment keeps a backslash as text.
         self.text += b"#ifndef %s\n#define %s/**/\n#endif\n" % (name, definition)
@@ -128,7 +129,7 @@ class Inliner:
 
     def _copy(self, scanned: ScannedFile, is_main: bool) -> None:
         file, outside, directives = self._open[-1], self._branches, scanned.directives
-        guard = b"" if scanned.guard in self.hindsight.undone_guards else scanned.guard
+        guard = b"" if scanned.guard in self.whole_program.undone_guards else scanned.guard
         # A guard makes `#pragma once` redundant, and clang ignores it in the main file.
         wrapped = not (guard or is_main) and any(each.is_pragma_once for each in directives)
         if guard:
@@ -146,10 +147,12 @@ class Inliner:
             position = directive.end
             if directive.name in (b"include", b"include_next", b"import"):
                 self._include(directive)
-            elif not self._rewrite(directive, scanned.text[directive.start : directive.end]):
-                continue
-            self._mark_line(directive.next_line)
-        self.text += scanned.text[position:] + (b"#endif\n" if wrapped else b"")
+                self._mark_line(directive.next_line)
+            elif self._rewrite(directive, scanned.text[directive.start : directive.end]):
+                self._mark_line(directive.next_line)
+        self.text += scanned.text[position:]
+        if wrapped:
+            self.text += b"#endif\n"
         self._branches = outside
 
     def _open_once_wrapper(self, directives: Sequence[Directive]) -> None:
@@ -158,19 +161,20 @@ class Inliner:
         fresh = b"CLKILN_INCLUDED_%d" % len(self._once)
         macro, places = self._once.setdefault(file.identity, (fresh, []))
         self.text += b"#ifndef %s\n" % macro
-        is_sure, file.once_macro = False, macro
+        is_unconditional, file.once_macro = False, macro
         for directive, depth in zip(directives, depths_after(directives), strict=True):
             if directive.name.startswith(b"include"):
                 break
-            is_sure |= directive.is_pragma_once and depth == 0
-        if is_sure:  # then it may stand first, in the shape of a guard
+            if directive.is_pragma_once and depth == 0:
+                is_unconditional = True
+        if is_unconditional:  # then it may stand first, in the shape of a guard
             self.text += b"#define %s\n" % macro
             places.append(without_guards(self._branches))
             file.once_macro = b""
-        self._branches += (Branch(next(self._numbers), is_guard=is_sure),)
+        self._branches += (Branch(next(self._numbers), is_guard=is_unconditional),)
 
     def _rewrite(self, directive: Directive, written: bytes) -> bool:
-        """Returns whether the driver may have lost count of this file's lines."""
+        """Copies any directive but an include. Returns whether a `#line` must follow it."""
         file, name, rest = self._open[-1], directive.name, directive.rest
         if directive.is_pragma_once and file.once_macro:
             self.text += b"#define %s\n" % file.once_macro
@@ -200,12 +204,14 @@ class Inliner:
         return ends_branch or rest != directive.rest
 
     def _with_answers(self, definition: bytes) -> bytes:
-        self._macros_probe |= b"__has_include" in definition
-        askers = self.hindsight.probing_files
+        """Replaces the `__has_include` tests in a macro's definition by their answers."""
+        if b"__has_include" in definition:
+            self._macros_probe = True
+        askers = self.whole_program.probing_files
         return self.headers.answer_probes(definition, askers, angled=bool(self.computed))
 
     def _note_definition(self, name: bytes, text: bytes) -> bool:
-        """Returns whether it added lines, which tell later ones that this definition holds."""
+        """Records a `#define` or `#undef`. Returns whether it wrote lines to set a tracker."""
         file = self._open[-1].identity if self._open else None
         number = self._text_numbers.setdefault(text, len(self._text_numbers))
         self._definitions[name].append(Definition(number, text, self._branches, file))
@@ -217,6 +223,7 @@ class Inliner:
         return is_tracked
 
     def _tracker(self, name: bytes) -> bytes:
+        """The macro that holds the number of the current definition of `name`."""
         if name not in self._tracked:
             self._tracked.append(name)
         return b"CLKILN_DEFINITION_%d" % self._tracked.index(name)
@@ -232,7 +239,7 @@ class Inliner:
 
     def _mark_line(self, line: int) -> None:
         file = self._open[-1]
-        if self.hindsight.shows_levels:
+        if self.whole_program.shows_levels:
             level = len(self._open) - 1
             self.text += b"#undef __INCLUDE_LEVEL__\n#define __INCLUDE_LEVEL__ %d\n" % level
         self.text += b"#line %d %s\n" % (line + file.line_offset, file.shown)
@@ -244,9 +251,13 @@ class Inliner:
             self._include_file(directive, spelled[0])
         elif not self.computed:
             self.obstacles.append(self._obstacle(directive, "a computed include"))
-        elif not (
-            found := self.computed.choices(directive.rest, self._definitions, self._branches)
-        ):
+        else:
+            choices = self.computed.choices(directive.rest, self._definitions, self._branches)
+            self._include_choices(directive, choices)
+
+    def _include_choices(self, directive: Directive, found: Choices | None) -> None:
+        """Inlines each file that a computed include can name, under an `#if` on the trackers."""
+        if not found:
             what = f"an include whose macros have over {MOST_CASES} combinations"
             self.obstacles.append(self._obstacle(directive, what))
         elif not self._popped.isdisjoint(found.words):

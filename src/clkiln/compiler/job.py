@@ -51,14 +51,14 @@ class Result:
 
 
 def code_identity() -> str:
-    """clkiln's own code is a tool too, and changes between releases in a checkout."""
+    """A hash of the code that runs jobs. A checkout changes without a new version number."""
     root = Path(__file__).parent.parent
     return key_of([folder_digest(root / name) for name in _JOB_PACKAGES])
 
 
 @functools.cache
 def folder_digest(folder: Path) -> str:
-    """Of every file below a folder. Each build pays for this, and pathlib takes twice as long."""
+    """Hashes every file below a folder. Every build does so, and pathlib takes twice as long."""
     digest = hashlib.sha256()
     for parent, subfolders, names in os.walk(folder):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})

@@ -50,7 +50,7 @@ class Compiled:
 
 @dataclass
 class CompiledProgram:
-    """Threads add outcomes, each for its own targets. `conclude` then picks the results."""
+    """The runner fills in `outcomes` and `files`. `conclude` then picks the `results` to ship."""
 
     planned: Planned
     outcomes: dict[str, Compiled | BuildError] = field(default_factory=dict)  # by target
@@ -59,7 +59,7 @@ class CompiledProgram:
 
     @property
     def kernels(self) -> list[Kernel]:
-        """Those of every target, each as the first target with argument names has it."""
+        """The kernels of all targets, each from the target that knows most about its arguments."""
         table: dict[str, Kernel] = {}
         for data in dict.fromkeys(result.read(KERNELS) for result in self.results):
             for kernel in decode_kernels(data):
@@ -78,7 +78,7 @@ class Compilation:
 def conclude(
     finished: Sequence[CompiledProgram], catalogue: Catalogue, *, with_il: bool
 ) -> Compilation:
-    """Raises if any program failed."""
+    """Gathers each program's results and messages. Raises if any program failed."""
     compilation = Compilation()
     for program in finished:
         compilation.files += program.files
@@ -103,15 +103,17 @@ def conclude(
 
 def _messages(program: CompiledProgram) -> list[Diagnostic]:
     items = [item for item in program.planned.items if item.target.name in program.outcomes]
-    hopeless = all(isinstance(outcome, BuildError) for outcome in program.outcomes.values())
-    hopeless &= len(items) == len(program.planned.items)
+    all_failed = all(
+        isinstance(program.outcomes.get(item.target.name), BuildError)
+        for item in program.planned.items
+    )
     by_target: dict[str, Sequence[Diagnostic]] = {}
     for item in items:
         outcome = program.outcomes[item.target.name]
         found = outcome.diagnostics
         if isinstance(outcome, Compiled):
             found += outcome.mismatches
-        elif isinstance(outcome, Unsupported) and not (item.named or hopeless):
+        elif isinstance(outcome, Unsupported) and not (item.named or all_failed):
             cause = next(diagnostic for diagnostic in found if diagnostic.severity == "error")
             found = (replace(cause, severity="warning", message=f"skipped: {cause.message}"),)
         by_target[item.target.name] = found
@@ -126,8 +128,10 @@ def _results(program: CompiledProgram, catalogue: Catalogue, with_il: bool) -> t
     """The targets that were built, in the plan's order, and then the fallbacks behind them."""
     outcomes = [program.outcomes.get(item.target.name) for item in program.planned.items]
     built = [outcome for outcome in outcomes if isinstance(outcome, Compiled)]
+    if not with_il:
+        return tuple(built)
     fallbacks: dict[str, Compiled] = {}
-    for backend in catalogue.backends.values() if with_il else ():
+    for backend in catalogue.backends.values():
         parents = {
             child.parent.target: child.parent
             for child in built

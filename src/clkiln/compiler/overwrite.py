@@ -12,6 +12,7 @@ from pathlib import Path
 from clkiln.bundle.keys import KEY_SIZE
 from clkiln.bundle.layout import MAGIC
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.search import file_identity
 
 PathLike = str | os.PathLike[str]
 
@@ -19,7 +20,7 @@ _HEAD_SIZE = 1 << 16
 
 
 class Content(StrEnum):
-    """What a file holds, where it may be replaced only by an output of the same kind."""
+    """Kinds of file that only an output of the same kind may replace."""
 
     KEY = "a key"
     SOURCE = "a source file"
@@ -33,7 +34,7 @@ class Content(StrEnum):
     EMBEDDED = "source that was extracted from a bundle"
 
 
-# These go before a file's name, so that an output may be rebuilt whatever it is called.
+# A file's first bytes count more than its name, so an output can be rebuilt under any name.
 _SIGNS = {
     Content.BUNDLE: re.escape(MAGIC),
     Content.KEY: rb"(\xef\xbb\xbf)?\s*(clkiln-\w+-key:|[0-9a-fA-F]{64}\s*\Z|-----BEGIN )",
@@ -77,7 +78,7 @@ def refuse_overwrite(outputs: Iterable[Output], inputs: Mapping[str, Iterable[ob
 
 
 def stage_content(data: bytes) -> Content:
-    """What an output that holds this image or stage may replace."""
+    """The kind of file that an image or stage makes."""
     return Content.MODULE if _is_binary(data) else Content.ASSEMBLY
 
 
@@ -88,11 +89,7 @@ def _is_binary(data: bytes) -> bool:
 def _identity(path: PathLike) -> object:
     """Equal for all spellings of one file, and all links to it."""
     real = Path(os.path.realpath(path))
-    try:
-        status = real.stat()
-    except OSError:
-        return real
-    return status.st_dev, status.st_ino
+    return file_identity(real) or real
 
 
 def _content(path: Path) -> Content | None:

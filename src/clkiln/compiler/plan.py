@@ -25,8 +25,10 @@ class Origin:
 
 @dataclass(frozen=True)
 class Item:
+    """One program for one target."""
+
     target: Target
-    named: bool
+    named: bool  # by the user, as opposed to brought by a group
     options: Options
     origin: Origin
     links: tuple[Origin, ...] = ()
@@ -93,7 +95,7 @@ class Planner:
         return Planned(program, options, source, tuple(items))
 
     def _choose(self, names: Sequence[str], options: Options) -> list[TargetChoice]:
-        """Remembered, because finding the targets of an installed driver starts a process."""
+        """Cached, because finding the targets of an installed driver starts a process."""
         key = (tuple(names), options.backend)
         if key not in self._choices:
             self._choices[key] = [

@@ -104,7 +104,8 @@ def read_project(path: Path, catalogue: Catalogue) -> Project:
         key: top.typed(key, bool, "true or false") for key in _SWITCHES if key in top.entries
     }
     settings |= {key: top.typed(key, str, "a string") for key in _PATHS if key in top.entries}
-    settings |= {key: top.strings(key) for key in ["keep-names"] if key in top.entries}
+    if "keep-names" in top.entries:
+        settings["keep-names"] = top.strings("keep-names")
     return Project(folder, programs, {key.replace("-", "_"): v for key, v in settings.items()})
 
 

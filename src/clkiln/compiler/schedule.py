@@ -94,7 +94,7 @@ class Runner:
         return sum((self._reader.folder / file).stat().st_size for file in files)
 
     def _perform(self, task: _Task) -> list[_Task]:
-        """Returns the tasks that can start next."""
+        """Does one task, records a failure for its items, and returns the tasks that follow."""
         try:
             return self._build_node(task, task.node) if task.node else self._read_group(task)
         except Cancelled:

@@ -113,7 +113,7 @@ class Work:
             raise BuildError(f"a tool reported success but wrote no {name}") from None
 
     def supervise(self, command: Command, environment: Mapping[str, str] | None = None) -> Outcome:
-        """Runs a tool within the job's limits. Only a limit raises."""
+        """Runs a tool, and raises only if it exceeds one of the job's limits."""
         added = self._variables(environment)
         return self._supervisor.run(command, self._budget, folder=self.folder, environment=added)
 
@@ -126,7 +126,7 @@ class Work:
         return {"SOURCE_DATE_EPOCH": self.job.epoch, "TMPDIR": ".", **(environment or {})}
 
     def attempt(self, command: Command, environment: Mapping[str, str] | None = None) -> Outcome:
-        """Runs a tool and leaves its verdict to the caller. Only a crash or a limit raises."""
+        """Like `supervise`, and raises if the tool crashes. The caller reads its status."""
         outcome = self.supervise(command, environment)
         self.raise_if_crashed(outcome, command, environment or {})
         return outcome

@@ -42,8 +42,8 @@ def _condition(line: LogicalLine) -> tuple[list[str], bool]:
     if line.directive.endswith("def"):
         return ["defined", *words], not line.directive.endswith("ndef")
     bare = [word for word in words if word not in ("(", ")")]
-    if len(bare) == 2 + (bare[:1] == ["!"]) and bare[-2] == "defined":
-        return bare[-2:], len(bare) == 2
+    if bare[:-1] in (["defined"], ["!", "defined"]):
+        return bare[-2:], bare[0] != "!"
     return words, True
 
 

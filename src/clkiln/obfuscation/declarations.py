@@ -19,7 +19,7 @@ _MACRO_ROUNDS = 3  # how deep macros may hand on a name to declare
 class Role(Enum):
     VARIABLE = auto()  # or a type, field, tag, label or enumerator
     FUNCTION = auto()
-    PROMISE = auto()  # a prototype, `extern` or `goto`: the definition is elsewhere, if anywhere
+    FORWARD = auto()  # a prototype, `extern` or `goto`: the definition is elsewhere, if anywhere
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Declarations:
         self._scan(program.code)
 
     def roles(self, run: TokenRun) -> dict[int, Role]:
-        """By the index of the word."""
+        """What each declaring word declares, by its index in the run."""
         return self._roles.get(run, {})
 
     def _learn_macros(self) -> None:
@@ -102,9 +102,9 @@ class Declarations:
         if "##" in (before, after) or before == "#":
             return None
         if before in TAGS:
-            return Role.VARIABLE if after == "{" else Role.PROMISE
+            return Role.VARIABLE if after == "{" else Role.FORWARD
         if before == "goto":
-            return Role.PROMISE
+            return Role.FORWARD
         if scope.kind == "enum":
             return Role.VARIABLE if before in ("{", ",") else None
         if after == ":" and before in _BEFORE_STATEMENT and scope.kind == "block":
@@ -118,9 +118,9 @@ class Declarations:
             while run.at(following) in ATTRIBUTE:
                 following = run.closer(following + 1) + 1
             scope.storage = ""
-            return Role.FUNCTION if run.at(following) in ("{", "") else Role.PROMISE
+            return Role.FUNCTION if run.at(following) in ("{", "") else Role.FORWARD
         scope.declaring = scope.kind != "plain"
-        return Role.PROMISE if scope.storage == "extern" and after != "=" else Role.VARIABLE
+        return Role.FORWARD if scope.storage == "extern" and after != "=" else Role.VARIABLE
 
     def _follows_type(self, run: TokenRun, index: int, scope: _Brackets) -> bool:
         core = self._last_type_word(run, index)

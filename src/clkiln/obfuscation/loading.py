@@ -1,4 +1,4 @@
-"""What keeps a `-D` at load from meaning one thing to the original and another to its disguise."""
+"""Makes sure that a `-D` at load means the same to obfuscated source as to the original."""
 
 import zlib
 from collections.abc import Collection, Iterable, Sequence

@@ -27,7 +27,7 @@ class ProgramMap:
 
 @dataclass
 class NameMap:
-    """One for a whole bundle, so that a log need not say which program it is from."""
+    """One map serves a whole bundle, so that a log need not say which program it is from."""
 
     names: dict[str, str] = field(default_factory=dict)  # by new name
     programs: dict[str, ProgramMap] = field(default_factory=dict)  # by the name that a log shows

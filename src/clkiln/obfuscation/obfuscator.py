@@ -82,10 +82,9 @@ def _unused_defaults(program: ProgramText, kept: dict[str, str]) -> set[int]:
     mentions = Counter(token.text for line in lines for token in line.tokens)
     for index, body in program.bodies.items():
         around = [line.directive for line in lines[max(index - 1, 0) : index + 2]]
-        is_default = around == ["ifndef", "define", "endif"] and lines[index - 1].words == [
-            body.macro
-        ]
-        if is_default and mentions[body.macro] == 2 and kept.get(body.macro) == Reason.FOREIGN:
+        if around != ["ifndef", "define", "endif"] or lines[index - 1].words != [body.macro]:
+            continue
+        if mentions[body.macro] == 2 and kept.get(body.macro) == Reason.FOREIGN:
             unused |= {index - 1, index, index + 1}
             del kept[body.macro]
     return unused

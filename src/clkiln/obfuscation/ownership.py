@@ -21,13 +21,13 @@ class Use(Enum):
     TESTED = auto()  # by the preprocessor
     NAMED = auto()
     CALLED = auto()
-    DEFINED = auto()  # what a promise needs by the end
+    DEFINED = auto()  # somewhere, as a forward declaration needs
 
 
 _MEANINGS = {
     Role.VARIABLE: (Use.NAMED, Use.DEFINED),
     Role.FUNCTION: (Use.NAMED, Use.CALLED, Use.DEFINED),
-    Role.PROMISE: (Use.NAMED, Use.CALLED),
+    Role.FORWARD: (Use.NAMED, Use.CALLED),
 }
 
 
@@ -40,18 +40,18 @@ class Ownership:
         self.broken_by_a_macro: set[str] = set()
         self._meanings: defaultdict[tuple[Use, str], set[Path]] = defaultdict(set)
         self._definitions: defaultdict[str, list[tuple[TokenRun, Path]]] = defaultdict(list)
-        self._dead: set[Path] = set()
-        self._promises: set[tuple[str, Path]] = set()
+        self._dead: set[Path] = set()  # those that end in #error
+        self._forward: set[tuple[str, Path]] = set()
         self._expanded: set[tuple[TokenRun, Path, bool]] = set()
         self._walk()
-        self._keep_promises()
+        self._require_definitions()
 
     def assume_expanded(self, macros: Iterable[str]) -> None:
-        """For macros that may be used under a name that pasting makes."""
+        """Counts these macros as used, since pasting may make their names."""
         for name in macros:
             for _, path in self._definitions[name]:
                 self._use(name, Use.NAMED, path)
-        self._keep_promises()
+        self._require_definitions()
 
     def _walk(self) -> None:
         lines, code, position = self._program.lines, self._program.code, 0
@@ -81,8 +81,10 @@ class Ownership:
                 words = line.words
                 for at, word in enumerate(words):
                     only_asked = line.directive.endswith("def") or "defined" in words[:at][-2:]
-                    if is_name(word):
-                        self._use(word, use, path, expand=not only_asked)
+                    if is_name(word) and only_asked:
+                        self._require(word, use, path)
+                    elif is_name(word):
+                        self._use(word, use, path)
 
     def _define(self, body: TokenRun, path: Path) -> None:
         self.declared.add(body.macro)
@@ -99,16 +101,17 @@ class Ownership:
         self.broken_by_a_macro.add(name)
         for use in _MEANINGS[role]:
             self._meanings[use, name].add(path)
-        if role == Role.PROMISE:
-            self._promises.add((name, path))
+        if role == Role.FORWARD:
+            self._forward.add((name, path))
 
-    def _use(self, first: str, how: Use, start: Path, *, expand: bool = True) -> None:
+    def _use(self, first: str, how: Use, start: Path) -> None:
+        """Follows one use of a name through the macros that it may expand to."""
         pending = [(first, how, start)]
         while pending:
             self._program.check_time()
             name, use, path = pending.pop()
             self._require(name, use, path)
-            for body, defined_on in self._definitions.get(name, ()) if expand else ():
+            for body, defined_on in self._definitions.get(name, ()):
                 if branches.excludes(defined_on, path):
                     continue
                 both = path | defined_on
@@ -135,8 +138,8 @@ class Ownership:
         if not (known and branches.covered(path, known, self._dead)):
             self.foreign.add(name)
 
-    def _keep_promises(self) -> None:
-        for name, path in self._promises:
+    def _require_definitions(self) -> None:
+        for name, path in self._forward:
             self._require(name, Use.DEFINED, path)
 
 

@@ -22,7 +22,7 @@ _INCIDENTAL = re.compile(
 
 
 def check(planned: Planned, reader: Reader, before: bytes, after: bytes, names: NameMap) -> None:
-    """Once for each family of targets in the build, since each takes branches of its own."""
+    """Compares the two texts for each family of targets, since each takes its own branches."""
     items = [item for item in planned.items if item.origin == planned.source]
     families = {
         (item.target.profile.triple, item.options.macros): item

@@ -29,6 +29,8 @@ class Reason(StrEnum):
 
 
 class _Need(NamedTuple):
+    """Why some words must keep their spelling."""
+
     reason: Reason
     expanded: bool  # whether macros are expanded before the spelling counts
     paster: str = ""  # the macro that pastes
@@ -102,7 +104,8 @@ class Spelling:
         return is_alias or run.is_parameter(word) or run.at(index - 1) == "##"
 
     def _attribute(self, run: TokenRun, opener: int) -> None:
-        opener += run.at(opener + 1) == "("
+        if run.at(opener + 1) == "(":
+            opener += 1
         for span in run.arguments(opener):
             whole = run.at(span.start) in self._program.macros
             self._need(run, span if whole else span[:1], _Need(Reason.ATTRIBUTE, True))
@@ -122,7 +125,7 @@ class Spelling:
             fresh = found - openers - {""}
 
     def _kernel_header(self, run: TokenRun, start: int) -> bool:
-        """Returns whether the run ends before the header does."""
+        """Keeps the name of the kernel that starts here. Returns whether the run ends first."""
         depth, need = 0, _Need(Reason.KERNEL, True)
         if self._program.takes_arguments(run.words[start]) and run.at(start + 1) == "(":
             start = run.closer(start + 1)  # its own body says which argument is the name
@@ -131,7 +134,7 @@ class Spelling:
             word, called = run.words[index], run.at(index + 1) == "("
             if word in ("{", ";"):
                 return False
-            depth += (word == "(") - (word == ")")
+            depth += {"(": 1, ")": -1}.get(word, 0)
             is_macro = word in self._program.macros
             if is_name(word) and (depth <= 0 or (called and not is_macro)):
                 with_arguments = called and self._program.takes_arguments(word)
@@ -150,9 +153,11 @@ class Spelling:
                 role = roles.get(index)
                 if role == Role.FUNCTION or (role and run.at(index + 1) == "("):
                     headers, entered = [index] if entered else [*headers, index], False
-                entered |= word == "{"
-                for header in headers if word in reaching else ():
-                    self._need(run, range(header, header + 1), _Need(Reason.QUOTED, True))
+                if word == "{":
+                    entered = True
+                if word in reaching:
+                    for header in headers:
+                        self._need(run, range(header, header + 1), _Need(Reason.QUOTED, True))
 
     def _strings(self) -> None:
         for line in self._program.lines:
@@ -201,7 +206,8 @@ class Spelling:
                 self._open_pasters.add(need.paster)
         if is_name(word):
             self.kept.setdefault(word, need.reason)
-            self._need_bodies([word] * need.expanded, need)
+            if need.expanded:
+                self._need_bodies([word], need)
 
     def _need_argument(self, body: TokenRun, parameter: str, need: _Need) -> None:
         assert body.parameters
