@@ -19,7 +19,7 @@ _LOOPBACK = "127.0.0.1"
 _USUAL_PORT = 8754
 
 
-class _Server(uvicorn.Server):
+class _StudioServer(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         EventStream.end_all()  # uvicorn would wait for the running builds
         await super().shutdown(sockets)
@@ -43,7 +43,7 @@ def serve(
             log_level="warning",
             timeout_graceful_shutdown=5,
         )
-        _Server(config).run([listener])
+        _StudioServer(config).run([listener])
 
 
 def _listen(port: int | None) -> socket.socket:
