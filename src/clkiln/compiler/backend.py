@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from clkiln.bundle.model import Image
-from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import NoKernel
 from clkiln.compiler.job import KERNELS, Job, Result
 from clkiln.compiler.option_table import Option
 from clkiln.compiler.options import Options
+from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target, best_product_match
 from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.components import Component
@@ -22,10 +22,9 @@ from clkiln.toolchain.process import Supervisor
 
 if TYPE_CHECKING:
     from clkiln.compiler.listing.lines import Dialect
-    from clkiln.compiler.resources import Measured
 
 Dialects = Mapping[str, "Dialect"]  # by stage
-Measurements = Mapping[str, "Measured"]  # by kernel
+Measurements = Mapping[str, Measured]  # by kernel
 
 
 class DeviceQueries(Protocol):
@@ -146,7 +145,7 @@ def working_on(backend: Backend, job: Job, supervisor: Supervisor) -> Iterator[W
 def run_job(backend: Backend, job: Job, supervisor: Supervisor | None = None) -> Result:
     with working_on(backend, job, supervisor or Supervisor()) as work:
         if not work.kernels:
-            raise NoKernel(Diagnostic("error", "no kernel is defined", job.name))
+            raise NoKernel(work.error("no kernel is defined"))
         data = work.stage(backend.image_stage)
         if len(data) > job.limits.image_size:
             raise job.limits.image_too_large(f"the code for {job.name}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 
-from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.work import Work
 
@@ -10,7 +9,7 @@ from clkiln.compiler.work import Work
 def every_kernel_present(work: Work, found: Collection[str]) -> None:
     if missing := [kernel.name for kernel in work.kernels if kernel.name not in found]:
         message = f"the generated code lacks the kernel {', '.join(missing)}"
-        raise BuildError(Diagnostic("error", message, work.job.name))
+        raise BuildError(work.error(message))
 
 
 def local_memory_fits(work: Work, usage: Mapping[str, int]) -> None:
@@ -20,4 +19,4 @@ def local_memory_fits(work: Work, usage: Mapping[str, int]) -> None:
             message = (
                 f"the kernel {kernel} needs {size} bytes of local memory; the limit is {limit}"
             )
-            raise BuildError(Diagnostic("error", message, work.job.name))
+            raise BuildError(work.error(message))

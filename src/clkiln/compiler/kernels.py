@@ -42,6 +42,17 @@ def _layout(kernel: Kernel) -> list[tuple[str, bool, int]]:
     return [(a.kind, a.address_space == "local", a.size) for a in kernel.arguments]
 
 
+def argument_kind(type_name: str, space: str, access: str, *, is_pipe: bool) -> str:
+    """`Argument.kind`, from what clGetKernelArgInfo says of an argument."""
+    if is_pipe:
+        return "pipe"
+    if type_name in ("sampler_t", "queue_t"):
+        return type_name.removesuffix("_t")
+    if access != "none":
+        return "image"
+    return "value" if space == "private" else "pointer"
+
+
 def signature(kernel: Kernel) -> str:
     """The kernel's declaration, as near as the table knows it."""
     return f"{kernel.name}({', '.join(map(_declaration, kernel.arguments))})"

@@ -3,7 +3,7 @@
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -102,6 +102,15 @@ class Work:
     def kernels(self) -> tuple[Kernel, ...]:
         return decode_kernels(self.stage(KERNELS))
 
+    def error(self, message: str, line: int = 0, detail: str = "") -> Diagnostic:
+        """An error in the job's own file."""
+        return Diagnostic("error", message, self.job.name, line, detail=detail)
+
+    def warn(self, warnings: Iterable[Diagnostic]) -> None:
+        """Keeps a tool's warnings, unless -w silences them."""
+        if "-w" not in self.options.warnings:
+            self.diagnostics += warnings
+
     def write(self, name: str, data: bytes) -> str:
         (self.folder / name).write_bytes(data)
         return name
@@ -173,8 +182,7 @@ class Work:
         if outcome.status:
             complaint = outcome.log.strip() or outcome.stdout.decode(errors="replace").strip()
             raise BuildError(f"{tool} failed on {self.job.name}: {complaint}")
-        if "-w" not in self.options.warnings:
-            self.diagnostics += found
+        self.warn(found)
 
     def _in_users_file(self, diagnostic: Diagnostic) -> Diagnostic:
         """Steps write their input as `job.STAGE`. That is the user's file only if handed in."""
@@ -188,7 +196,7 @@ class Work:
     def _crash(self, tool: str, outcome: Outcome, command: list[str]) -> BuildError:
         if unsupported := re.search(r"(?:LLVM ERROR|error in backend): (.*)", outcome.log):
             message = f"cannot generate code for {self.target.name}: {unsupported[1]}"
-            return BuildError(Diagnostic("error", message, self.job.name))
+            return BuildError(self.error(message))
         cause = outcome.cause if outcome.status < 0 else "internal error"
         kept = shlex.quote(str(self._keep_folder()))
         advice = f"its input is in {kept}"
@@ -196,9 +204,7 @@ class Work:
             advice = f"to reproduce: cd {kept} && {shlex.join(command)}"
         detail = "\n".join(f"  {line[:200]}" for line in outcome.log.splitlines()[:3])
         message = f"{tool} crashed ({cause})"
-        return BuildError(
-            Diagnostic("error", message, self.job.name, detail=f"  {advice}\n{detail}")
-        )
+        return BuildError(self.error(message, detail=f"  {advice}\n{detail}"))
 
     def _keep_folder(self) -> Path:
         crashes = home() / "crashes"

@@ -6,7 +6,7 @@ import pytest
 
 import clkiln
 from clkiln import api
-from clkiln.backends.intel import elf, zebin
+from clkiln.backends.intel import elf, measure, zebin
 from clkiln.bundle.reader import Bundle
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.settings import Settings
@@ -90,7 +90,8 @@ def test_an_edit_moves_what_points_into_the_code_and_loads(intel_runtime):
     assert zebin.code_size(after) == zebin.code_size(before) + 80
     assert len(after.data) - zebin.code_size(after) >= 128
     key = "offset_to_skip_per_thread_data_load"
-    skips = [int(zebin.kernel_info(image)["k"]["execution_env"][key]) for image in (old, new)]
+    kernels = [zebin.kernel_info(elf.read(image))["k"] for image in (old, new)]
+    skips = [int(kernel["execution_env"][key]) for kernel in kernels]
     assert skips[1] == skips[0] + 64
     assert intel_runtime("edited.clbin", "dg2") == {"k": TARGET}
 
@@ -112,7 +113,7 @@ def test_more_registers_than_declared_are_refused(instruction, last):
     with pytest.raises(BuildError, match=re.escape(wanted)):
         assemble(text)
     raised = assemble(re.sub(r"(grf_count: +)128", r"\g<1>256", text, count=1))
-    assert zebin.resources(raised)["k"].registers == 256
+    assert measure.resources(raised)["k"].registers == 256
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import clkiln
-from clkiln.backends.intel import elf, zebin
+from clkiln.backends.intel import elf, measure, zebin
 from clkiln.bundle.reader import Bundle
 from clkiln.compiler.errors import BuildError
 from conformance.cases import CASES, EXPECTED
@@ -93,7 +93,7 @@ def test_subgroup_extensions_compile(intel_runtime):
             intel_sub_group_block_write(io, x + sub_group_shuffle_xor(x, 2u));
         }"""
     for image in build(source, "intel-tgllp,intel-acm-g10").values():
-        assert zebin.resources(image)["k"].simd_size == 8
+        assert measure.resources(image)["k"].wave_size == 8
     assert intel_runtime("k.clbin", "tgllp") == {"k": "intel-tgllp"}
 
 
@@ -107,8 +107,9 @@ def test_resources_come_from_ze_info():
             out[0] = shared[out[2]];
         }"""
     (image,) = build(source, "intel-tgllp").values()
-    used = zebin.resources(image)["on"]  # which YAML would read as true
-    assert (used.registers, used.local_memory, used.barriers) == (128, 512, 1)
+    used = measure.resources(image)["on"]  # which YAML would read as true
+    assert (used.registers, used.local_memory) == (128, 512)
+    assert zebin.kernel_info(elf.read(image))["on"]["execution_env"]["barrier_count"] == "1"
     assert 8000 <= used.private_memory < 17000
     assert 0 < used.code_size < len(elf.read(image).section(".text.on").data)
 

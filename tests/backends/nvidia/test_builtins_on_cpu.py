@@ -37,7 +37,7 @@ def compiled(tmp_path_factory):
     (folder / "kernels.cl").write_text(kernels.replace("kernel void", "void"))
     clang = [llvm_tool(targets.PROFILE.llvm, "clang"), "-cc1", "-triple", TRIPLE, "-x", "c"]
     opencl = library.compile_command(TRIPLE, ["-relaxed-aliasing", "-w"])
-    sources = [library.SOURCES / f"{chapter}.cl" for chapter in CHAPTERS]
+    sources = [file for file in library.sources("*.cl") if file.stem in CHAPTERS]
     commands = [[*opencl, source] for source in (*sources, folder / "kernels.cl")]
     commands.append([*clang, "-frounding-math", Path(__file__).with_name("machine_on_cpu.c")])
     objects = [folder / f"{number}.o" for number in range(len(commands))]

@@ -85,7 +85,8 @@ def _read_symbols(evidence: Evidence, where: str, table: SymbolTableSection) -> 
     for symbol in table.iter_symbols():
         kind = symbol["st_info"]["type"]
         if kind == "STT_FILE":
-            evidence.note_debug_strings(where, [symbol.name] * (symbol.name != "kernel.cl"))
+            if symbol.name != "kernel.cl":
+                evidence.note_debug_strings(where, [symbol.name])
         elif kind != "STT_SECTION" and symbol["st_shndx"] != "SHN_UNDEF":
             # An absolute symbol is a figure about a function, as in `helper.num_vgpr`.
             is_figure = symbol["st_shndx"] == "SHN_ABS"

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from clkiln.backends.amd import code_object, machine_code, operands
+from clkiln.backends.amd import code_object, machine_code
 from clkiln.backends.amd.code_object import Section
 from clkiln.backends.amd.machine_code import PADDING, Function, Instruction
 from clkiln.backends.amd.targets import PROCESSORS, TRIPLE
@@ -114,7 +114,7 @@ class _Writer:
             yield f"\t{instruction.text}"
         elif found := self._symbol(instruction.target):
             label, offset = found
-            operand = label + instruction.relocation + f"{offset:+}" * bool(offset)
+            operand = label + instruction.relocation + (f"{offset:+}" if offset else "")
             yield f"\t{instruction.text.rpartition(' ')[0]} {operand}"
         else:
             yield f"\t{instruction.text}"
@@ -131,7 +131,8 @@ class _Writer:
     def data(self) -> Iterator[str]:
         for section in self._sections:
             kind = "@progbits" if section.data else "@nobits"
-            yield f'\n\t.section {section.name},"a{"w" * section.writable}",{kind}'
+            flags = "aw" if section.writable else "a"
+            yield f'\n\t.section {section.name},"{flags}",{kind}'
             yield f"\t.balign {section.alignment}"
             yield f".L{section.name}:"
             yield from self._contents(section) if section.data else [f"\t.zero {section.size}"]
@@ -197,8 +198,7 @@ class _Writer:
     ) -> dict[str, int]:
         """A descriptor keeps only a total, which the assembler forms from these three."""
         kernel = next(function for function in self._functions.values() if function.name == name)
-        reached = machine_code.with_callees(kernel, self._functions)
-        used = operands.counts(i.text for function in reached for i in function.instructions)["s"]
+        used = machine_code.registers_used(kernel, self._functions)["s"]
         if PROCESSORS[self._work.target.name].simd.wave_size == 32:
             return {"reserve_vcc": 1, "next_free_sgpr": max(used, note[".sgpr_count"] - 2)}
         flat = fields.get("user_sgpr_flat_scratch_init", 1)

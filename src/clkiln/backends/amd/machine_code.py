@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from clkiln.backends.amd import code_object
+from clkiln.backends.amd import code_object, operands
 from clkiln.backends.amd.targets import PROCESSORS
 from clkiln.compiler import clang
 from clkiln.compiler.work import Work
@@ -70,6 +70,12 @@ def with_callees(function: Function, every: dict[int, Function]) -> list[Functio
     for start in starts:
         starts += every[start].callees.difference(starts)
     return [every[start] for start in starts]
+
+
+def registers_used(function: Function, every: dict[int, Function]) -> dict[str, int]:
+    """By bank, in the function and in all that it calls."""
+    reached = with_callees(function, every)
+    return operands.counts(one.text for part in reached for one in part.instructions)
 
 
 def _instructions(work: Work, elf: bytes) -> Iterator[Instruction]:

@@ -45,8 +45,7 @@ def check(work: Work, elf: bytes, assembly: bytes = b"") -> dict[str, Counts]:
     allocations = code_object.allocations(elf, processor)
     errors, counts = [], {}
     for kernel in (function for function in functions.values() if function.name in allocations):
-        reached = machine_code.with_callees(kernel, functions)
-        used = operands.counts(i.text for function in reached for i in function.instructions)
+        used = machine_code.registers_used(kernel, functions)
         allocation, fields = allocations[kernel.name], written.get(kernel.name, {})
         # An expression's value shows only in the object, rounded up to the allocation unit.
         declared = {
@@ -82,7 +81,9 @@ def with_true_counts(assembly: bytes, elf: bytes, used: dict[str, Counts]) -> by
         needed = used.get(next(stated[bank], {}).get(".name", ""), {}).get(bank, 0)
         if needed <= int(found[3]):
             return found[0]
-        return b"%s%d" % (found[1], needed + _RESERVED_SCALARS * (bank == "sgpr"))
+        if bank == "sgpr":
+            needed += _RESERVED_SCALARS
+        return b"%s%d" % (found[1], needed)
 
     return _NOTE_COUNT.sub(raised, assembly)
 
@@ -94,7 +95,7 @@ def _disagreements(
     for note in code_object.kernel_notes(elf):
         kernel = note[".name"]
         if kernel not in allocations:
-            yield Diagnostic("error", f"the kernel {kernel} has no .amdhsa_kernel", work.job.name)
+            yield work.error(f"the kernel {kernel} has no .amdhsa_kernel")
             continue
         sizes = {
             "group_segment_fixed_size": allocations[kernel].local_memory,
@@ -104,7 +105,7 @@ def _disagreements(
             if (noted := note[f".{field}"]) != size:
                 line = written.get(kernel, {}).get(field, (0, None))[0]
                 message = f"{kernel} has .{field} {size} here, but {noted} in .amdgpu_metadata"
-                yield Diagnostic("error", message, work.job.name, line)
+                yield work.error(message, line)
 
 
 def _needs(used: dict[str, int], offset: int) -> Iterator[_RegisterNeed]:
@@ -138,9 +139,9 @@ def _error(
     cause = f"the kernel {kernel} uses {need.register}"
     if not work.job.name.endswith(".s"):
         advice = "give inline assembly its registers as operands, or list them as clobbered"
-        return Diagnostic("error", f"{cause}, which it was not given; {advice}", work.job.name)
+        return work.error(f"{cause}, which it was not given; {advice}")
     message = f"{cause}, but declares {declared}; set .amdhsa_{need.field} to {need.value} or more"
-    return Diagnostic("error", message, work.job.name, line, detail=_use(kernel, need, lines))
+    return work.error(message, line, detail=_use(kernel, need, lines))
 
 
 def _use(kernel: str, need: _RegisterNeed, lines: list[str]) -> str:

@@ -81,7 +81,13 @@ def _builtin_flags(work: Work, module: bytes) -> list[str | Path]:
 def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False) -> bytes:
     _refuse_missing_images(work)
     processor, options = PROCESSORS[work.target.name], work.options
-    denormals = clang.SPELLINGS["-cl-denorms-are-zero"]
+    flags: list[str] = []
+    if options.optimisation > 1:
+        flags += ["-vectorize-loops", "-vectorize-slp"]
+    if "-cl-denorms-are-zero" in options.switches:
+        flags += clang.SPELLINGS["-cl-denorms-are-zero"]
+    if optimised:
+        flags.append("-disable-llvm-passes")
     command: Command = [
         clang.llvm_tool(22, "clang"),
         *("-cc1", "-triple", TRIPLE, *machine_flags(processor), f"-O{options.optimisation}"),
@@ -89,9 +95,7 @@ def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False
         *("-mllvm", "-amdgpu-internalize-symbols", "-disable-free", "-disable-llvm-verifier"),
         # That pass gives a table of pointers to constants the wrong address space.
         *("-mllvm", "-opt-disable=rel-lookup-table-converter"),
-        *("-vectorize-loops", "-vectorize-slp") * (options.optimisation > 1),
-        *denormals * ("-cl-denorms-are-zero" in options.switches),
-        *["-disable-llvm-passes"] * optimised,
+        *flags,
         *frontend.debug_flags(options),
         *frontend.confinement_flags(work, _library_folder()),
         *_builtin_flags(work, module),
@@ -152,17 +156,14 @@ def _to_code_object(work: Work, module: bytes) -> bytes:
 
 def _link(work: Work, relocatables: Sequence[bytes]) -> bytes:
     files = [work.write(f"job{index}.o", data) for index, data in enumerate(relocatables)]
-    outcome = work.attempt(
-        [
-            LLVM.path("bin/ld.lld"),
-            *("-shared", "--no-undefined", "--no-demangle", "--threads=1"),
-            *("--discard-all", "--strip-debug") * work.options.strip,
-            *(*files, "-o", "job.co"),
-        ]
-    )
+    flags = ["-shared", "--no-undefined", "--no-demangle", "--threads=1"]
+    if work.options.strip:
+        flags += ["--discard-all", "--strip-debug"]
+    outcome = work.attempt([LLVM.path("bin/ld.lld"), *flags, *files, "-o", "job.co"])
     if undefined := _UNDEFINED.findall(outcome.log):
         found = frontend.undefined_functions(work, undefined).diagnostics
-        raise BuildError(*map(_at_first_use, [work] * len(found), sorted(undefined), found))
+        pairs = zip(sorted(undefined), found, strict=False)
+        raise BuildError(*(_at_first_use(work, symbol, error) for symbol, error in pairs))
     if outcome.status:
         raise BuildError(f"ld.lld failed on {work.job.name}: {outcome.log.strip()}")
     if work.options.strip:

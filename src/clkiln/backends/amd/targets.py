@@ -2,25 +2,17 @@
 
 from dataclasses import dataclass
 
+from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2
 from clkiln.compiler.target import Profile, Target
 
 BACKEND = "amd"
 TRIPLE = "amdgcn-amd-amdhsa"
 
 _EXTENSIONS = (
-    "cl_khr_fp64 cl_khr_fp16 cl_khr_byte_addressable_store cl_khr_subgroups cl_khr_gl_sharing "
-    "cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics "
-    "cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics "
-    "cl_khr_int64_base_atomics cl_khr_int64_extended_atomics cl_amd_media_ops cl_amd_media_ops2 "
-    "__opencl_c_int64 __opencl_c_subgroups __opencl_c_generic_address_space "
-    "__opencl_c_program_scope_global_variables __opencl_c_work_group_collective_functions "
-    "__opencl_c_atomic_order_acq_rel __opencl_c_atomic_order_seq_cst "
-    "__opencl_c_atomic_scope_device __opencl_c_atomic_scope_all_devices"
+    f"{BASIC} {OPENCL_2} cl_khr_fp64 cl_khr_fp16 cl_khr_subgroups __opencl_c_subgroups "
+    "cl_khr_gl_sharing cl_amd_media_ops cl_amd_media_ops2"
 )
-_IMAGE_EXTENSIONS = (
-    "cl_khr_3d_image_writes cl_khr_depth_images cl_khr_image2d_from_buffer "
-    "__opencl_c_images __opencl_c_3d_image_writes __opencl_c_read_write_images"
-)
+_IMAGE_EXTENSIONS = f"{IMAGES} cl_khr_depth_images cl_khr_image2d_from_buffer"
 
 
 @dataclass(frozen=True)
@@ -63,9 +55,9 @@ class Processor:
     @property
     def members(self) -> tuple[str, ...]:
         """The devices that run this processor's code."""
-        return tuple(row.name for row in PROCESSORS.values() if row.generic == self.name) or (
-            self.name,
-        )
+        if not self.is_generic:
+            return (self.name,)
+        return tuple(row.name for row in PROCESSORS.values() if row.generic == self.name)
 
 
 _GFX9, _GFX94, _GFX101 = "gfx9-generic", "gfx9-4-generic", "gfx10-1-generic"

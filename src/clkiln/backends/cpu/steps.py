@@ -15,7 +15,6 @@ from clkiln.backends.spirv.module import Capability
 from clkiln.backends.spirv.needs import extensions_used, uses_of
 from clkiln.backends.spirv.steps import SPV
 from clkiln.compiler import clang, frontend
-from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.ir.survey import readable_name
 from clkiln.compiler.option_table import LOCAL_SIZE
@@ -65,7 +64,7 @@ def _shapes(work: Work) -> dict[str, list[str]]:
             message = (
                 f"{kernel.name} has {largest} work-items a group; the limit is {_LARGEST_GROUP}"
             )
-            raise Unsupported(Diagnostic("error", message, work.job.name))
+            raise Unsupported(work.error(message))
         shapes[kernel.name] = ["-".join(map(str, size)) for size in sizes]
     return shapes
 

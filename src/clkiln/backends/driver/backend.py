@@ -105,8 +105,7 @@ def _compile(work: Work, source: bytes) -> tuple[bytes, bytes]:
         text = "decides what its binary holds, so --strip cannot apply"
         raise Unsupported(_message(work, "error", text))
     binary, kernels, log = _ask_driver(work, [source, *(link.data for link in work.job.links)])
-    if "-w" not in work.options.warnings:
-        work.diagnostics += [d for d in logs.parse(log) if d.severity == "warning" and d.line]
+    work.warn(one for one in logs.parse(log) if one.severity == "warning" and one.line)
     if work.options.extension_changes:
         work.diagnostics.append(_message(work, "warning", "picks its extensions, not -cl-ext"))
     return binary, kernels

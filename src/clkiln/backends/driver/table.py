@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from clkiln.backends.driver import opencl
 from clkiln.bundle.model import Argument, Kernel
+from clkiln.compiler.kernels import argument_kind
 from clkiln.runtime.driver import DEVICE_VERSION, Device, DriverError, decode, get_info
 
 _FUNCTION_NAME, _NUM_ARGS = 0x1190, 0x1191
@@ -49,14 +50,7 @@ def _argument(kernel: int, index: int) -> Argument:
     access, bits = _ACCESSES.get(_number(ask(_ACCESS)), "none"), _number(ask(_TYPE_QUALIFIER))
     if space is None:
         return _UNKNOWN
-    if bits & _PIPE:
-        kind = "pipe"
-    elif type_name in ("sampler_t", "queue_t"):
-        kind = type_name.removesuffix("_t")
-    elif access != "none":
-        kind = "image"
-    else:
-        kind = "value" if space == "private" else "pointer"
+    kind = argument_kind(type_name, space, access, is_pipe=bool(bits & _PIPE))
     size = 0
     if builtin := _BUILTIN_TYPE.fullmatch(type_name):
         size = _SIZES[builtin[1]] * (4 if builtin[2] == "3" else int(builtin[2] or 1))

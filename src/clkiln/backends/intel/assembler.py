@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from clkiln.backends.intel import elf, iga, targets, zebin
+from clkiln.backends.intel import elf, iga, measure, targets, zebin
 from clkiln.backends.intel.descriptor import Descriptor
 from clkiln.backends.intel.disassembler import BINDINGS, ENTRIES, FORMAT, SYMBOL_KINDS
-from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.work import Work
 
@@ -71,7 +70,7 @@ class _Assembly:
         written = [line for line in lines if line.is_instruction]
         text = ["" if line.directive else line.text for line in lines]
         code, warnings = iga.encode(self.work, text, lines[0].number) if written else (b"", [])
-        self.work.diagnostics += warnings * ("-w" not in self.work.options.warnings)
+        self.work.warn(warnings)
         decoded = iga.decode(self.work, code, with_registers=True) if code else []
         if len(decoded[:-1]) != len(written):
             raise _error(self.work, lines[0], "write each instruction on a line of its own")
@@ -182,11 +181,11 @@ def assemble(work: Work, text: bytes) -> bytes:
         assembly.add(part)
     image = assembly.link()
     try:
-        zebin.kernels(image), zebin.resources(image)
+        zebin.kernels(image), measure.resources(image)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         cause = f"the key {error} is missing" if isinstance(error, KeyError) else str(error)
         message = f"the .info lines do not describe kernels: {cause}"
-        raise BuildError(Diagnostic("error", message, work.job.name, min(info))) from None
+        raise BuildError(work.error(message, min(info))) from None
     return image
 
 
@@ -216,4 +215,4 @@ def _symbol(line: _AssemblyLine, offset: int) -> elf.ZebinSymbol:
 
 
 def _error(work: Work, line: _AssemblyLine, message: str) -> BuildError:
-    return BuildError(Diagnostic("error", message, work.job.name, line.number))
+    return BuildError(work.error(message, line.number))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clkiln.backends import queries
-from clkiln.backends.intel import ocloc, steps, targets, zebin
+from clkiln.backends.intel import measure, ocloc, steps, targets, zebin
 from clkiln.backends.intel.assembler import assemble, stated_target
 from clkiln.backends.intel.disassembler import ASSEMBLY, disassemble
 from clkiln.backends.intel.steps import OCLOC_VERSION, ZEBIN
@@ -18,6 +18,7 @@ from clkiln.compiler.job import KERNELS
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.option_table import DRIVER_OPTION
 from clkiln.compiler.options import Options
+from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
 
@@ -71,9 +72,7 @@ class IntelBackend(FromSpirv):
         return stated == target.name or super().takes(target, stated)
 
     def measure(self, work: Work, image: bytes) -> Measurements:
-        from clkiln.backends.intel.measure import measure
-
-        return measure(image)
+        return {name: Measured(own) for name, own in measure.resources(image).items()}
 
     def dialects(self) -> Dialects:
         from clkiln.backends.intel import dialect
@@ -86,9 +85,9 @@ class IntelBackend(FromSpirv):
 
     def finish(self, work: Work, image: bytes) -> Image:
         steps.validate(work, image)
-        used = zebin.resources(image)
+        used = measure.resources(image)
         checks.every_kernel_present(work, used)
-        checks.local_memory_fits(work, {name: row.local_memory for name, row in used.items()})
+        checks.local_memory_fits(work, {name: row.local_memory or 0 for name, row in used.items()})
         gpu = targets.gpu_of(work.target.name)
         versions = [
             *ocloc.ip_versions(*steps.tool_for(work.target)),

@@ -76,7 +76,7 @@ def _code(work: Work, section: elf.ZebinSection, settings: dict[str, Any]) -> It
     for key in ENTRIES:
         if key in settings:
             marks[int(settings[key])].insert(0, f".entry {key}")
-    for offset, directive in _unspoken_bits(work, section.data[:size], instructions):
+    for offset, directive in _unprinted_bits(work, section.data[:size], instructions):
         marks[offset].append(directive)
     for instruction in instructions:
         yield from instruction.labels
@@ -85,7 +85,7 @@ def _code(work: Work, section: elf.ZebinSection, settings: dict[str, Any]) -> It
     yield f".padding {len(section.data) - size}"
 
 
-def _unspoken_bits(
+def _unprinted_bits(
     work: Work, code: bytes, instructions: list[iga.IgaInstruction]
 ) -> Iterator[tuple[int, str]]:
     """Before Xe, the compiler sets a few bits that iga64 neither prints nor sets itself."""

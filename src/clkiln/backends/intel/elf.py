@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 from clkiln.compiler.errors import BuildError
 
-PROGBITS, NOBITS = 1, 8
 EXECUTABLE = 4  # a section's flag
 
-_SYMTAB, _STRTAB, _RELA, _REL = 2, 3, 4, 9
+_SYMTAB, _STRTAB, _RELA, _NOBITS, _REL = 2, 3, 4, 8, 9
 _HEADER, _SECTION = struct.Struct("<16sHHIQQQIHHHHHH"), struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
 _IDENTITY = b"\x7fELF\x02\x01\x01\x00"
@@ -111,7 +110,7 @@ class _ElfWriter:
         data = bytes(self.names) if section.type == _STRTAB else section.data
         self.body += bytes(-len(self.body) % 8)
         place = (len(self.body), len(data))
-        self.body += data if section.type != NOBITS else b""
+        self.body += data if section.type != _NOBITS else b""
         self.headers.append(
             _SECTION.pack(name, section.type, section.flags, 0, *place, link, info, 0, entry_size)
         )

@@ -34,7 +34,8 @@ def _command(work: Work) -> list[str]:
 
 def decode(work: Work, code: bytes, *, with_registers: bool = False) -> list[IgaInstruction]:
     command = [*_command(work), "-d", "-Xprint-pc", "-Xprint-hex-floats"]
-    command += ["-Xprint-deps"] * with_registers
+    if with_registers:
+        command.append("-Xprint-deps")
     outcome = work.attempt([*command, work.write("code.krn", code)], ocloc.environment())
     if outcome.status:
         raise BuildError(f"iga64 cannot disassemble for {work.target.name}: {outcome.log.strip()}")
@@ -67,5 +68,5 @@ def encode(work: Work, lines: list[str], first_line: int) -> tuple[bytes, list[D
     if outcome.status:
         complaint = f"iga64 failed: {outcome.log.strip()}"
         errors = [diagnostic for diagnostic in found if diagnostic.severity == "error"]
-        raise BuildError(*errors or [Diagnostic("error", complaint, work.job.name, first_line)])
+        raise BuildError(*errors or [work.error(complaint, first_line)])
     return work.read("code.krn"), found

@@ -38,20 +38,22 @@ def tool_for(target: Target) -> tuple[str, str]:
 
 
 def _refuse_missing_features(work: Work, spirv: bytes) -> None:
-    """Source has been refused by now, but not a module that was handed in."""
+    """For SPIR-V that the user handed in; clang has already refused such source."""
     offered = clang.extensions(work.target.profile, work.options)
     summary = module.summarise(spirv)
     lacks = [name for name in extensions_used(summary) if name not in offered]
     takes_image = any(a.kind == "image" for kernel in work.kernels for a in kernel.arguments)
-    lacks += ["image support"] * (takes_image and "__opencl_c_images" not in offered)
-    lacks += ["32-bit addresses"] * (summary.address_bits == 32)
+    if takes_image and "__opencl_c_images" not in offered:
+        lacks.append("image support")
+    if summary.address_bits == 32:
+        lacks.append("32-bit addresses")
     if lacks:
         message = f"{work.target.name} has no {', '.join(lacks)}"
         raise frontend.unsupported(work, message, uses_of(lacks) or "ocl_image")
 
 
 def _standard_option(work: Work) -> str:
-    """The one option that stays inside: the runtime allows a partial work-group only if it is."""
+    """The -cl-std to record in the zebin. Without it, the runtime refuses a partial work-group."""
     options = work.options
     uniform = clang.language_version(work.target.profile, options) < 200
     uniform |= "-cl-uniform-work-group-size" in options.switches
@@ -77,10 +79,9 @@ def compile_spirv(work: Work, spirv: bytes) -> bytes:
     if outcome.status or not written:
         cause, _, detail = said.removeprefix("error: ").partition("\n")
         message = f"Intel's compiler refused it: {cause or 'ocloc wrote nothing'}"
-        raise BuildError(Diagnostic("error", message, work.job.name, detail=detail))
-    if "-w" not in work.options.warnings:
-        warnings = re.findall(r"(?m)^warning: (.*)", said)
-        work.diagnostics += [Diagnostic("warning", text, work.job.name) for text in warnings]
+        raise BuildError(work.error(message, detail=detail))
+    warnings = re.findall(r"(?m)^warning: (.*)", said)
+    work.warn(Diagnostic("warning", text, work.job.name) for text in warnings)
     binary = elf.read(written[0].read_bytes())
     binary.sections = [kept for kept in binary.sections if not kept.name.startswith(_LEFT_OUT)]
     if standard:
@@ -88,7 +89,7 @@ def compile_spirv(work: Work, spirv: bytes) -> bytes:
     for section in binary.sections:
         if section.flags and not all(row.symbol.name for row in section.relocations):
             message = f"Intel's compiler left an address in {section.name} unresolved"
-            raise BuildError(Diagnostic("error", message, work.job.name))
+            raise BuildError(work.error(message))
     return elf.write(binary)
 
 
@@ -101,4 +102,4 @@ def validate(work: Work, image: bytes) -> None:
     # `validate` takes no device, and so misjudges the GPUs whose registers are twice as wide.
     if outcome.status and not _WIDE_REGISTERS.search(printed):
         message = f"Intel's runtime would refuse this binary: {cause}"
-        raise BuildError(Diagnostic("error", message, work.job.name))
+        raise BuildError(work.error(message))

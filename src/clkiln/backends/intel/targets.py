@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2
 from clkiln.backends.intel import ocloc
 from clkiln.backends.spirv.targets import PROFILE
 from clkiln.compiler.target import Profile, Target
@@ -11,25 +12,15 @@ BACKEND = "intel"
 PREFIX = "intel-"
 
 _EXTENSIONS = (
-    "cl_khr_fp16 cl_khr_byte_addressable_store "
-    "cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics "
-    "cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics "
+    f"{BASIC} cl_khr_fp16 "
     "cl_intel_subgroups cl_intel_subgroups_char cl_intel_subgroups_short cl_intel_subgroups_long "
     "cl_intel_required_subgroup_size cl_khr_subgroup_extended_types cl_khr_subgroup_ballot "
     "cl_khr_subgroup_non_uniform_vote cl_khr_subgroup_non_uniform_arithmetic "
-    "cl_khr_subgroup_shuffle cl_khr_subgroup_shuffle_relative cl_khr_subgroup_clustered_reduce "
-    "__opencl_c_int64"
+    "cl_khr_subgroup_shuffle cl_khr_subgroup_shuffle_relative cl_khr_subgroup_clustered_reduce"
 )
-_OPENCL_2_EXTENSIONS = (
-    "cl_khr_int64_base_atomics cl_khr_int64_extended_atomics __opencl_c_subgroups "
-    "__opencl_c_generic_address_space __opencl_c_program_scope_global_variables "
-    "__opencl_c_work_group_collective_functions __opencl_c_atomic_order_acq_rel "
-    "__opencl_c_atomic_order_seq_cst __opencl_c_atomic_scope_device "
-    "__opencl_c_atomic_scope_all_devices"
-)
+_OPENCL_2_EXTENSIONS = f"{OPENCL_2} __opencl_c_subgroups"
 _IMAGE_EXTENSIONS = (
-    "cl_khr_3d_image_writes cl_khr_depth_images cl_khr_image2d_from_buffer cl_intel_media_block_io "
-    "__opencl_c_images __opencl_c_3d_image_writes __opencl_c_read_write_images"
+    f"{IMAGES} cl_khr_depth_images cl_khr_image2d_from_buffer cl_intel_media_block_io"
 )
 _MIPMAP_EXTENSIONS = "cl_khr_mipmap_image cl_khr_mipmap_image_writes"
 _FAMILY = re.compile(r"(gen\d|xe).*")
@@ -141,12 +132,16 @@ def target_name(gpu: Gpu) -> str:
 def _target(gpu: Gpu, tool: ocloc.Ocloc) -> Target:
     generation = gpu.generation
     too_new = not (tool.problem or acronym_for(gpu, tool))
-    lack = " (needs ocloc)" if tool.problem else " (not in this ocloc)" if too_new else ""
+    description = ", ".join(filter(None, [f"Intel {generation.description}", gpu.description]))
+    if tool.problem:
+        description += " (needs ocloc)"
+    elif too_new:
+        description += " (not in this ocloc)"
     return Target(
         target_name(gpu),
         BACKEND,
         _profile(generation),
-        ", ".join(filter(None, [f"Intel {generation.description}", gpu.description])) + lack,
+        description,
         generation.local_memory,
         groups=("intel", "all") if gpu.current and not too_new else (),
         products=tuple(filter(None, gpu.products.split(","))),

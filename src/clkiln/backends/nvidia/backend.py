@@ -18,7 +18,7 @@ from clkiln.backends.nvidia.steps import (
     has_large_arguments,
 )
 from clkiln.backends.nvidia.targets import GENERATIONS, PROFILE, RELAXED_ALIASING, generation
-from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
+from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks, clang
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects, Measurements
 from clkiln.compiler.job import SOURCE
@@ -92,7 +92,7 @@ class PtxBackend(_Common):
         checks.every_kernel_present(work, {kernel.name for kernel in ptx.kernels(image)})
         capability = generation(work.target).capability
         # Conditions cannot say "7.5 or later". A driver refuses what is too new by a minor version.
-        new_enough = _capability(_CAPABILITY_MAJOR, Comparison.AT_LEAST, capability // 10)
+        new_enough = queries.number_at_least(_CAPABILITY_MAJOR, capability // 10)
         return Image(
             work.target.name,
             PTX,
@@ -153,18 +153,12 @@ class NvidiaBackend(_Common):
         major, minor = divmod(row.capability, 10)
         # Machine code also runs on the later GPUs of its major version.
         alone = row.tegra or ptx.variant_of(work.stage(PTX)) == "a"
-        minors = Comparison.EQUAL if alone else Comparison.AT_LEAST
-        driver = ("530",) if has_large_arguments(work) else ("525",)  # of CUDA 12.1, and of 12.0
+        minor_fits = queries.number_is if alone else queries.number_at_least
+        driver = "530" if has_large_arguments(work) else "525"  # of CUDA 12.1, and of 12.0
         conditions = (
             _NVIDIA_DEVICE,
-            _capability(_CAPABILITY_MAJOR, Comparison.EQUAL, major),
-            _capability(_CAPABILITY_MINOR, minors, minor),
-            Condition(
-                queries.DRIVER_VERSION, ValueType.STRING, Comparison.VERSION_AT_LEAST, driver
-            ),
+            queries.number_is(_CAPABILITY_MAJOR, major),
+            minor_fits(_CAPABILITY_MINOR, minor),
+            queries.version_at_least(queries.DRIVER_VERSION, driver),
         )
         return Image(work.target.name, CUBIN, Rank.EXACT + 9 - minor, Method.BINARY, conditions)
-
-
-def _capability(query: int, comparison: Comparison, value: int) -> Condition:
-    return Condition(query, ValueType.UINT32, comparison, (value,))

@@ -1,4 +1,4 @@
-"""The builtin library: builtins/ and libdevice as one bitcode file, made on first need."""
+"""The builtin library: both builtins/ folders and libdevice as one file, made on first need."""
 
 import functools
 import hashlib
@@ -18,16 +18,15 @@ from clkiln.toolchain.components import COMPONENTS
 from clkiln.toolchain.errors import ToolchainError
 from clkiln.toolchain.home import home
 
-SOURCES = Path(__file__).with_name("builtins")
-
+_FOLDERS = (Path(__file__).parents[1] / "builtins", Path(__file__).with_name("builtins"))
 _FLAGS = ("-target-cpu", "sm_50", "-target-feature", "+ptx60", "-relaxed-aliasing")
 
 
 @functools.cache
 def _identity() -> str:
     tools = COMPONENTS[f"llvm{targets.PROFILE.llvm}"].identity + ptxas.identity()
-    recipe = repr(targets.PROFILE) + folder_digest(SOURCES) + Path(__file__).read_text("utf-8")
-    recipe += Path(clang.__file__).read_text("utf-8")
+    recipe = repr(targets.PROFILE) + "".join(map(folder_digest, _FOLDERS))
+    recipe += Path(__file__).read_text("utf-8") + Path(clang.__file__).read_text("utf-8")
     return hashlib.sha256((tools + recipe).encode()).hexdigest()[:16]
 
 
@@ -49,14 +48,21 @@ def library(work: Work) -> Path:
     return path
 
 
+def sources(pattern: str) -> list[Path]:
+    """In the order of their names, which is the order in which they are linked."""
+    files = (file for folder in _FOLDERS for file in folder.glob(pattern))
+    return sorted(files, key=lambda file: file.name)
+
+
 def compile_command(triple: str, flags: Sequence[str]) -> list[str | Path]:
-    """Clang for a file of builtins/. The tests also build the portable ones for a CPU."""
+    """Clang for a file of builtins. The tests also build the portable ones for a CPU."""
     profile = replace(targets.PROFILE, triple=triple, flags=tuple(flags))
     command = clang.language_command(profile, Options(optimisation=1))
     # The full header lets a file call overloads that it defines later, and checks the definitions.
     command.remove("-fdeclare-opencl-builtins")
     return [
         *command,
+        *(f"-I{folder}" for folder in _FOLDERS),
         *("-fno-convergent-functions", "-ffp-contract=fast-honor-pragmas"),
         *("-disable-llvm-passes", "-discard-value-names", "-disable-free"),
         # C cannot spell the nameless structs that intrinsics return. The bitcode reader mends it.
@@ -67,10 +73,9 @@ def compile_command(triple: str, flags: Sequence[str]) -> list[str | Path]:
 def _build(work: Work) -> bytes:
     command = compile_command(targets.PROFILE.triple, _FLAGS)
     chapters = [
-        work.run([*command, "-emit-llvm-bc", source, "-o", "-"])
-        for source in sorted(SOURCES.glob("*.cl"))
+        work.run([*command, "-emit-llvm-bc", source, "-o", "-"]) for source in sources("*.cl")
     ]
-    chapters += [source.read_bytes() for source in sorted(SOURCES.glob("*.ll"))]
+    chapters += [source.read_bytes() for source in sources("*.ll")]
     return work.with_llvm(_join, chapters, ptxas.libdevice().read_bytes())
 
 

@@ -84,8 +84,10 @@ def assemble(work: Work, text: bytes) -> tuple[bytes, bytes]:
     if ptx.has_debug_target(text):
         flags += ["-g", "-O0"]
     else:
-        flags += ["-lineinfo"] if options.debug or options.line_tables else []
-        flags += [f"-O{level}"] if (level := _level(options)) else []
+        if options.debug or options.line_tables:
+            flags.append("-lineinfo")
+        if level := _level(options):
+            flags.append(f"-O{level}")
     if registers := options.value(_REGISTERS):
         flags += ["-maxrregcount", registers]
     log = _run(work, text, [*flags, "-v"])

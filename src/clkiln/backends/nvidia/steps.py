@@ -13,7 +13,6 @@ from clkiln.backends.nvidia.targets import (
     generation,
 )
 from clkiln.compiler import checks, frontend
-from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.ir.survey import readable_name
@@ -35,7 +34,7 @@ _FINITE_ONLY = ("-cl-fast-relaxed-math", "-cl-finite-math-only")
 
 def _keeping_nans(options: Options) -> Options:
     """The driver's isnan and isinf work under any option, and programs rely on it."""
-    macros = ["-D__FAST_RELAXED_MATH__=1"] * ("-cl-fast-relaxed-math" in options.switches)
+    macros = ["-D__FAST_RELAXED_MATH__=1"] if "-cl-fast-relaxed-math" in options.switches else []
     switches = tuple(switch for switch in options.switches if switch not in _FINITE_ONLY)
     return replace(options, switches=switches, macros=(*macros, *options.macros))
 
@@ -68,7 +67,7 @@ def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> by
     checks.local_memory_fits(work, result.local_memory)
     if (size := result.constant_memory) > CONSTANT_MEMORY:
         message = f"the constants need {size} bytes of memory; the limit is {CONSTANT_MEMORY}"
-        raise Unsupported(Diagnostic("error", message, work.job.name))
+        raise Unsupported(work.error(message))
     return result.text
 
 

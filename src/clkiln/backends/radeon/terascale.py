@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from clkiln.backends.amd.steps import LLVM
+from clkiln.backends.extensions import BASIC
 from clkiln.backends.radeon import listing
 from clkiln.bundle.model import Image
 from clkiln.compiler import checks, clang, frontend
 from clkiln.compiler.backend import Backend, Dialects
-from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.ir import survey
@@ -22,11 +22,6 @@ LIBCLC = Path("/usr/lib/clc")
 _TRIPLE = "r600--"
 _FAILURE = r"error: (?:.*Cannot select: [^=]*= (\w+)|(?:.*\): )?(.*))"
 _LOCAL_MEMORY = 32 * 1024
-_EXTENSIONS = (
-    "cl_khr_byte_addressable_store cl_khr_global_int32_base_atomics "
-    "cl_khr_global_int32_extended_atomics cl_khr_local_int32_base_atomics "
-    "cl_khr_local_int32_extended_atomics __opencl_c_int64"
-)
 # Each chip's generation and products.
 _CHIPS = {
     "cedar": (2, "HD 5450"),
@@ -46,7 +41,7 @@ def _target(chip: str, generation: int, products: str) -> Target:
         triple=_TRIPLE,
         flags=("-target-cpu", chip),
         macros=("__OPENCL_VERSION__=120",),
-        extensions=tuple(_EXTENSIONS.split()),
+        extensions=tuple(BASIC.split()),
     )
     description = f"AMD TeraScale {generation} (listing only)"
     named = tuple(products.split(","))
@@ -109,7 +104,7 @@ def _generate(work: Work, ir: bytes) -> bytes:
         said = re.search(_FAILURE, outcome.log)
         cause = "it crashed" if not said else said[2] or f"it has no instruction for {said[1]}"
         message = f"LLVM cannot generate TeraScale code for this: {cause}"
-        raise Unsupported(Diagnostic("error", message, work.job.name))
+        raise Unsupported(work.error(message))
     return work.read("job.s")
 
 

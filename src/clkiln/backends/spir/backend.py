@@ -17,7 +17,6 @@ from clkiln.backends.spirv.targets import PROFILE, SPIRV, with_address_bits
 from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks, clang, frontend
 from clkiln.compiler.backend import DeviceQueries, Dialects
-from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.option_table import ADDRESS_BITS
 from clkiln.compiler.options import Options
@@ -60,7 +59,7 @@ def _read_back(work: Work, spirv: bytes) -> bytes:
     outcome = work.attempt([clang.llvm_tool(15, "llvm-spirv"), *arguments])
     if outcome.status:
         message = f"cannot express this program in SPIR: {' '.join(outcome.log.split())}"
-        raise Unsupported(Diagnostic("error", message, work.job.name))
+        raise Unsupported(work.error(message))
     return work.read("job.spir")
 
 

@@ -9,10 +9,9 @@ from clkiln.backends.spirv import module, tools
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import ARGUMENT_INFO, ASSEMBLY, IR, LLVM, SPV, STEPS, admit
 from clkiln.backends.spirv.targets import SPIRV, with_address_bits
-from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
+from clkiln.bundle.model import Image, Method, Rank
 from clkiln.compiler import checks, frontend
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects
-from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.option_table import ADDRESS_BITS, SPIRV_VERSION
 from clkiln.compiler.options import Options, build_options
@@ -75,10 +74,7 @@ class SpirvBackend(FromSpirv):
             raise frontend.undefined_functions(work, summary.imports)
         checks.every_kernel_present(work, summary.kernels)
         _check_as_asked(work, summary)
-        version = (f"SPIR-V_{summary.version}",)
-        is_taken = Condition(
-            queries.DEVICE_IL_VERSION, ValueType.STRING, Comparison.VERSION_AT_LEAST, version
-        )
+        is_taken = queries.version_at_least(queries.DEVICE_IL_VERSION, f"SPIR-V_{summary.version}")
         conditions = (is_taken, *device_needs(work, image))
         options = driver_options(work.options)
         if summary.language_version >= _OPENCL_C_2:
@@ -94,10 +90,10 @@ def _check_as_asked(work: Work, summary: module.Summary) -> None:
         message = (
             f"the module is SPIR-V {summary.version}, newer than {SPIRV_VERSION.name}={newest}"
         )
-        raise BuildError(Diagnostic("error", message, work.job.name))
+        raise BuildError(work.error(message))
     if summary.address_bits == 64 and not work.target.profile.triple.startswith("spir64"):
         message = f"the module has 64-bit addresses, against {ADDRESS_BITS.name}=32"
-        raise BuildError(Diagnostic("error", message, work.job.name))
+        raise BuildError(work.error(message))
 
 
 def driver_options(options: Options) -> str:

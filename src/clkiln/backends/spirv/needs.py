@@ -59,7 +59,7 @@ def device_needs(work: Work, spirv: bytes) -> list[Condition]:
     if Capability.IMAGE_BASIC in summary.capabilities:
         needs.append(queries.number_is(queries.DEVICE_IMAGE_SUPPORT, 1))
     needs += [
-        Condition(query, ValueType.UINT32, Comparison.AT_LEAST, (1,))
+        queries.number_at_least(query, 1)
         for capability, query in _FEATURE_LIMITS.items()
         if capability in summary.capabilities
     ]

@@ -75,17 +75,14 @@ def _translate(work: Work, bitcode: bytes) -> bytes:
     with_arguments = ARGUMENT_INFO in options.switches and not options.strip
     bitcode = _lowered(work, bitcode)
     newest = options.value(SPIRV_VERSION.name) or _NEWEST_BY_DEFAULT
-    has_bit_functions = "cl_khr_extended_bit_ops" in clang.extensions(work.target.profile, options)
-    extensions = [*_EXTENSIONS, *["SPV_KHR_bit_instructions"] * has_bit_functions]
-    outcome = work.attempt(
-        [
-            clang.llvm_tool(19, "llvm-spirv"),
-            f"--spirv-max-version={newest}",
-            f"--spirv-ext=-all,+{',+'.join(extensions)}",
-            *["--preserve-ocl-kernel-arg-type-metadata-through-string"] * with_arguments,
-            *(work.write("job.bc", bitcode), "-o", "job.spv"),
-        ]
-    )
+    extensions = list(_EXTENSIONS)
+    if "cl_khr_extended_bit_ops" in clang.extensions(work.target.profile, options):
+        extensions.append("SPV_KHR_bit_instructions")
+    flags = [f"--spirv-max-version={newest}", f"--spirv-ext=-all,+{',+'.join(extensions)}"]
+    if with_arguments:
+        flags.append("--preserve-ocl-kernel-arg-type-metadata-through-string")
+    files = [work.write("job.bc", bitcode), "-o", "job.spv"]
+    outcome = work.attempt([clang.llvm_tool(19, "llvm-spirv"), *flags, *files])
     if outcome.status:
         reason = " ".join(outcome.log.split())[:_LONGEST_REASON]
         if _NEEDS_VERSION.search(reason):
@@ -126,7 +123,7 @@ def admit(work: Work, stage: str, data: bytes) -> bytes:
         return work.with_llvm(lowering.as_text, linked)
     if stage in (SPV, ASSEMBLY) and work.job.links:
         message = f"{work.job.links[0].name} can be linked into OpenCL C or LLVM IR, not SPIR-V"
-        raise BuildError(Diagnostic("error", message, work.job.name))
+        raise BuildError(work.error(message))
     return _handed_in(work, data) if stage == SPV else data
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2
 from clkiln.compiler.option_table import ADDRESS_BITS
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Profile, Target
@@ -9,17 +10,7 @@ from clkiln.compiler.target import Profile, Target
 SLOW_FMA = "slow-fma"  # a trait: the code is for a processor that has no fused multiply-add
 
 # Nothing here is one vendor's, so that portable code takes no vendor's #ifdef branch.
-_EXTENSIONS = (
-    "cl_khr_fp64 cl_khr_byte_addressable_store cl_khr_3d_image_writes "
-    "cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics "
-    "cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics "
-    "cl_khr_int64_base_atomics cl_khr_int64_extended_atomics "
-    "__opencl_c_int64 __opencl_c_images __opencl_c_3d_image_writes __opencl_c_read_write_images "
-    "__opencl_c_generic_address_space __opencl_c_program_scope_global_variables "
-    "__opencl_c_work_group_collective_functions __opencl_c_atomic_order_acq_rel "
-    "__opencl_c_atomic_order_seq_cst __opencl_c_atomic_scope_device "
-    "__opencl_c_atomic_scope_all_devices"
-)
+_EXTENSIONS = f"{BASIC} {OPENCL_2} {IMAGES} cl_khr_fp64"
 _ON_REQUEST = (
     "cl_khr_fp16 cl_khr_subgroups cl_khr_depth_images cl_khr_gl_msaa_sharing "
     "cl_khr_mipmap_image cl_khr_mipmap_image_writes cl_khr_subgroup_extended_types "

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from clkiln.bundle.model import Argument, Kernel
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.llvm import Module, TypeKind, Value
+from clkiln.compiler.kernels import argument_kind
 
 # Clang 21 and later move each kernel's body into a function with this prefix.
 KERNEL_TWIN = "__clang_ocl_kern_imp_"
@@ -59,21 +60,15 @@ def _argument(
     if space >= len(_ADDRESS_SPACES):  # generic, which only the kernel of a block takes
         space = _ADDRESS_SPACES.index("global")
     base_type, qualifiers = str(row.get("base_type", "")), str(row.get("type_qual", ""))
-    if "pipe" in qualifiers:
-        kind = "pipe"
-    elif base_type in ("sampler_t", "queue_t"):
-        kind = base_type.removesuffix("_t")
-    elif row.get("access_qual", "none") != "none":
-        kind = "image"
-    else:
-        kind = "pointer" if space else "value"
+    access = str(row.get("access_qual", "none"))
+    kind = argument_kind(base_type, _ADDRESS_SPACES[space], access, is_pipe="pipe" in qualifiers)
     value_type = llvm.get("GetTypeAttributeValue", copied) if copied else parameter.type
     return Argument(
         name=str(row.get("name", "")),
         type_name=str(row.get("type", "")),
         kind=kind,
         address_space=_ADDRESS_SPACES[space],
-        access=str(row.get("access_qual", "none")),
+        access=access,
         qualifiers=qualifiers.replace("pipe", "").strip(),
         size=module.size_of(value_type) if kind == "value" else 0,
     )

@@ -1,4 +1,5 @@
 // Macros that repeat a definition over the types, widths and address spaces of OpenCL C.
+// The builtins in this folder call only other builtins, so any back end can compile them.
 #pragma once
 
 #define BUILTIN __attribute__((overloadable, always_inline))
@@ -21,7 +22,7 @@
     M(2, __VA_ARGS__) M(3, __VA_ARGS__) M(4, __VA_ARGS__) M(8, __VA_ARGS__) M(16, __VA_ARGS__)
 #define FOR_WIDTHS(M, ...) M(, __VA_ARGS__) FOR_VECTORS(M, __VA_ARGS__)
 
-// Private and generic pointers are one type in PTX and in mangled names: `generic` serves both.
+// Where private and generic pointers are one type, as in PTX, `generic` serves both.
 #define FOR_WRITABLE_SPACES(M, ...) \
     M(global, __VA_ARGS__) M(local, __VA_ARGS__) M(generic, __VA_ARGS__)
 #define FOR_READABLE_SPACES(M, ...) FOR_WRITABLE_SPACES(M, __VA_ARGS__) M(constant, __VA_ARGS__)
