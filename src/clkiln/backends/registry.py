@@ -1,4 +1,7 @@
-"""Every back end. A new vendor is a folder beside this file and a line here."""
+"""Every back end. A new vendor is a folder beside this file and a line here.
+
+tests/backends/acme/ is a small example.
+"""
 
 from pkgutil import resolve_name
 

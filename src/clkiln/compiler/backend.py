@@ -114,7 +114,7 @@ class Backend(ABC):
         return target.name == stated
 
     def admit(self, work: Work, stage: str, data: bytes) -> bytes:
-        """A job's input as its first step is to see it."""
+        """Checks and prepares a job's input before its first step."""
         return data
 
     # Only an analysis calls the next two, so they import what they need when called.

@@ -102,7 +102,7 @@ def _apply(
 
 
 def _with_macro(macros: tuple[str, ...], option: str) -> tuple[str, ...]:
-    """The last word holds, without clang's warning about a macro that is defined twice."""
+    """Adds a -D or -U. It replaces an earlier -D, about which clang would warn."""
     if not _MACRO.fullmatch(option[2:]):
         raise UsageError(f"{option} does not start with a macro name")
     earlier = f"-D{macro_name(option)}"

@@ -35,7 +35,7 @@ def read_elf(
     look_inside: Callable[[str, bytes], None],
     spend: Callable[[int], None],
 ) -> int:
-    """Returns the file's size. A malformed one raises whatever pyelftools makes of it."""
+    """Notes what the file exposes, and returns its size. pyelftools raises if it is malformed."""
     file = ELFFile(io.BytesIO(data))
     sections = [each for each in file.iter_sections() if each["sh_type"] != "SHT_NOBITS"]
     if not sections:
@@ -76,7 +76,7 @@ def read_elf(
 
 
 def private_options(options: bytes) -> list[str]:
-    """Those that name a macro or a file. The rest tell a driver how to generate code."""
+    """The build options that name a macro or a file. The rest give nothing away."""
     found = re.findall(rb'(?<![!-~])-(?:[DUI]|include) ?(?:"[^"]*"|[!-~]+)', options)
     return [option.decode(errors="replace") for option in found]
 

@@ -53,7 +53,7 @@ class Unpacker:
         self._sift(where, data[done:])
 
     def _read(self, where: str, magic: bytes, data: bytes, depth: int) -> int:
-        """The size of what starts here; 0 if the magic number was chance."""
+        """Reads the file that starts here, and returns its size; 0 if it is not one after all."""
         if magic == elf.MAGIC:
             return self._read_elf(inside(where, "ELF"), data, depth)
         if magic == spirv.MAGIC:

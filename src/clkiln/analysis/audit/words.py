@@ -35,7 +35,7 @@ class Wordlist:
         return cls(frozenset(word for word in words - shipped if not is_reserved(word)), (*named,))
 
     def search(self, evidence: Evidence, interface: Iterable[str]) -> None:
-        """`interface` is what a host needs in order to ask for a kernel."""
+        """Notes the words found, but for `interface`: the names by which a host gets a kernel."""
         needed = " ".join(interface)
         telling = {
             word
@@ -53,5 +53,5 @@ class Wordlist:
             remaining = [word for word in remaining if word not in hits_here]
 
     def first(self, items: Iterable[str]) -> tuple[str, ...]:
-        """What is known to be the user's own comes first."""
+        """Sorts the items so that words of the source come first."""
         return tuple(sorted(items, key=lambda item: item not in self.of_source))

@@ -57,7 +57,7 @@ def _elf(code_object: bytes) -> Any:
 
 
 def symbols(code_object: bytes) -> list[Symbol]:
-    """Those that the object defines in a section."""
+    """The symbols that the object defines in a section."""
     elf = _elf(code_object)
     sections = [section.name for section in elf.iter_sections()]
     return [

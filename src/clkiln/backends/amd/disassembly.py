@@ -196,7 +196,7 @@ class _Writer:
     def _scalar_fields(
         self, name: str, fields: Mapping[str, int], note: Mapping[str, Any]
     ) -> dict[str, int]:
-        """A descriptor keeps only a total, which the assembler forms from these three."""
+        """The directives from which the assembler gets the descriptor's total of scalars."""
         kernel = next(function for function in self._functions.values() if function.name == name)
         used = machine_code.registers_used(kernel, self._functions)["s"]
         if PROCESSORS[self._work.target.name].simd.wave_size == 32:

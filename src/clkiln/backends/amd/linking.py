@@ -81,7 +81,7 @@ def hidden(linked: Sequence[Fragment]) -> bytes:
 
 
 def refuse_own_definitions(work: Work, program: bytes, linked: Sequence[Fragment]) -> None:
-    """The linker would let a program's local function win in silence."""
+    """Refuses a function that is defined twice. The linker would silently take the local one."""
     definers = {symbol.name: work.job.name for symbol in code_object.symbols(program)}
     for fragment in linked:
         for name in fragment.functions:

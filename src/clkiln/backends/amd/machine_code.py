@@ -40,13 +40,13 @@ class Function:
 
     @property
     def size(self) -> int:
-        """In bytes, without the padding that follows."""
+        """The code's size in bytes, without the padding that follows."""
         last = next((i for i in reversed(self.instructions) if i.text not in PADDING), None)
         return last.address + 4 * len(last.words) - self.start if last else 0
 
 
 def functions(work: Work, elf: bytes) -> dict[int, Function]:
-    """By address. A function whose symbol was stripped is found through its callers."""
+    """The object's functions by address. One without a symbol is found through its callers."""
     instructions = list(_instructions(work, elf))
     for index, instruction in enumerate(instructions):
         if _BRANCH.fullmatch(instruction.text):
@@ -73,7 +73,7 @@ def with_callees(function: Function, every: dict[int, Function]) -> list[Functio
 
 
 def registers_used(function: Function, every: dict[int, Function]) -> dict[str, int]:
-    """By bank, in the function and in all that it calls."""
+    """How many registers of each bank a function and its callees use."""
     reached = with_callees(function, every)
     return operands.counts(one.text for part in reached for one in part.instructions)
 
@@ -103,7 +103,7 @@ def _signed(value: int, bits: int) -> int:
 
 
 def _resolve_address(base: int, pair: tuple[str, ...], following: list[Instruction]) -> None:
-    """An address is the program counter plus two literals, one for each half."""
+    """Finds the address that code forms by adding two 32-bit literals to the program counter."""
     halves: dict[str, Instruction] = {}
     for instruction in following:
         if (addition := _ADDITION.match(instruction.text)) and len(instruction.words) == 2:

@@ -30,7 +30,7 @@ _WRITES_RETURN_ADDRESS = b"\x9e\xbe"  # the upper half of any SOP1 instruction t
 def _compute_unit(
     processor: Processor, allocation: Allocation, note: dict[str, Any]
 ) -> ComputeUnit:
-    """On RDNA, a kernel may get the pair of units that forms a work-group processor."""
+    """The unit that runs a kernel. On RDNA that may be a pair: a work-group processor."""
     simd, wave_size, capacity = processor.simd, allocation.wave_size, processor.local_memory
     is_rdna, units = simd.wave_size == 32, 2 if allocation.spans_two_units else 1
     simds = 2 * units if is_rdna else 4
@@ -54,7 +54,7 @@ def _compute_unit(
 
 
 def _code_sizes(work: Work, image: bytes) -> dict[str, int]:
-    """Of each kernel, with the functions that it calls."""
+    """Each kernel's code size, with the functions that it calls."""
     sizes = {symbol.name: symbol.size for symbol in code_object.symbols(image)}
     if _WRITES_RETURN_ADDRESS not in image:  # so there is no call, and no need to disassemble
         return sizes

@@ -91,7 +91,7 @@ def with_true_counts(assembly: bytes, elf: bytes, used: dict[str, Counts]) -> by
 def _disagreements(
     work: Work, elf: bytes, allocations: dict[str, Allocation], written: dict[str, _Fields]
 ) -> Iterator[Diagnostic]:
-    """The GPU reads the descriptor and the runtime the metadata, so an edit must change both."""
+    """Errors for sizes on which the descriptor (for the GPU) and the metadata disagree."""
     for note in code_object.kernel_notes(elf):
         kernel = note[".name"]
         if kernel not in allocations:

@@ -37,7 +37,7 @@ def _library_folder() -> Path:
 
 
 def _control_libraries(work: Work) -> list[str]:
-    """The builtins read their settings from constants, and each of these files defines one."""
+    """The libraries that set the builtins' options. Each defines one constant."""
     processor, switches = PROCESSORS[work.target.name], work.options.switches
     settings = {
         "unsafe_math": "-cl-unsafe-math-optimizations" in switches,
@@ -54,7 +54,7 @@ def _control_libraries(work: Work) -> list[str]:
 
 
 def _subset(work: Work, called: frozenset[str]) -> library.Subset:
-    """Remembered, since a program calls the same builtins for each of its targets."""
+    """The builtins that a program calls. Cached, since each of its targets asks for the same."""
     request = called, work.options.switches
     if (subset := _recent_subsets.get(request)) is None:
         whole = [_library_folder() / f"{name}.bc" for name in library.NAMES]
@@ -113,7 +113,7 @@ def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False
 
 
 def _without_bitcode(log: str) -> list[Diagnostic]:
-    """Clang takes a place in the source for one in its input, and quotes the bitcode there."""
+    """Parses clang's log, less its excerpts: given bitcode, it quotes that in place of source."""
     found = []
     for said in diagnostics.parse(log.replace(" () exceeds limit () in ''", "")):
         if place := _PLACE_IN_MESSAGE.fullmatch(said.message):
@@ -124,7 +124,7 @@ def _without_bitcode(log: str) -> list[Diagnostic]:
 
 
 def _refuse_missing_images(work: Work) -> None:
-    """These processors have no image instructions, and LLVM turns their use into nonsense."""
+    """Refuses images on a processor without them, for which LLVM would generate nonsense."""
     if PROCESSORS[work.target.name].images:
         return
     for kernel in work.kernels:

@@ -56,7 +56,7 @@ class PoclBinary:
                     yield kernel, variant, data
 
     def encode(self, keep: Callable[[str], bool]) -> bytes:
-        """With the kernels' files whose paths pass `keep`. PoCL's own order is the disk's."""
+        """The binary with the files that pass `keep`, sorted, since PoCL's order varies."""
         parts = [self.header]
         for entry in sorted(map(_packed, self.entries)):
             parts += [struct.pack("<Q", len(entry)), entry]

@@ -70,7 +70,7 @@ def _shapes(work: Work) -> dict[str, list[str]]:
 
 
 def _refuse_what_crashes(work: Work, summary: module.Summary) -> None:
-    """PoCL would crash on these, now or at a launch."""
+    """Refuses the features on which PoCL would crash, now or at a launch."""
     refusal = "the CPU runtime does not support"
     if summary.address_bits != 64:
         raise frontend.unsupported(work, f"{refusal} 32-bit addresses", "")
@@ -119,7 +119,7 @@ def _compile(work: Work, spirv: bytes) -> tuple[bytes, bytes]:
         binary, report = _run_pocl(work, spirv, extensions_used(summary), variants)
 
     def applies(path: str) -> bool:
-        """PoCL has compiled every size for every kernel."""
+        """Whether the file is for one of its kernel's sizes: PoCL compiles all for each."""
         _, kernel, variant, *_ = path.split("/")
         return _shape_of(variant) in (_ANY_SIZE, *shapes.get(kernel, every_shape))
 

@@ -88,7 +88,7 @@ def _code(work: Work, section: elf.ZebinSection, settings: dict[str, Any]) -> It
 def _unprinted_bits(
     work: Work, code: bytes, instructions: list[iga.IgaInstruction]
 ) -> Iterator[tuple[int, str]]:
-    """Before Xe, the compiler sets a few bits that iga64 neither prints nor sets itself."""
+    """`.exact` directives for the bits that, before Xe, iga64 neither prints nor sets."""
     lines = [line for found in instructions for line in (*found.labels, found.text)]
     try:
         again, _ = iga.encode(work, lines, 1)

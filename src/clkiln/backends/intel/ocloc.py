@@ -37,7 +37,7 @@ def locate(tool: str) -> str | None:
 
 
 def environment() -> dict[str, str]:
-    """oneAPI's copy finds its libraries through these."""
+    """The variables through which oneAPI's ocloc finds its libraries."""
     return {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
 
 
@@ -75,7 +75,7 @@ def version(path: str) -> str:
 
 
 def identity(path: str) -> str:
-    """ocloc is a stub, and its version says nothing of the compiler library that it opens."""
+    """Identifies ocloc and the compiler library that it opens, which its version does not."""
     trace = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": _COMPILER_LIBRARIES}
     listed = os.fsdecode(_ask(path, variables=trace).stdout)
     files = [path, locate("iga64"), *re.findall(r"lib(?:igc|ocloc)\S* => (/.*) \(", listed)]

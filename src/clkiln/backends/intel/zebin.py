@@ -15,7 +15,7 @@ _PLACEHOLDER_KERNEL = "Intel_Symbol_Table_Void_Program"
 
 
 def parse_info(text: bytes) -> dict[str, Any]:
-    """Every scalar stays a string, since YAML would read a kernel named `on` as true."""
+    """Parses `.ze_info`. Scalars stay strings, or a kernel named `on` would be read as true."""
     import yaml
 
     try:
@@ -40,7 +40,7 @@ def kernel_info(binary: elf.Binary) -> dict[str, dict[str, Any]]:
 
 
 def code_size(section: elf.ZebinSection) -> int:
-    """Without the zeros that follow the code, for the instruction prefetcher to read."""
+    """The section's size, less the zeros that pad it for the instruction prefetcher."""
     end = max((symbol.offset + symbol.size for symbol in section.symbols), default=0)
     return len(section.data) if any(section.data[end:]) else end
 

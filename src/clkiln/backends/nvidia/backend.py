@@ -35,14 +35,14 @@ _ASSEMBLY = re.compile(rb"\b(asm|__asm|__asm__)\b|(?<![\w)\]])\.func\b")
 _VOLTA = 70
 
 
-class _Common(Backend):
+class _NvidiaBase(Backend):
     assembly_stage = PTX
     input_stages = (IR, PTX)
     options = ptxas.OPTIONS
     components = (COMPONENTS[f"llvm{PROFILE.llvm}"],)
 
     def configure(self, target: Target, options: Options) -> Target:
-        """The driver gives the language's version where others give the device's."""
+        """Follows the driver, whose __OPENCL_VERSION__ is the language's, not the device's."""
         version = clang.language_version(PROFILE, options)
         macros = (*PROFILE.macros, f"__OPENCL_VERSION__={version}", f"__NV_CL_C_VERSION={version}")
         strict = "-cl-strict-aliasing" in options.switches
@@ -71,7 +71,7 @@ class _Common(Backend):
         return f"{super().identity()} {ptxas.identity()}"
 
 
-class PtxBackend(_Common):
+class PtxBackend(_NvidiaBase):
     name = targets.PTX_BACKEND
     image_stage = PTX
     steps = PTX_STEPS
@@ -103,7 +103,7 @@ class PtxBackend(_Common):
         )
 
 
-class NvidiaBackend(_Common):
+class NvidiaBackend(_NvidiaBase):
     name = targets.MACHINE_BACKEND
     vendor = "NVIDIA"
     image_stage = CUBIN
@@ -123,9 +123,10 @@ class NvidiaBackend(_Common):
         return f"sm_{major}{minor}" if major else None
 
     def parent(self, target: Target, stage: str, data: bytes) -> Target:
-        """Old PTX gives the same machine code as new, except that Volta changed how threads run.
+        """The oldest PTX on the target's side of Volta, which changed how threads run.
 
-        Assembly may use anything that the GPU has, so it gets PTX of the GPU's own generation.
+        Old PTX gives the same machine code as new. Assembly may use anything that the GPU has,
+        so it gets PTX of the GPU's own generation.
         """
         capability = generation(target).capability
         if stage == SOURCE and not _ASSEMBLY.search(data):

@@ -49,7 +49,7 @@ def compute_unit(row: Generation, registers: int, shared: int, threads: int) -> 
 
 
 def measure(work: Work, image: bytes) -> dict[str, Measured]:
-    """A cubin does not tell spills from private arrays, so those come from ptxas's report."""
+    """Each kernel's figures. Spills come from ptxas's report, since a cubin omits them."""
     row = generation(work.target)
     sections: dict[str, Any] = {s.name: s for s in ELFFile(io.BytesIO(image)).iter_sections()}
     names = [symbol.name for symbol in sections[".symtab"].iter_symbols()]
@@ -92,7 +92,7 @@ def measure(work: Work, image: bytes) -> dict[str, Measured]:
 
 
 def _attributes(section: bytes) -> Iterator[tuple[int, bytes]]:
-    """Those that carry data. Each record has a format, a code, and a value or the data's size."""
+    """The attributes that carry data. A record is a format, a code, and a value or a size."""
     at = 0
     while at < len(section):
         form, attribute, value = struct.unpack_from("<BBH", section, at)
@@ -103,7 +103,7 @@ def _attributes(section: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def _spills(log: str) -> dict[str, dict[str, int]]:
-    """By kernel, with the functions that ptxas compiled for it."""
+    """Each kernel's spilled bytes, with those of the functions that ptxas compiled for it."""
     found = {}
     for part in log.split("Compiling entry function '")[1:]:
         counts = [(int(stores), int(loads)) for stores, loads in _SPILLS.findall(part)]

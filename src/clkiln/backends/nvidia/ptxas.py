@@ -72,7 +72,7 @@ def driver_options(options: Options) -> str:
 
 
 def _architecture(work: Work, text: bytes) -> str:
-    """PTX for `sm_90a` or `sm_100f` uses instructions that later generations lack."""
+    """The value of -arch, with the suffix that PTX for `sm_90a` or `sm_100f` needs."""
     return work.target.name + ptx.variant_of(text)
 
 
@@ -102,7 +102,7 @@ def kernel_names(cubin: bytes) -> set[str]:
 
 
 def check(work: Work, text: bytes, name: str = _INPUT) -> None:
-    """For a `compute_` target ptxas reads and checks the text, and generates nothing."""
+    """Has ptxas check the text. For a `compute_` target it generates nothing."""
     _run(work, text, ["-arch", _architecture(work, text).replace("sm_", "compute_")], name)
 
 
@@ -120,7 +120,7 @@ def _run(work: Work, text: bytes, flags: Sequence[str], name: str = _INPUT) -> s
 
 
 def _in_source(work: Work, found: Diagnostic) -> Diagnostic:
-    """A fault in PTX that came from OpenCL C is most likely in an `asm` statement."""
+    """Moves an error in generated PTX to the `asm` statement that most likely caused it."""
     statement = found.detail.partition(_EXCERPT)[2]
     if found.line or not statement or not frontend.may_have_assembly(work):
         return found

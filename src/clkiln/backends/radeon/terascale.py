@@ -53,7 +53,7 @@ def _library(chip: str) -> Path:
 
 
 def _inline_everything(bitcode: bytes) -> bytes:
-    """These chips cannot call a function."""
+    """Inlines every function, since these chips cannot call one."""
     module = Module.parse(bitcode)
     for function in module.functions:
         function.remove_attribute("optnone")

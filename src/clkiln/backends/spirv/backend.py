@@ -84,7 +84,7 @@ class SpirvBackend(FromSpirv):
 
 
 def _check_as_asked(work: Work, summary: module.Summary) -> None:
-    """No option can change these in a file that was handed in."""
+    """Refuses a user's module that is not of the version or address size asked for."""
     newest = work.options.value(SPIRV_VERSION.name)
     if newest and summary.version > newest:
         message = (

@@ -52,7 +52,7 @@ def uses_of(extensions: Collection[str]) -> str:
 
 
 def device_needs(work: Work, spirv: bytes) -> list[Condition]:
-    """These hold for whatever is made from the module, too."""
+    """The conditions for loading a module, or any image that is made from it."""
     summary = module.summarise(spirv)
     needs = [queries.number_is(queries.DEVICE_ADDRESS_BITS, summary.address_bits)]
     needs += map(queries.has_extension, extensions_used(summary))

@@ -15,8 +15,10 @@ def command(names: tuple[str, ...], offline_devices: bool, as_json: bool) -> Non
     from clkiln.backends.registry import CATALOGUE
     from clkiln.compiler.options import Options
 
-    names = names or ("device:all",) * offline_devices
-    options = Options(backend=(("--offline-devices", ""),) * offline_devices)
+    options = Options()
+    if offline_devices:
+        names = names or ("device:all",)
+        options = Options(backend=(("--offline-devices", ""),))
     chosen = [choice.target for choice in CATALOGUE.choose(names, options)]
     targets = chosen if names else CATALOGUE.targets()
     if as_json:
@@ -26,5 +28,6 @@ def command(names: tuple[str, ...], offline_devices: bool, as_json: bool) -> Non
     rows = [(t.name, ",".join(t.groups), t.description, ", ".join(t.products)) for t in targets]
     print_table(("target", "groups", "description", "products"), rows)
     if not names:
-        click.echo("\ncpu stands for this machine's level. The default is amd,nvidia,spirv.")
+        default = ",".join(CATALOGUE.default_targets)
+        click.echo(f"\ncpu stands for this machine's level. The default is {default}.")
         click.echo("device:N is an installed driver's device; `targets device:all` lists them.")
