@@ -1,4 +1,4 @@
-"""Opens the files that a user names: bundles as they are, and anything else by compiling it.
+"""Tells bundles from source, and opens either as a bundle.
 
 The compiler is imported only when it is needed, so that a bundle opens quickly.
 """
@@ -7,22 +7,19 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clkiln.backends.matching import matching_targets
 from clkiln.bundle.layout import MAGIC
-from clkiln.bundle.reader import Bundle, StoredImage
+from clkiln.bundle.reader import Bundle
 
 if TYPE_CHECKING:
-    from clkiln.api import Request
-    from clkiln.compiler.outcome import Compilation
     from clkiln.compiler.settings import Settings
 
 
 def is_bundle(name: str) -> bool:
-    """Goes by the suffix or the first bytes. The compiler reports a file that cannot be read."""
+    """Goes by the suffix or the first bytes. An unreadable file is left to the compiler."""
     path = Path(name)
     with suppress(OSError):
         if path.suffix != ".clbin" and path.is_file():
@@ -68,28 +65,3 @@ class Input:
         for diagnostic in report.compilation.diagnostics:
             print(diagnostic, file=sys.stderr)
         return stack.enter_context(Bundle.open(output))
-
-
-def open_images(
-    stack: ExitStack, request: "Request", settings: "Settings"
-) -> tuple["Compilation | None", "Settings", list[StoredImage]]:
-    """Compiles the request's sources or project, and opens its bundles, for its targets.
-
-    Returns the compilation, the settings with a project's folder, and the bundles' images.
-    """
-    from clkiln import api
-    from clkiln.compiler.catalogue import split_names
-
-    bundles = [name for name in request.files if is_bundle(name)]
-    sources = tuple(name for name in request.files if name not in bundles)
-    compilation, images, names = None, [], split_names(request.targets)
-    if sources or not bundles:
-        build = api.resolve(replace(request, files=sources), settings)
-        settings = build.settings
-        compilation = stack.enter_context(api.compile_programs(build.programs, settings))
-    for name in bundles:
-        bundle = stack.enter_context(Bundle.open(name, max_image_size=settings.limits.image_size))
-        held = [stored for program in bundle.programs for stored in program.images]
-        wanted = matching_targets((stored.image.target for stored in held), names, name)
-        images += [stored for stored in held if not names or stored.image.target in wanted]
-    return compilation, settings, images

@@ -24,7 +24,7 @@ def test_each_key_is_new_private_and_never_shown(tmp_path):
 def test_a_signing_pair(tmp_path):
     keygen("--sign", tmp_path / "sign.key")
     secret = keys.read_signing_key(tmp_path / "sign.key")
-    assert keys.read_public_key(tmp_path / "sign.key.pub") == keys.public_key(secret)
+    assert keys.as_key(tmp_path / "sign.key.pub", keys.PUBLIC) == keys.public_key(secret)
     assert stat.S_IMODE((tmp_path / "sign.key").stat().st_mode) == 0o600
 
 

@@ -1,4 +1,4 @@
-"""Gives a listing the source lines of its twin, which was compiled with line tables.
+"""Copies source lines to a listing from its twin: the same program built with line tables.
 
 Line tables can change the code a little, so the twin itself is never shown or measured.
 """

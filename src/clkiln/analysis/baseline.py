@@ -38,7 +38,7 @@ def _is_row(row: Any) -> bool:
 
 
 def changes(old: Sequence[Row], new: Sequence[Row]) -> list[Row]:
-    """One for each kernel and target that was added, removed or changed."""
+    """One record for each kernel and target that was added, removed or changed."""
     old_programs, new_programs = ({row["program"] for row in rows} for rows in (old, new))
     if len(old_programs) == len(new_programs) == 1:  # old.cl against new.cl
         old = [row | {"program": new[0]["program"]} for row in old]

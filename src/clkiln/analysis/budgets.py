@@ -7,30 +7,28 @@ from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler.diagnostics import Diagnostic
 
 
-def judge(rows: Sequence[Row], budgets: Mapping[str, tuple[str, float]]) -> list[Diagnostic]:
-    """`budgets` has the option's name and the limit for each figure. Occupancy's is a minimum.
+def judge(rows: Sequence[Row], limits: Mapping[str, float]) -> list[Diagnostic]:
+    """Checks each figure against its limit, which is a minimum for occupancy and else a maximum.
 
     An unknown figure fails. Only IL, whose figures a driver settles later, gets a warning instead,
     and only when some machine code of the same kernel was checked.
     """
     found = []
-    for figure, (option, limit) in budgets.items():
+    for figure, limit in limits.items():
+        is_minimum, words = figure == "occupancy", figure.replace("_", " ")
+        option = f"--{'min' if is_minimum else 'max'}-{figure.replace('_', '-')}"
         checked = {_kernel(row) for row in rows if row[figure] is not None}
-        words, skipped = figure.replace("_", " "), dict[str, None]()
+        skipped: dict[str, None] = {}
         for row in rows:
-            what, value = f"{_kernel(row)} on {row['target']}", row[figure]
+            what, value = f"{_kernel(row)} on {row['target']}: {words}", row[figure]
             if value is None and not row["machine_code"] and _kernel(row) in checked:
                 skipped[row["target"]] = None
             elif value is None:
-                message = (
-                    f"{what}: {words} unknown, so {option} cannot be checked{_hint(row, figure)}"
-                )
+                message = f"{what} unknown, so {option} cannot be checked{_hint(row, figure)}"
                 found.append(Diagnostic("error", message))
-            elif value < limit if figure == "occupancy" else value > limit:
+            elif value < limit if is_minimum else value > limit:
                 shown, allowed = figure_text(figure, value), figure_text(figure, limit)
-                found.append(
-                    Diagnostic("error", f"{what}: {words} {shown}, and {option} is {allowed}")
-                )
+                found.append(Diagnostic("error", f"{what} {shown}, and {option} is {allowed}"))
         if skipped:
             message = f"{option} is not checked for {', '.join(skipped)}: a driver compiles that"
             found.append(Diagnostic("warning", message))

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from clkiln.analysis.report import FIGURES, Row, figure_text, program_label
+from clkiln.analysis.subject import Subject
 from clkiln.compiler.listing.flow import Block, Graph, graph_of
 from clkiln.compiler.listing.lines import CATEGORIES, Line, Listing, Place
 from clkiln.compiler.settings import Settings
@@ -57,7 +58,9 @@ def as_csv(rows: Sequence[Row]) -> str:
     ]
     output = io.StringIO()
     writer = csv.writer(output)
-    writer.writerows([flat[0].keys(), *(map(_cell, row.values()) for row in flat)] if flat else [])
+    if flat:
+        writer.writerow(flat[0])
+    writer.writerows(map(_cell, row.values()) for row in flat)
     return output.getvalue()
 
 
@@ -119,27 +122,36 @@ def _tidy(line: Line) -> str:
     return " ".join(line.text.split())
 
 
-def as_json(listing: Listing, kernel: str) -> Row:
+def as_json(subject: Subject, listing: Listing, kernel: str) -> Row:
     graph = graph_of(listing, kernel)
-    blocks = [
-        {name: getattr(block, name) for name in ("function", "name", "successors", "calls")}
-        | {
-            "instructions": [
-                {
-                    "text": _tidy(line),
-                    "category": line.category,
-                    "source": line.source and asdict(line.source),
-                    "live": line.live,
-                    "live_scalar": line.live_scalar,
-                }
-                for line in listing.lines[block.first : block.last + 1]
-                if line.opcode
-            ]
+    return {
+        "program": subject.program,
+        "variant": subject.variant,
+        "target": subject.target,
+        "kernel": kernel,
+        "stage": listing.stage,
+        "blocks": [_block_json(listing, block) for block in graph.blocks],
+        "loops": [asdict(loop) for loop in graph.loops],
+    }
+
+
+def _block_json(listing: Listing, block: Block) -> Row:
+    instructions = [
+        {
+            "text": _tidy(line),
+            "category": line.category,
+            "source": line.source and asdict(line.source),
+            "live": line.live,
+            "live_scalar": line.live_scalar,
         }
-        for block in graph.blocks
+        for line in instructions_of(listing, block)
     ]
-    loops = [asdict(loop) for loop in graph.loops]
-    return {"kernel": kernel, "stage": listing.stage, "blocks": blocks, "loops": loops}
+    fields = {name: getattr(block, name) for name in ("function", "name", "successors", "calls")}
+    return {**fields, "instructions": instructions}
+
+
+def instructions_of(listing: Listing, block: Block) -> list[Line]:
+    return [line for line in listing.lines[block.first : block.last + 1] if line.opcode]
 
 
 def dot(listing: Listing, kernel: str, title: str = "") -> str:
@@ -181,7 +193,7 @@ def _clusters(graph: Graph) -> Iterator[str]:
 
 
 def _label(listing: Listing, block: Block) -> str:
-    body = [line for line in listing.lines[block.first : block.last + 1] if line.opcode]
+    body = instructions_of(listing, block)
     rows, place = [f"{block.name}:"], None
     for line in body[:_BLOCK_LINES]:
         if line.source and line.source != place:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from clkiln.analysis.subject import Subject
+from clkiln.text import with_variant
 
 FORMAT = 1
 Row = dict[str, Any]
@@ -30,7 +31,7 @@ def rows_of(
     local_memory: int = 0,
     wanted: Callable[[str], bool] = lambda kernel: True,
 ) -> list[Row]:
-    """`local_memory` is what the host adds through `local` pointer arguments."""
+    """One row for each kernel. `local_memory` is what `local` pointer arguments add."""
     resources = {name: own for name, own in subject.resources.items() if wanted(name)}
     listed = mix and resources and subject.has_listing()
     listing = subject.listing(lines=False) if listed else None
@@ -44,10 +45,9 @@ def rows_of(
         if listing and kernel not in listing.functions and own.code_size is None:
             continue  # a bundle's kernel table also has those that only other targets define
         counts = listing.mix(kernel) if listing and kernel in listing.functions else None
-        found = subject.occupancy(
-            kernel, work_group_size, local_memory if kernel in takes_local else 0
-        )
-        figures = asdict(own)
+        added = local_memory if kernel in takes_local else 0
+        found, figures = subject.occupancy(kernel, work_group_size, added), asdict(own)
+        details = figures.pop("details")
         rows.append(
             {
                 "program": subject.program,
@@ -56,14 +56,14 @@ def rows_of(
                 "target": subject.target,
                 "kind": subject.kind,
                 "machine_code": subject.is_machine_code,
-                **{name: value for name, value in figures.items() if name != "details"},
+                **figures,
                 "instructions": sum(counts.values()) if counts else None,
                 "work_group_size": found and found.work_group_size,
                 "occupancy": found and found.fraction,
                 "resident_groups": found and found.groups,
                 "limited_by": found and list(found.limited_by),
                 "mix": counts,
-                "details": figures["details"],
+                "details": details,
             }
         )
     return rows
@@ -74,7 +74,7 @@ def identity(row: Row) -> tuple[str, ...]:
 
 
 def program_label(row: Row) -> str:
-    return ":".join(filter(None, (row["program"], row["variant"])))
+    return with_variant(row["program"], row["variant"])
 
 
 def figure_text(name: str, value: float | None) -> str:

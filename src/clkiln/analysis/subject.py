@@ -20,13 +20,13 @@ from clkiln.compiler.outcome import Compilation
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.program import ProgramSpec
 from clkiln.compiler.resources import Measured, Occupancy, Resources, occupancy
-from clkiln.compiler.settings import ASSEMBLY, Settings, stages_of
+from clkiln.compiler.settings import ASSEMBLY, Settings
 from clkiln.compiler.spool import Spooled
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work, routes
 
 _BACKENDS = CATALOGUE.backends.values()
-# The stages to ask a build for, so that no figure is unknown for want of them.
+# The stages that a build must keep for every figure to be known.
 EMIT = tuple(stage for backend in _BACKENDS for stage in backend.report_stages)
 LISTINGS = tuple(backend.listing_stage for backend in _BACKENDS if backend.listing_stage)
 DEFAULT_WORK_GROUP_SIZE = 256
@@ -34,6 +34,8 @@ DEFAULT_WORK_GROUP_SIZE = 256
 
 @dataclass
 class Subject:
+    """Measures and disassembles one image, each at its first use."""
+
     program: str
     variant: str
     image: Image
@@ -65,7 +67,15 @@ class Subject:
             return ""
         backend = CATALOGUE.backend(self.known)
         stage = backend.listing_stage or backend.assembly_stage
-        return stage if stage in self._reached(self.known) else ""
+        return stage if stage in self._convertible else ""
+
+    @functools.cached_property
+    def _convertible(self) -> list[str]:
+        """The stages that the image converts to."""
+        if not self.known:
+            return []
+        backend = CATALOGUE.backend(self.known)
+        return list(routes(backend.steps, [backend.image_stage]))
 
     def __str__(self) -> str:
         return f"the {self.target} image of {self.program}"
@@ -97,7 +107,7 @@ class Subject:
     def occupancy(
         self, kernel: str, size: int | None = None, local_memory: int = 0
     ) -> Occupancy | None:
-        """A kernel that requires a work-group size can have no other, so `size` yields to it."""
+        """`size` is ignored for a kernel that requires a work-group size."""
         if kernel not in self._measured:
             raise AnalysisError(f"{self} has no kernel {kernel!r}")
         unit = self._measured[kernel].unit
@@ -106,12 +116,12 @@ class Subject:
         default = min(DEFAULT_WORK_GROUP_SIZE, unit.max_work_group_size)
         return occupancy(unit, self.required_size(kernel) or size or default, local_memory)
 
-    def occupancy_curve(self, kernel: str, local_memory: int = 0) -> list[Occupancy]:
-        usual, unit = self.occupancy(kernel, None, local_memory), self._measured[kernel].unit
+    def occupancy_curve(self, kernel: str) -> list[Occupancy]:
+        usual, unit = self.occupancy(kernel), self._measured[kernel].unit
         if not (usual and unit) or self.required_size(kernel):
             return [usual] if usual else []
         sizes = range(unit.wave_size, unit.max_work_group_size + 1, unit.wave_size)
-        points = [occupancy(unit, size, local_memory) for size in sizes]
+        points = [occupancy(unit, size, 0) for size in sizes]
         return [point for point in points if point.groups]
 
     def stage(self, name: str = "") -> bytes:
@@ -119,8 +129,10 @@ class Subject:
         name = self._stage_name(name)
         if name in self.outputs:
             return self.outputs[name].read()
-        if not self.known or name not in self._reached(self.known):
-            raise self._no_stage(name)
+        if not self.known or name not in self._convertible:
+            if not self.machine_stage:
+                raise AnalysisError(f"{self} is of the kind {self.kind!r}, which has no listing")
+            raise AnalysisError(f"{self} has no stage {name!r}; it reads as {self.machine_stage}")
         if name not in self._converted:
             with self._work(self.known, self.read()) as work:
                 self._converted[name] = work.stage(name)
@@ -129,9 +141,8 @@ class Subject:
     def has_listing(self, stage: str = "") -> bool:
         """Whether the stage is at hand, in a language whose instructions we can read."""
         stage = self._stage_name(stage)
-        at_hand = self.known and stage in (*self.outputs, *self._reached(self.known))
         dialect = self._dialect(stage)
-        return bool(at_hand and dialect and dialect.read)
+        return bool(dialect and dialect.read and self._has_stage(stage))
 
     def listing(self, stage: str = "", lines: bool = True, live: bool = False) -> Listing:
         stage = self._stage_name(stage)
@@ -146,23 +157,23 @@ class Subject:
                 dialect.annotate_live(work, listing)
         return listing
 
+    def kernels_in(self, listing: Listing) -> list[str]:
+        return [kernel.name for kernel in self.kernels if kernel.name in listing.functions]
+
+    def _has_stage(self, name: str) -> bool:
+        return name in self.outputs or name in self._convertible
+
     def _stage_name(self, name: str) -> str:
         if name == ASSEMBLY and self.known:
-            (name,) = stages_of(CATALOGUE, self.known, [name])
-            return (
-                name if name in (*self.outputs, *self._reached(self.known)) else self.machine_stage
-            )
+            assembly = CATALOGUE.backend(self.known).assembly_stage
+            return assembly if self._has_stage(assembly) else self.machine_stage
         return name or self.machine_stage
 
     def _dialect(self, stage: str) -> Dialect | None:
         return CATALOGUE.backend(self.known).dialects().get(stage) if self.known else None
 
-    def _no_stage(self, name: str) -> AnalysisError:
-        if not self.machine_stage:
-            return AnalysisError(f"{self} is of the kind {self.kind!r}, which has no listing")
-        return AnalysisError(f"{self} has no stage {name!r}; it reads as {self.machine_stage}")
-
     def _locate(self, listing: Listing) -> None:
+        """Takes source lines from a second build, which has line tables."""
         if self.recipe is None:
             return
         # With keep_going, a failure does not cancel the supervisor that the caller shares.
@@ -180,11 +191,6 @@ class Subject:
             for twin in subjects_of(built, settings):
                 borrow_places(listing, twin.listing(listing.stage, lines=False))
 
-    @staticmethod
-    def _reached(target: Target) -> list[str]:
-        backend = CATALOGUE.backend(target)
-        return list(routes(backend.steps, [backend.image_stage]))
-
     def _work(self, target: Target, image: bytes) -> contextlib.AbstractContextManager[Work]:
         backend, limits = CATALOGUE.backend(target), self.settings.limits
         inputs = {s: self.outputs[s].read() for s in backend.report_stages if s in self.outputs}
@@ -194,7 +200,7 @@ class Subject:
 
 
 def subjects_of(compilation: Compilation, settings: Settings) -> list[Subject]:
-    """For the requested targets. They can be used while the compilation is open."""
+    """One for each program and requested target, to use while the compilation is open."""
     return [
         Subject(
             compiled.planned.program.name,
@@ -234,11 +240,12 @@ def _with_line_tables(planned: Planned, target: Target) -> ProgramSpec | None:
 def subject_of(stored: StoredImage, settings: Settings, key: str | bytes | None = None) -> Subject:
     program, image = stored.program, stored.image
     read = functools.partial(program.bundle.read, stored, key)
-    known = _targets_by_name().get(image.target)
+    known = known_targets().get(image.target)
     return Subject(program.name, program.variant, image, program.kernels, read, settings, known)
 
 
 @functools.cache
-def _targets_by_name() -> dict[str, Target]:
+def known_targets() -> dict[str, Target]:
+    """By name, all targets but those that an installed driver compiles."""
     backends = [backend for backend in _BACKENDS if not backend.machine_bound]
     return {target.name: target for backend in backends for target in backend.targets()}

@@ -25,6 +25,13 @@ def merge(
                 writer.copy_image(number, stored)
 
 
+def lack_common_signer(bundles: Sequence[Bundle]) -> bool:
+    """Whether some programs are signed, but no one key has signed them all."""
+    programs = [program for bundle in bundles for program in bundle.programs]
+    signers = [{signature.public_key for signature in each.signatures} for each in programs]
+    return any(signers) and not set.intersection(*signers)
+
+
 def cut(bundle: Bundle, keep: Callable[[StoredImage], bool]) -> bytes:
     """A bundle of only some images, without the programs that are left with none."""
     output = BytesIO()

@@ -22,7 +22,7 @@ def digest(data: bytes) -> bytes:
 def record_hash(
     name: str, variant: str, description: bytes, key_id: bytes, flags: int, size: int
 ) -> bytes:
-    """Stands for all that an image's record says, wherever in whichever bundle it lies."""
+    """Hashes an image's record without its offsets, so that it holds in any bundle."""
     return digest(strings(name, variant, description, key_id, pack("<II", flags, size)))
 
 

@@ -96,7 +96,7 @@ class Program:
 
     @cached_property
     def signatures(self) -> tuple[protection.Signature, ...]:
-        """As stored: `Bundle.read` with a public key is what checks them."""
+        """Unchecked. `Bundle.read` checks them when it is given a public key."""
         data = self.bundle.blob(Extent(*self._record[7:10]), f"the signature of {self}")
         items = records.Cursor(data).string_list() if data else []
         return tuple(map(protection.Signature.unpack, items))

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from io import BytesIO
-from types import TracebackType
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from zlib import crc32
 
 from . import keys, layout, protection, records
@@ -59,27 +58,20 @@ class BundleWriter:
         self._names: set[tuple[str, str]] = set()
         self._blobs: dict[bytes, Extent] = {}
         self._position = 0
+        self._files = ExitStack()
 
     def __enter__(self) -> Self:
-        path = self._path
-        self._output = nullcontext(path) if isinstance(path, BytesIO) else replacing(path)
-        self._file = self._output.__enter__()
+        path, stack = self._path, self._files
+        self._file = path if isinstance(path, BytesIO) else stack.enter_context(replacing(path))
         self._write(layout.HEADER.pack(layout.MAGIC, layout.FORMAT))  # buffered, so cannot fail
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, error: Any, traceback: Any) -> None:
         if kind is None:
-            try:
+            with self._files:
                 self._write_index()
-            except BaseException as late:
-                self._output.__exit__(type(late), late, late.__traceback__)
-                raise
-        self._output.__exit__(kind, error, traceback)
+        else:
+            self._files.__exit__(kind, error, traceback)
 
     def add_program(
         self, name: str, kernels: Sequence[Kernel], variant: str = "", *, seal_names: bool = False

@@ -1,22 +1,27 @@
 """The options and the progress bar of every command that compiles."""
 
 import contextlib
+import dataclasses
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from clkiln.cli.options import SIZE
 from clkiln.compiler.option_table import OPTIONS, TAKE_NEXT_WORD, Option, is_compiler_option
 
 if TYPE_CHECKING:
+    from clkiln.api import Request
     from clkiln.compiler.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
+OnProgress = Callable[[int, int, str], None]
 
-_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+_SECONDS = click.FloatRange(0, 1e6, min_open=True)
 _USAGES = [option.usage for option in OPTIONS if option.usage and not option.help]
 _COMPILER_HELP = f"""\b
 Compiler options, as clBuildProgram and clang spell them:
@@ -46,9 +51,11 @@ class CompilingCommand(click.Command):
             if word == "--":
                 rest += [word, *words]
             elif word in valued:
-                rest += [word, *_next_word(words)]
+                rest += [word, *islice(words, 1)]
+            elif word in TAKE_NEXT_WORD:
+                options += [word, *islice(words, 1)]
             elif is_compiler_option(word):
-                options += [word, *(_next_word(words) if word in TAKE_NEXT_WORD else ())]
+                options.append(word)
             elif re.match("-[^-].", word) and not _is_own(word, own, valued):
                 raise click.NoSuchOption(word, ctx=ctx)
             else:
@@ -65,11 +72,6 @@ def _is_own(word: str, own: set[str], valued: set[str]) -> bool:
     return word[:2] in own and _is_own(f"-{word[2:]}", own, valued)
 
 
-def _next_word(words: Iterator[str]) -> list[str]:
-    word = next(words, None)
-    return [] if word is None else [word]
-
-
 def _backend_option(option: Option) -> Callable[[F], F]:
     """A long option that joins the compiler options, for the back end that declares it."""
     name, metavar = option.name, option.usage
@@ -83,33 +85,9 @@ def _backend_option(option: Option) -> Callable[[F], F]:
     return click.option(name, help=option.help, expose_value=False, callback=forward, **shape)
 
 
-class _Size(click.ParamType):  # type: ignore[type-arg]
-    name = "size"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        size = re.fullmatch(r"([1-9]\d{0,11}) ?([KMG]?)(I?B)?", str(value).upper())
-        if not size:
-            self.fail(f"{value!r} is not a size such as 512K, 64M or 4G", param, ctx)
-        return int(size[1]) * _UNITS[size[2]]
-
-
-SIZE = _Size()
-_SECONDS = click.FloatRange(0, 1e6, min_open=True)
-target_option = click.option(
-    "-t", "--target", "--targets", "targets", multiple=True, metavar="TARGET,...",
-    help="See `clkiln targets`.",
-)  # fmt: skip
-
-
 def _go_offline(ctx: click.Context, _: click.Parameter, value: bool) -> None:
     if value:  # process-wide, since any step may be the first to need a tool
         os.environ["CLKILN_OFFLINE"] = "1"
-
-
-_offline_option = click.option(
-    "--offline", is_flag=True, expose_value=False, callback=_go_offline,
-    help="Fail rather than download a tool.",
-)  # fmt: skip
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -127,33 +105,43 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 compile_options = together(
     click.option("-j", "--jobs", type=click.IntRange(1), help="Jobs at once. [one per core]"),
     click.option("--no-cache", is_flag=True, help="Neither read nor fill the job cache."),
-    _offline_option,
+    click.option(
+        "--offline", is_flag=True, expose_value=False, callback=_go_offline,
+        help="Fail rather than download a tool.",
+    ),
     *(_backend_option(option) for option in OPTIONS if option.help),
     click.option("--max-source-size", type=SIZE, help="Source with its includes. [32M]"),
     click.option("--max-include-time", type=_SECONDS, metavar="SECONDS", help="[30]"),
     click.option("--max-job-time", type=_SECONDS, metavar="SECONDS", help="[600]"),
     click.option("--max-job-memory", type=SIZE, help="[4G]"),
     click.option("--max-image-size", type=SIZE, help="[64M]"),
-)
+)  # fmt: skip
 
 
-def settings_from(given: dict[str, Any]) -> "Settings":
-    """Takes the options of `compile_options` out of a command's arguments."""
-    import dataclasses
+def request_from(given: dict[str, Any]) -> "Request":
+    """Reads those of a command's arguments that a `Request` has a field for."""
+    from clkiln.api import Request
 
+    names = [field.name for field in dataclasses.fields(Request)]
+    return Request(**{name: given[name] for name in names if name in given})
+
+
+def settings_from(given: dict[str, Any], **more: Any) -> "Settings":
+    """Reads the options of `compile_options` from a command's arguments. `more` sets fields."""
     from clkiln.compiler.limits import Limits
     from clkiln.compiler.settings import Settings
 
-    limits = {limit.name: given.pop(f"max_{limit.name}") for limit in dataclasses.fields(Limits)}
+    limits = {limit.name: given[f"max_{limit.name}"] for limit in dataclasses.fields(Limits)}
     return Settings(
-        jobs=given.pop("jobs"),
-        cache=not given.pop("no_cache"),
+        jobs=given["jobs"],
+        cache=not given["no_cache"],
         limits=Limits(**{name: value for name, value in limits.items() if value is not None}),
+        **more,
     )
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[int, int, str], None]]:
+def progress_bar() -> Iterator[OnProgress]:
     """Yields a `Settings.on_progress` that draws on a terminal, and does nothing elsewhere."""
     if not sys.stderr.isatty():
         yield lambda done, total, name: None

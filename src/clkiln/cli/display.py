@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+from clkiln.text import printable
 
 
 def print_json(value: object) -> None:
@@ -13,15 +13,6 @@ def print_json(value: object) -> None:
 
     json.dump(value, sys.stdout, indent=2)
     print()
-
-
-def printable(text: str) -> str:
-    """Text from a file, made harmless to a terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:

@@ -1,11 +1,13 @@
 """The options of every command that launches a kernel."""
 
 import re
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from clkiln.cli.compiling import CompilingCommand, settings_from, together
+from clkiln.cli.options import key_option, link_option
 
 if TYPE_CHECKING:
     from clkiln.inputs import Input
@@ -45,12 +47,8 @@ launch_options = together(
     click.option("--arg", "arguments", multiple=True, help="One for each parameter, in order."),
     click.option("-p", "--program", help="When several of a bundle's programs have the kernel."),
     click.option("--variant"),
-    click.option(
-        "--key", metavar="KEYFILE", help="Opens an encrypted bundle. Also takes env:NAME."
-    ),
-    click.option(
-        "--link", "links", multiple=True, metavar="[TARGET=]FILE", help="Link its functions."
-    ),
+    key_option,
+    link_option,
 )
 _LAUNCH = ("global_size", "group_size", "offset", "arguments")
 _INPUT = ("options", "links", "program", "variant", "key")
@@ -64,8 +62,9 @@ def launch_from(given: dict[str, Any]) -> tuple["Input", "Invocation"]:
 
     if given["global_size"] is None:
         raise click.UsageError("say how many work-items to run, as in --global 64")
-    targets, rest = tuple(split_names(given.get("targets", ()))), (given[name] for name in _INPUT)
-    file = Input(given["path"], lambda: settings_from(dict(given)), targets, *rest)
+    targets = tuple(split_names(given.get("targets", ())))
+    opening = {name: given[name] for name in _INPUT}
+    file = Input(given["path"], partial(settings_from, given), targets, **opening)
     return file, Invocation(given["kernel"], *(given[name] for name in _LAUNCH))
 
 

@@ -53,14 +53,11 @@ def run(command: click.Command, name: str) -> None:
         placed = hasattr(error, "diagnostics")
         click.echo(str(error) if placed else f"{name}: error: {error}", err=True)
         # A vendor's tool may report a file that it could not write as any other failure.
-        if placed and "ulimit" not in str(error):
-            _note_file_size_limit(name)
+        limit = host.user_limit("-f")
+        if placed and limit is not None and "ulimit" not in str(error):
+            note = f"files are limited to {limit >> 10} KiB (ulimit -f)"
+            click.echo(f"{name}: note: {note}", err=True)
         sys.exit(getattr(error, "exit_status", 1))
-
-
-def _note_file_size_limit(name: str) -> None:
-    if (limit := host.user_limit("-f")) is not None:
-        click.echo(f"{name}: note: files are limited to {limit >> 10} KiB (ulimit -f)", err=True)
 
 
 def main() -> None:

@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any
 
 import pyopencl as cl
@@ -12,7 +11,6 @@ from clkiln.backends.matching import matching_targets
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.reader import Program
 from clkiln.inputs import Input, is_bundle, is_source
-from clkiln.launch.arguments import Array
 from clkiln.launch.devices import Installed, candidates
 from clkiln.launch.enqueue import run_kernel
 from clkiln.launch.errors import NoFittingDevice
@@ -22,18 +20,14 @@ from clkiln.runtime.choice import verdicts
 from clkiln.runtime.loader import LoadSettings, load_program
 
 
-@dataclass(frozen=True)
-class Run:
-    path: str
-    device: str
-    target: str
-    outputs: dict[str, Array]
-    seconds: float | None  # the median of the timed launches
-
-
 def run(
-    files: Sequence[Input], invocation: Invocation, device: str | None, repeats: int = 0
-) -> list[Run]:
+    files: Sequence[Input],
+    invocation: Invocation,
+    device: str | None,
+    repeats: int,
+    tolerance: float,
+) -> dict[str, Any]:
+    """Returns what `run --json` prints, with the outputs as arrays. A second file is compared."""
     devices = candidates(device)
     with ExitStack() as stack:
         # Code that is already tied to a target decides on the device; source then follows.
@@ -61,30 +55,18 @@ def run(
             [run_kernel(context, one.program, launch, read=False)[1] for one in loaded]
             for _ in range(repeats)
         ]
-        return [
-            Run(
-                file.path,
-                chosen.title,
-                loaded[index].choices[0].taken.image.target,
-                outputs[index],
-                statistics.median(times[index] for times in rounds) if rounds else None,
-            )
-            for index, file in enumerate(files)
-        ]
-
-
-def report(runs: Sequence[Run], tolerance: float) -> dict[str, Any]:
-    """The layout of `run --json`, with the outputs still as arrays."""
-    ours, theirs = runs[0], runs[-1]
-    found = {name: getattr(ours, name) for name in ("device", "target", "outputs", "seconds")}
-    if len(runs) > 1:
-        found["compared"] = {
-            "target": theirs.target,
-            "seconds": theirs.seconds,
-            "speedup": theirs.seconds / ours.seconds if ours.seconds and theirs.seconds else None,
-            "differences": differences(ours.outputs, theirs.outputs, tolerance),
+    targets = [one.choices[0].taken.image.target for one in loaded]
+    seconds = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    ours, theirs = (seconds[0], seconds[-1]) if seconds else (None, None)
+    report = {"device": chosen.title, "target": targets[0], "outputs": outputs[0], "seconds": ours}
+    if len(files) > 1:
+        report["compared"] = {
+            "target": targets[1],
+            "seconds": theirs,
+            "speedup": theirs / ours if ours and theirs else None,
+            "differences": differences(outputs[0], outputs[1], tolerance),
         }
-    return found
+    return report
 
 
 def _best_target(device: Installed) -> tuple[str, ...]:

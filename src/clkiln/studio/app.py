@@ -31,9 +31,9 @@ def create_app(launch: StudioLaunch) -> Guard:
     def start() -> dict[str, Any]:
         return {
             "version": __version__,
-            "targets": [targets.described(target) for target in targets.offered().values()],
+            "targets": targets.describe_targets(),
             "sizeLimit": launch.settings.limits.source_size,
-            "launch": _first_work(launch, launch_id),
+            "launch": _initial_files(launch, launch_id),
         }
 
     @app.post("/api/analyse")
@@ -62,8 +62,8 @@ def create_app(launch: StudioLaunch) -> Guard:
     return Guard(app, max(_LARGEST_REQUEST, 2 * launch.settings.limits.source_size))
 
 
-def _first_work(launch: StudioLaunch, launch_id: bytes) -> dict[str, Any]:
-    """Read at each load of the page, so that a reload takes up what another editor has saved."""
+def _initial_files(launch: StudioLaunch, launch_id: bytes) -> dict[str, Any]:
+    """Reads the files at each load of the page, so that a reload shows what an editor saved."""
     files = launch.read_files()
     return {
         "name": _digest(*(os.fsencode(path) for path in launch.files.values())),

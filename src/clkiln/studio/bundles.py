@@ -17,6 +17,7 @@ from clkiln.studio.launch import StudioLaunch
 from clkiln.studio.stream import RequestSession
 from clkiln.studio.targets import abbreviate, is_il
 from clkiln.studio.workspace import Strict, StudioProject, open_workspace
+from clkiln.text import with_variant
 
 _ITEMS_SHOWN = 8
 
@@ -57,7 +58,7 @@ def precompile(order: Order, launch: StudioLaunch, session: RequestSession) -> N
             made = {
                 "name": name,
                 "data": base64.b64encode(data).decode(),
-                "command": command_line(request, name),
+                "command": _command_line(request, name),
                 "kernel": bundle.programs[0].kernels[0].name,
                 "contents": _contents(bundle, len(data)),
                 "diagnostics": [asdict(found) for found in report.compilation.diagnostics],
@@ -66,7 +67,7 @@ def precompile(order: Order, launch: StudioLaunch, session: RequestSession) -> N
     session.send({"type": "bundle", "bundle": made})
 
 
-def command_line(request: api.Request, output: str) -> str:
+def _command_line(request: api.Request, output: str) -> str:
     switches = {"--strip": request.strip, "--no-il": request.no_il, "--compress": request.compress}
     words = ["clkiln", "build", *request.files, "-o", output, "-t", ",".join(request.targets)]
     return shlex.join([*words, *request.options, *(name for name, on in switches.items() if on)])
@@ -81,7 +82,7 @@ def inspect(data: bytes, name: str, launch: StudioLaunch, session: RequestSessio
 def _contents(bundle: Bundle, size: int) -> dict[str, Any]:
     programs = [
         {
-            "name": ":".join(filter(None, [program.name, program.variant])),
+            "name": with_variant(program.name, program.variant),
             "signed": bool(program.signatures),
             "kernels": [signature(kernel) for kernel in program.kernels],
             "images": [_image(stored) for stored in program.images],
@@ -92,8 +93,9 @@ def _contents(bundle: Bundle, size: int) -> dict[str, Any]:
 
 
 def _image(stored: StoredImage) -> dict[str, Any]:
-    notes = [f"compressed to {size_text(stored.stored_size)}"] * stored.compressed
-    notes += ["encrypted"] * stored.encrypted
+    notes = [f"compressed to {size_text(stored.stored_size)}"] if stored.compressed else []
+    if stored.encrypted:
+        notes.append("encrypted")
     image = stored.image
     return {"target": image.target, "kind": image.kind, "size": stored.size, "notes": notes}
 

@@ -27,7 +27,7 @@ class StudioLaunch:
     targets: tuple[str, ...] = ()
 
     def read_files(self) -> dict[str, bytes]:
-        """Without any that has gone since the launch: the page has its own copy."""
+        """Skips a file that can no longer be read: the page has its own copy."""
         found = {}
         for name, path in self.files.items():
             with contextlib.suppress(BuildError):
@@ -38,7 +38,7 @@ class StudioLaunch:
 def launch_from(
     files: Sequence[str], options: Sequence[str], targets: Sequence[str], settings: Settings
 ) -> StudioLaunch:
-    if files and not is_source(files[0]):
+    if files and not is_opencl_c(files[0]):
         raise UsageError(f"{files[0]} is not OpenCL C; to inspect a .clbin, drop it on the page")
     for file in files:
         settings.reader.read(file)
@@ -59,8 +59,8 @@ def launch_from(
     )
 
 
-def is_source(name: str) -> bool:
-    """A project file is not: it could name any path as a program."""
+def is_opencl_c(name: str) -> bool:
+    """Goes by the name alone. A project file is refused, since it could name any path."""
     return stage_of(name, CATALOGUE) == SOURCE and not name.endswith((".toml", ".clbin"))
 
 
@@ -73,5 +73,6 @@ def _without_folders(options: Sequence[str]) -> list[str]:
     kept, words = [], iter(options)
     for word in words:
         option = [word, next(words)] if word in TAKE_NEXT_WORD else [word]
-        kept += [] if word.startswith("-I") else option
+        if not word.startswith("-I"):
+            kept += option
     return kept

@@ -25,7 +25,7 @@ _QUIET_SECONDS = 0.25
 
 
 class RequestSession:
-    """One request's work, as its thread sees it."""
+    """Lets a request's thread send events to the page, and lets the server cancel its builds."""
 
     def __init__(self, send: Callable[[Event], object]) -> None:
         self.send = send
@@ -55,14 +55,9 @@ class EventStream(StreamingResponse):
     _open: ClassVar[set["EventStream"]] = set()
 
     def __init__(self, work: Callable[[RequestSession], None]) -> None:
-        loop = asyncio.get_running_loop()
-        self._work = work
+        self._loop, self._work = asyncio.get_running_loop(), work
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._session = RequestSession(
-            lambda event: (
-                loop.is_closed() or loop.call_soon_threadsafe(self._events.put_nowait, event)
-            )
-        )
+        self._session = RequestSession(self._send)
         super().__init__(self._lines(), media_type="application/x-ndjson")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -82,6 +77,10 @@ class EventStream(StreamingResponse):
     def end_all(cls) -> None:
         for stream in cls._open:
             stream._events.put_nowait(None)
+
+    def _send(self, event: Event) -> None:
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._events.put_nowait, event)
 
     def _run(self) -> None:
         try:

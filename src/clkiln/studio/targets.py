@@ -1,9 +1,12 @@
-"""The targets and stages that the page offers."""
+"""The targets and stages that the page offers.
 
-import functools
+Installed drivers are left out, since their compilers cannot be kept from reading files.
+"""
+
 from collections.abc import Sequence
 from typing import Any
 
+from clkiln.analysis.subject import known_targets
 from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.errors import UsageError
@@ -11,16 +14,8 @@ from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 
 
-@functools.cache
-def offered() -> dict[str, Target]:
-    """All but those of an installed driver, whose compiler cannot be kept from reading files."""
-    backends = [backend for backend in CATALOGUE.backends.values() if not backend.machine_bound]
-    backends.sort(key=lambda backend: backend.yields_il)
-    return {target.name: target for backend in backends for target in backend.targets()}
-
-
 def is_il(name: str) -> bool:
-    return CATALOGUE.backend(offered()[name]).yields_il
+    return CATALOGUE.backend(known_targets()[name]).yields_il
 
 
 def editable_stage(target: Target) -> str | None:
@@ -28,7 +23,12 @@ def editable_stage(target: Target) -> str | None:
     return backend.assembly_stage if backend.assembly_stage in backend.input_stages else None
 
 
-def described(target: Target) -> dict[str, Any]:
+def describe_targets() -> list[dict[str, Any]]:
+    """Machine code comes first."""
+    return [_describe(known_targets()[name]) for name in sorted(known_targets(), key=is_il)]
+
+
+def _describe(target: Target) -> dict[str, Any]:
     backend = CATALOGUE.backend(target)
     stages = {name: {"name": name, "label": one.label} for name, one in backend.dialects().items()}
     return {
@@ -51,10 +51,10 @@ def expand(names: Sequence[str]) -> list[str]:
 
 
 def abbreviate(names: Sequence[str]) -> list[str]:
-    """Names a vendor where all its current GPUs are there, so that a build may skip one."""
+    """Puts a vendor's name in place of all its current GPUs, so that a build may skip one."""
     short = {name: name for name in names}
     for vendor in CATALOGUE.backends:
-        members = [name for name, target in offered().items() if vendor in target.groups]
+        members = [name for name, target in known_targets().items() if vendor in target.groups]
         if set(members) <= set(names):
             short |= dict.fromkeys(members, vendor)
     return list(dict.fromkeys(short.values()))

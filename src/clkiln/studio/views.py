@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import Field
 
 from clkiln import api
-from clkiln.analysis.subject import EMIT, Subject, subjects_of
+from clkiln.analysis.render import instructions_of
+from clkiln.analysis.subject import EMIT, Subject, known_targets, subjects_of
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.errors import Error
 from clkiln.compiler.errors import UsageError
@@ -18,7 +19,7 @@ from clkiln.compiler.options import parse_options
 from clkiln.compiler.work import routes
 from clkiln.studio.launch import StudioLaunch
 from clkiln.studio.stream import RequestSession, diagnostics_of
-from clkiln.studio.targets import editable_stage, offered
+from clkiln.studio.targets import editable_stage
 from clkiln.studio.workspace import Strict, StudioProject, Workspace, open_workspace
 from clkiln.toolchain.host import core_count
 
@@ -35,17 +36,18 @@ class Analysis(Strict):
 
 
 def analyse(asked: Analysis, launch: StudioLaunch, session: RequestSession) -> None:
-    """The targets on show come first, and have the machine to themselves until they are sent."""
-    views: dict[str, list[View]] = {target: [] for target in asked.project.targets}
-    for view in asked.views:
-        views.get(view.target, []).append(view)
+    """Builds and sends the targets that the page shows, and only then the others."""
+    views = {
+        target: [view for view in asked.views if view.target == target]
+        for target in asked.project.targets
+    }
     with (
         open_workspace(asked.project, launch) as workspace,
         ThreadPoolExecutor(launch.settings.jobs or core_count()) as pool,
     ):
         parse_options(workspace.options, CATALOGUE.options)
-        for on_show in (True, False):
-            targets = [target for target in views if bool(views[target]) == on_show]
+        shown = [target for target in views if views[target]]
+        for targets in (shown, [target for target in views if not views[target]]):
             list(pool.map(lambda name: _build(workspace, name, views[name], session), targets))
 
 
@@ -53,7 +55,7 @@ def _build(
     workspace: Workspace, target: str, views: Sequence[View], session: RequestSession
 ) -> None:
     build = api.resolve(workspace.request([target]), session.supervised(workspace.settings))
-    backend = CATALOGUE.backend(offered()[target])
+    backend = CATALOGUE.backend(known_targets()[target])
     from_image = routes(backend.steps, [backend.image_stage])
     earlier = [view.stage for view in views if view.stage not in from_image]
     settings = replace(build.settings, emit=(*EMIT, *earlier))
@@ -86,7 +88,7 @@ def _kernels(subject: Subject) -> list[dict[str, Any]]:
 
 
 def _send_listing(subject: Subject, view: View, session: RequestSession, *, lines: bool) -> None:
-    """Source lines take a second compilation, so the text goes ahead without them."""
+    """Source lines take a second compilation, so the text is first sent without them."""
     event = {"target": view.target, "stage": view.stage}
     try:
         listing = subject.listing(view.stage, lines=lines)
@@ -94,7 +96,7 @@ def _send_listing(subject: Subject, view: View, session: RequestSession, *, line
         if not lines:
             session.send({**event, "type": "no listing", "reason": str(error)})
         return
-    kernels = [kernel.name for kernel in subject.kernels if kernel.name in listing.functions]
+    kernels = subject.kernels_in(listing)
     places = [line.source and asdict(line.source) for line in listing.lines] if lines else None
     shown = {
         "text": listing.text,
@@ -106,22 +108,15 @@ def _send_listing(subject: Subject, view: View, session: RequestSession, *, line
 
 
 def _blocks(listing: Listing, kernel: str) -> list[dict[str, Any]]:
-    return [
-        {
-            **asdict(block),
-            "instructions": sum(
-                bool(line.opcode) for line in listing.lines[block.first : block.last + 1]
-            ),
-        }
-        for block in graph_of(listing, kernel).blocks
-    ]
+    blocks = graph_of(listing, kernel).blocks
+    return [{**asdict(one), "instructions": len(instructions_of(listing, one))} for one in blocks]
 
 
 def assembly(project: StudioProject, launch: StudioLaunch, session: RequestSession) -> None:
     """Sends the file that `--emit asm` would write for the project's first target."""
     with open_workspace(project, launch) as workspace:
         target = project.targets[0]
-        stage = editable_stage(offered()[target])
+        stage = editable_stage(known_targets()[target])
         if stage is None:
             raise UsageError(f"{target} has no assembly that can be edited")
         settings = replace(session.supervised(workspace.settings), emit=(stage,))

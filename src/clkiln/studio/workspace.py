@@ -11,12 +11,12 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from clkiln import api
+from clkiln.analysis.subject import known_targets
 from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.program import split_name
 from clkiln.compiler.settings import Settings
-from clkiln.studio.launch import StudioLaunch, is_source
-from clkiln.studio.targets import offered
+from clkiln.studio.launch import StudioLaunch, is_opencl_c
 
 MAX_FILES = 1000
 
@@ -74,9 +74,9 @@ def _check(project: StudioProject) -> None:
     for name in project.files:
         if not _FILE_NAME.fullmatch(name):
             raise UsageError(f"{name!r} cannot be a file's name; use one such as inc/common.h")
-    if project.main not in project.files or not is_source(project.main):
+    if project.main not in project.files or not is_opencl_c(project.main):
         raise UsageError(f"{project.main} is not one of the page's OpenCL C files")
-    if unknown := [name for name in project.targets if name not in offered()]:
+    if unknown := [name for name in project.targets if name not in known_targets()]:
         raise UsageError(f"unknown target {unknown[0]!r}")
 
 

@@ -2,8 +2,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from clkiln.cli.compiling import SIZE
-from clkiln.cli.display import json_option, print_json, printable
+from clkiln.cli.display import print_json
+from clkiln.cli.options import image_size_option, json_option
+from clkiln.text import printable
 
 if TYPE_CHECKING:
     from clkiln.analysis.audit.report import AuditReport, Exposure
@@ -24,7 +25,7 @@ _SHOWN = 600  # characters of one finding's list; --json has it all
     help="The protection that the bundle must have.",
 )
 @click.option("--key", metavar="KEYFILE", help="Look inside encrypted images. Also takes env:NAME.")
-@click.option("--max-image-size", type=SIZE, default="64M", show_default=True)
+@image_size_option
 @json_option
 def command(
     bundle: str,
@@ -61,9 +62,10 @@ def command(
 def _print(report: "AuditReport") -> None:
     for part in report.parts:
         if part.target:
-            click.echo(printable(f"  {part.target} ({part.kind}{', encrypted' * part.encrypted})"))
+            kind = f"{part.kind}, encrypted" if part.encrypted else part.kind
+            click.echo(printable(f"  {part.target} ({kind})"))
         else:
-            variant = f" (variant '{part.variant}')" * bool(part.variant)
+            variant = f" (variant '{part.variant}')" if part.variant else ""
             click.secho(printable(f"program '{part.program}'{variant}"), bold=True)
         for finding in part.findings:
             mark = click.style("LEAK", fg="red") if finding.leak else "ok  "

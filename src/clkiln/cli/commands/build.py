@@ -1,27 +1,24 @@
-import contextlib
+from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from clkiln.cli.compiling import (
-    CompilingCommand,
-    compile_options,
-    progress_bar,
-    settings_from,
-    target_option,
-)
-from clkiln.cli.display import counted, json_option, print_json, print_table
+from clkiln.cli import compiling
+from clkiln.cli.display import print_json, print_table
+from clkiln.cli.options import join_option, json_option, link_option, target_option
+from clkiln.text import counted
 
 if TYPE_CHECKING:
     from clkiln import api
 
 
-@click.command("build", cls=CompilingCommand)
+@click.command("build", cls=compiling.CompilingCommand)
 @click.argument("files", nargs=-1)
 @click.option("-o", "--output", metavar="OUT.clbin", help="[the program's name]")
 @target_option
-@click.option("--join", is_flag=True, help="Make the files one program, in order.")
-@click.option("--link", "links", multiple=True, metavar="[TARGET=]FILE", help="Link its functions.")
+@join_option
+@link_option
 @click.option("--emit", multiple=True, metavar="STAGE,...", help="Also write these, such as asm.")
 @click.option("--emit-dir", metavar="DIR", help="[beside the output]")
 @click.option("-MD", "write_depfile", is_flag=True, help="Write a dependency file for Make.")
@@ -40,42 +37,36 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="List the jobs and build nothing.")
 @click.option("--explain", is_flag=True, help="Say why each compiled job missed the cache.")
 @json_option
-@compile_options
+@compiling.compile_options
 def command(**given: Any) -> None:
     """Compile kernels into one .clbin file.
 
     Each FILE is a program, named by its stem. With no FILE, clkiln.toml is read. The default
     targets are amd,nvidia,spirv.
     """
-    from dataclasses import replace
-
     from clkiln import api
     from clkiln.compiler.catalogue import split_names
     from clkiln.compiler.errors import BuildError
 
-    settings = replace(
-        settings_from(given),
-        emit=tuple(split_names(given.pop("emit"))),
-        keep_going=given.pop("keep_going"),
-    )
-    dry_run, explain, as_json = given.pop("dry_run"), given.pop("explain"), given.pop("as_json")
-    scheduler = given.pop("scheduler")
-    if given.pop("write_depfile"):
+    emit, as_json = tuple(split_names(given["emit"])), given["as_json"]
+    settings = compiling.settings_from(given, emit=emit, keep_going=given["keep_going"])
+    if given["write_depfile"]:
         given["depfile"] = given["depfile"] or ""
     try:
-        build = api.resolve(api.Request(**given), settings)
-        if dry_run:
+        build = api.resolve(compiling.request_from(given), settings)
+        if given["dry_run"]:
             _print_plan(build, as_json)
             return
-        with contextlib.ExitStack() as stack:
-            settings = replace(build.settings, on_progress=stack.enter_context(progress_bar()))
-            if scheduler:
+        with ExitStack() as stack:
+            show = stack.enter_context(compiling.progress_bar())
+            settings = replace(build.settings, on_progress=show)
+            if given["scheduler"]:
                 from clkiln.compiler.cluster import connect
 
-                executor, slots = stack.enter_context(connect(scheduler))
+                executor, slots = stack.enter_context(connect(given["scheduler"]))
                 settings = replace(settings, executor=executor, jobs=settings.jobs or slots)
             report = api.run_build(replace(build, settings=settings))
-        _print_report(report, explain, as_json)
+        _print_report(report, given["explain"], as_json)
     except BuildError as error:
         if as_json:
             print_json({"ok": False, "diagnostics": [vars(found) for found in error.diagnostics]})

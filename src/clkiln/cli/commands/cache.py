@@ -1,6 +1,7 @@
 import click
 
-from clkiln.cli.display import json_option, print_json, print_table
+from clkiln.cli.display import print_json, print_table
+from clkiln.cli.options import json_option
 
 
 @click.command("cache")

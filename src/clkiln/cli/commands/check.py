@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from clkiln.cli.compiling import compile_options
-from clkiln.cli.display import counted, printable
 from clkiln.cli.launching import ARGUMENT_HELP, KernelOrApplication, launch_from, launch_options
+from clkiln.text import counted, printable
 
 _HELP = f"""Find bad accesses, data races and barrier divergence, with oclgrind.
 

@@ -3,7 +3,9 @@ from typing import Any
 
 import click
 
-from clkiln.cli.display import json_option, print_json, print_table, printable
+from clkiln.cli.display import print_json, print_table
+from clkiln.cli.options import json_option
+from clkiln.text import printable, with_variant
 
 
 @click.command("devices")
@@ -37,7 +39,7 @@ def _print(device: dict[str, Any]) -> None:
     ]
     print_table((), rows, indent="  ")
     for program in device.get("programs", ()):
-        label = ":".join(filter(None, (program["name"], program["variant"])))
+        label = with_variant(program["name"], program["variant"])
         click.echo(printable(f"  {label} gets {program['chosen'] or 'no image'}"))
         verdicts = [(one["target"], _verdict(one, program["chosen"])) for one in program["images"]]
         print_table((), verdicts, indent="    ")

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from clkiln.cli.compiling import SIZE
+from clkiln.cli.options import image_size_option, key_option
 
 
 @click.command("extract")
@@ -12,8 +12,8 @@ from clkiln.cli.compiling import SIZE
 @click.option("--variant")
 @click.option("--emit", metavar="STAGE", help="Write it as text instead: asm disassembles it.")
 @click.option("-o", "--output", required=True, metavar="FILE", help="Use - for standard output.")
-@click.option("--key", metavar="KEYFILE", help="Opens an encrypted bundle. Also takes env:NAME.")
-@click.option("--max-image-size", type=SIZE, default="64M", show_default=True)
+@key_option
+@image_size_option
 def command(
     bundle: str,
     target: str,

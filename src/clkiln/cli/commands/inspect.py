@@ -1,8 +1,11 @@
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from clkiln.cli.display import json_option, print_json, print_table, printable
+from clkiln.cli.display import print_json, print_table
+from clkiln.cli.options import json_option
+from clkiln.text import printable
 
 if TYPE_CHECKING:
     from clkiln.bundle.reader import Program
@@ -27,8 +30,6 @@ def command(bundle: str, as_json: bool) -> None:
 
 
 def _described(program: "Program") -> dict[str, Any]:
-    from dataclasses import asdict
-
     return {
         "name": program.name,
         "variant": program.variant,
@@ -52,7 +53,7 @@ def _described(program: "Program") -> dict[str, Any]:
 def _print(program: "Program") -> None:
     from clkiln.compiler.kernels import signature
 
-    click.secho(printable(f"{program}{', signed' * bool(program.signatures)}"), bold=True)
+    click.secho(printable(f"{program}, signed" if program.signatures else str(program)), bold=True)
     for kernel in program.kernels:
         click.echo(printable(f"  kernel {signature(kernel)}"))
     rows = [
@@ -60,8 +61,8 @@ def _print(program: "Program") -> None:
             stored.image.target,
             stored.image.kind,
             f"{stored.size:>11,} bytes",
-            f"compressed to {stored.stored_size:,}" * stored.compressed,
-            "encrypted" * stored.encrypted,
+            f"compressed to {stored.stored_size:,}" if stored.compressed else "",
+            "encrypted" if stored.encrypted else "",
         )
         for stored in program.images
     ]

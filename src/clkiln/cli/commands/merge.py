@@ -16,7 +16,7 @@ def command(bundles: tuple[Path, ...], output: Path, sign: str | None) -> None:
     Encrypted images and signatures carry over, with no key. Two different images for one target of
     one program are refused.
     """
-    from clkiln.bundle.combine import merge
+    from clkiln.bundle.combine import lack_common_signer, merge
     from clkiln.bundle.keys import read_signing_key
     from clkiln.bundle.reader import Bundle
     from clkiln.compiler.overwrite import Content, Output, refuse_overwrite
@@ -27,10 +27,5 @@ def command(bundles: tuple[Path, ...], output: Path, sign: str | None) -> None:
     with ExitStack() as stack:
         opened = [stack.enter_context(Bundle.open(path)) for path in bundles]
         merge(opened, output, signing_key=signing_key)
-        signers = {
-            frozenset(signature.public_key for signature in program.signatures)
-            for bundle in opened
-            for program in bundle.programs
-        }
-    if sign is None and any(signers) and not frozenset.intersection(*signers):
-        click.echo("warning: no one key has signed all the images; --sign does that", err=True)
+        if sign is None and lack_common_signer(opened):
+            click.echo("warning: no one key has signed all the images; --sign does that", err=True)

@@ -2,13 +2,15 @@ from pathlib import Path
 
 import click
 
+from clkiln.cli.options import key_option
+
 
 @click.command("prepare")
 @click.argument("bundle", type=click.Path(path_type=Path))
 @click.option("-p", "--program", help="Only this program.")
 @click.option("--variant", help="Only this variant.")
 @click.option("--options", default="", help="The build options that the application adds at load.")
-@click.option("--key", metavar="KEYFILE", help="Opens an encrypted bundle. Also takes env:NAME.")
+@key_option
 @click.option("--public-key", metavar="KEYFILE", help="Require this key's signature.")
 @click.option("--cache-dir", type=click.Path(path_type=Path), help="If the application names one.")
 def command(

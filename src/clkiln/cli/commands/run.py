@@ -1,12 +1,15 @@
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from clkiln.cli.compiling import CompilingCommand, compile_options, target_option
-from clkiln.cli.display import json_option, print_json, printable
+from clkiln.cli.compiling import CompilingCommand, compile_options
+from clkiln.cli.display import print_json
 from clkiln.cli.launching import ARGUMENT_HELP, launch_from, launch_options
+from clkiln.cli.options import json_option, target_option
+from clkiln.text import printable
 
 
 @click.command(
@@ -29,16 +32,14 @@ from clkiln.cli.launching import ARGUMENT_HELP, launch_from, launch_options
 @json_option
 @compile_options
 def command(**given: Any) -> int:
-    from dataclasses import replace
-
     from clkiln.launch import outputs, runner
     from clkiln.launch.isolation import with_some_driver
 
     file, invocation = launch_from(given)
     files = [file, replace(file, path=given["compare"], links=())] if given["compare"] else [file]
     repeats = given["repeat"] if given["timed"] or given["compare"] else 0
-    runs = with_some_driver(partial(runner.run, files, invocation, given["device"], repeats))
-    report = runner.report(runs, given["tolerance"])
+    launch = partial(runner.run, files, invocation, given["device"], repeats, given["tolerance"])
+    report = with_some_driver(launch)
     if given["save"]:
         arrays = [text[1:] for text in invocation.arguments if text.startswith("@")]
         inputs = {
@@ -46,26 +47,26 @@ def command(**given: Any) -> int:
             "an input of this run": [given["path"], given["compare"], *given["links"]],
             "the encryption key": [given["key"]],
         }
-        outputs.save(runs[0].outputs, Path(given["save"]), inputs)
+        outputs.save(report["outputs"], Path(given["save"]), inputs)
     if given["as_json"]:
-        print_json(
-            report
-            | {"outputs": {n: outputs.as_json(a.tolist()) for n, a in runs[0].outputs.items()}}
-        )
+        lists = {name: outputs.as_json(data.tolist()) for name, data in report["outputs"].items()}
+        print_json({**report, "outputs": lists})
     elif repeats:
-        click.echo(printable(runs[0].device))
-        for one in runs:
-            click.echo(printable(f"{one.path} ({one.target}): {(one.seconds or 0) * 1e3:.4g} ms"))
-        if given["compare"]:
-            _print_comparison(report, given["path"], given["compare"])
+        _print_times(report, given["path"], given["compare"])
     else:
-        click.echo(printable(f"{runs[0].target} on {runs[0].device}"), err=True)
-        for line in outputs.output_lines(runs[0].outputs, "; --save writes all"):
+        click.echo(printable(f"{report['target']} on {report['device']}"), err=True)
+        for line in outputs.output_lines(report["outputs"], "; --save writes all"):
             click.echo(printable(line))
     return 1 if given["compare"] and report["compared"]["differences"] else 0
 
 
-def _print_comparison(report: dict[str, Any], ours: str, theirs: str) -> None:
+def _print_times(report: dict[str, Any], ours: str, theirs: str | None) -> None:
+    click.echo(printable(report["device"]))
+    for path, one in ((ours, report), (theirs, report.get("compared"))):
+        if one:
+            click.echo(printable(f"{path} ({one['target']}): {one['seconds'] * 1e3:.4g} ms"))
+    if not theirs:
+        return
     speedup, differences = report["compared"]["speedup"], report["compared"]["differences"]
     if speedup:
         click.echo(f"{ours} is {speedup:.2f} times as fast as {theirs}")

@@ -1,8 +1,10 @@
+import time
 from pathlib import Path
 
 import click
 
-from clkiln.cli.display import json_option, print_json, print_table
+from clkiln.cli.display import print_json, print_table
+from clkiln.cli.options import json_option
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -51,14 +53,8 @@ def command(
     if not tls_cert and not is_loopback(host):
         warning = "without --tls-cert, tokens and keys cross the network in the clear"
         click.echo(f"warning: {warning}", err=True)
-    serve(
-        db,
-        (host, port),
-        (tls_cert, tls_key),
-        rate,
-        log,
-        lambda url: click.echo(f"serving at {url}"),
-    )
+    address, tls = (host, port), (tls_cert, tls_key)
+    serve(db, address, tls, rate, log, lambda url: click.echo(f"serving at {url}"))
 
 
 @command.command("add")
@@ -100,8 +96,6 @@ def remove(name: str, db: Path) -> None:
 @json_option
 def issue(bundles: tuple[str, ...], expires: str, label: str, db: Path, as_json: bool) -> None:
     """Print a new token for these bundles. It cannot be shown again."""
-    import time
-
     from clkiln.service.database import open_database
     from clkiln.service.times import parse_expiry, time_text
 

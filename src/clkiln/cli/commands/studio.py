@@ -2,7 +2,8 @@ from typing import Any
 
 import click
 
-from clkiln.cli.compiling import CompilingCommand, compile_options, settings_from, target_option
+from clkiln.cli.compiling import CompilingCommand, compile_options, settings_from
+from clkiln.cli.options import target_option
 
 
 @click.command("studio", cls=CompilingCommand)

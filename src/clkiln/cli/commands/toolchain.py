@@ -3,7 +3,8 @@ from pathlib import Path
 
 import click
 
-from clkiln.cli.display import json_option, print_json, print_table
+from clkiln.cli.display import print_json, print_table
+from clkiln.cli.options import json_option
 
 
 @click.group("toolchain")
@@ -45,18 +46,11 @@ def list_components(as_json: bool) -> None:
         ]
         print_json({"components": rows})
         return
-    print_table(
-        ("component", "installed", "download", "purpose"),
-        [
-            (
-                c.name,
-                "yes" if c.installed else "no",
-                f"{c.download_size / 2**20:.0f} MiB",
-                c.purpose,
-            )
-            for c in components
-        ],
-    )
+    lines = [
+        (c.name, "yes" if c.installed else "no", f"{c.download_size / 2**20:.0f} MiB", c.purpose)
+        for c in components
+    ]
+    print_table(("component", "installed", "download", "purpose"), lines)
     click.echo(f"\nThey are kept in {toolchain_folder()}")
 
 
