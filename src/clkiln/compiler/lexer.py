@@ -74,7 +74,7 @@ def token_lines(data: bytes, check_time: Callable[[], None]) -> Iterator[list[To
     """The tokens of each logical line that has any."""
     source = SplicedText(data)
     tokens: list[Token] = []
-    spaced, line_ends = True, 0
+    spaced, line, line_ends = True, 1, 0
     for found in _TOKEN.finditer(source.joined):
         check_time()
         if found["space"]:
@@ -86,7 +86,8 @@ def token_lines(data: bytes, check_time: Callable[[], None]) -> Iterator[list[To
             tokens, spaced = [], True
             line_ends += 1
         else:
-            line = 1 + line_ends + source.splices_before(found.start())
+            # Tokens share their line's number and their text, since there may be millions.
+            line = max(line, 1 + line_ends + source.splices_before(found.start()))
             text = sys.intern(found[0].decode(errors="surrogateescape"))
             tokens.append(Token(text, spaced, line))
             spaced = False
