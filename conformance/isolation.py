@@ -10,7 +10,7 @@ from functools import partial
 from multiprocessing import spawn
 from typing import TypeVar
 
-from clkiln.toolchain.servers import Server
+from clkiln.toolchain.servers import ENDED, Server
 
 Key = TypeVar("Key")
 
@@ -85,7 +85,7 @@ class Worker:
             outcome = server.ask(partial(_verdict, check), timeout)
         except TimeoutError:
             outcome = Outcome("timeout", f"over {timeout:g} s")
-        except (EOFError, BrokenPipeError):
+        except ENDED:
             outcome = Outcome("crash", f"exit status {server.process.wait()}")
         if outcome.failed:
             self._stop()

@@ -16,7 +16,7 @@ def commands(
     folder: Path, sources: Sequence[Path], targets: Sequence[str], options: Sequence[str]
 ) -> str:
     """One line for each job, the largest file first. Each writes `STEM.TARGET.co`."""
-    libraries = COMPONENTS["amd-libs"].path("lib/amdgcn/bitcode")
+    libraries = COMPONENTS["amd-libs"].install() / "lib/amdgcn/bitcode"
     printf = folder / "printf_alloc.bc"
     extract = [llvm_tool(22, "llvm-extract"), "--recursive", "-func=__printf_alloc"]
     subprocess.run([*extract, libraries / "ockl.bc", "-o", printf], check=True)

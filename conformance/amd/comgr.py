@@ -18,8 +18,8 @@ _EXECUTABLE = 8
 
 def disagreements(bundle: Path) -> tuple[int, list[str]]:
     """How many images comgr read, and where it differs from the bundle's own tables."""
-    library = read_pins(Path(__file__).with_name("pins.json"))["comgr"].path("lib/libamd_comgr.so")
-    # In a child, since it brings its own LLVM.
+    comgr = read_pins(Path(__file__).with_name("pins.json"))["comgr"]
+    library = comgr.install() / "lib/libamd_comgr.so"
     count, found = json.loads(subprocess.check_output(python_command(__name__, library, bundle)))
     return count, found
 

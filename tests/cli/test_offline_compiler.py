@@ -117,7 +117,7 @@ def test_a_failure_writes_nothing(compiler, tmp_path):
     ],
 )
 def test_a_gpu_is_known_by_its_name(name, target, tmp_path, monkeypatch):
-    monkeypatch.setattr("clkiln.backends.driver.exchange.installed_devices", list)
+    monkeypatch.setattr("clkiln.backends.driver.devices.installed_devices", list)
     device = device_info.read(Settings().reader, describe(tmp_path, NAME=name))
     if target:
         assert device_info.target_for(device) == target

@@ -47,14 +47,14 @@ def tiny(tmp_path, monkeypatch):
 
 def test_builds_that_start_at_once_all_get_it(tiny):
     with ThreadPoolExecutor(3) as pool:
-        found = pool.map(lambda _: tiny.path("share/tiny").read_text(), range(3))
+        found = pool.map(lambda _: (tiny.install() / "share/tiny").read_text(), range(3))
         assert list(found) == ['"content"'] * 3
 
 
 def test_an_interrupted_install_starts_again(tiny):
     (tiny.folder / "share").mkdir(parents=True)
     (tiny.folder / "share" / "tiny").write_text("cont")
-    assert tiny.path("share/tiny").read_text() == '"content"'
+    assert (tiny.install() / "share/tiny").read_text() == '"content"'
 
 
 @pytest.mark.parametrize("fault", [{"sha256": "0" * 64}, {"file": "gone-1-0.tar.bz2"}])

@@ -4,7 +4,6 @@ import contextlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from clkiln.bundle.model import Image
@@ -137,7 +136,7 @@ def working_on(backend: Backend, job: Job, supervisor: Supervisor) -> Iterator[W
     """Starts a job in a scratch folder. Each stage is made when it is first asked for."""
     with scratch_folder() as folder:
         try:
-            yield Work(job, Path(folder), supervisor, backend.steps, backend.admit)
+            yield Work(job, folder, supervisor, backend.steps, backend.admit)
         except LimitExceeded as exceeded:
             raise job.limits.job_error(exceeded, job.name) from None
 

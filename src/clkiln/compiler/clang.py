@@ -28,11 +28,11 @@ SPELLINGS = {
 
 
 def llvm_tool(version: int, name: str) -> Path:
-    return COMPONENTS[f"llvm{version}"].path(f"bin/{name}-{version}")
+    return COMPONENTS[f"llvm{version}"].install() / f"bin/{name}-{version}"
 
 
 def header_folder(version: int) -> Path:
-    return COMPONENTS[f"llvm{version}"].path(f"lib/clang/{version}/include")
+    return COMPONENTS[f"llvm{version}"].install() / f"lib/clang/{version}/include"
 
 
 def language_version(profile: Profile, options: Options) -> int:

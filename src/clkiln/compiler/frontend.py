@@ -238,7 +238,7 @@ def _with_lines(work: Work) -> bytes:
 def placed_in_source(job: Job, error: BuildError) -> BuildError:
     """The error of a job that continued from this one, and so never saw the source."""
     with scratch_folder() as folder:
-        work = Work(job, Path(folder), Supervisor())
+        work = Work(job, folder, Supervisor())
         return type(error)(*(placed(work, found) for found in error.diagnostics))
 
 

@@ -26,7 +26,7 @@ def plan(
 def compile_programs(
     catalogue: Catalogue, programs: Sequence[ProgramSpec], settings: Settings
 ) -> Iterator[Compilation]:
-    host.require(x86_64=False)
+    host.require_linux()
     _check_stages(catalogue, settings.emit)
     size_limit = cache.size_limit()
     plans = plan(catalogue, programs, settings)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from clkiln import api
@@ -17,12 +18,13 @@ from clkiln.compiler.options import parse_options
 from clkiln.debug import application, oclgrind
 from clkiln.debug.errors import DebugError
 from clkiln.debug.findings import Finding, Log, SourcePlace
-from clkiln.debug.foreground import run_in_foreground, session_folder
+from clkiln.debug.foreground import run_in_foreground
 from clkiln.debug.sources import Finder
 from clkiln.inputs import Input, is_bundle, is_source
 from clkiln.launch.errors import LaunchError
 from clkiln.launch.invocation import Extent, Invocation, Launch, bind, open_program
 from clkiln.launch.isolation import isolated
+from clkiln.toolchain.forks import scratch_folder
 
 _DEFAULT_GROUP = 256
 _EXTENSION = re.compile(rb"\bcl_(?:amd|arm|intel|khr|nv)_\w+")
@@ -64,7 +66,7 @@ def check_kernel(subject: Input, invocation: Invocation, log: Log) -> Launch:
     failure = None
     with oclgrind.simulating(driver, log) as environment:
         try:
-            isolated(lambda: _launch(code, bound), {**environment, **_ROOMY})
+            isolated(partial(_launch, code, bound), {**environment, **_ROOMY})
         except LaunchError as error:
             failure = error
     if failure and not log.failures:  # the log knows the cause
@@ -120,12 +122,14 @@ def _from_bundle(stack: ExitStack, subject: Input, kernel: str) -> _OclgrindInpu
     if stored.image.rank == Rank.SPIRV:
         (stored,) = (converted := _as_spir(stack, subject, data)).images
         data = converted.bundle.read(stored, None)
-    options = [stored.image.build_options, *subject.options * is_bundle(subject.path)]
+    options = [stored.image.build_options]
+    if is_bundle(subject.path):  # anything else was just built with them
+        options += subject.options
     return _OclgrindInput(stored.image.method, data, " ".join(options), program.kernels)
 
 
 def _as_spir(stack: ExitStack, subject: Input, spirv: bytes) -> Program:
-    file = stack.enter_context(session_folder()) / "image.spv"
+    file = stack.enter_context(scratch_folder()) / "image.spv"
     file.write_bytes(spirv)
     return open_program(stack, Input(str(file), subject.settings, ("spir",), ("-g",)), "")
 

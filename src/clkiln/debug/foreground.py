@@ -1,19 +1,10 @@
 """Runs a program that the user talks to, or whose output is the user's."""
 
-import contextlib
 import os
 import signal
-import tempfile
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 
 from clkiln.toolchain.process import Command, Supervisor
-
-
-@contextlib.contextmanager
-def session_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="clkiln-") as folder:
-        yield Path(folder).resolve()
 
 
 def run_in_foreground(command: Command, environment: Mapping[str, str]) -> int:

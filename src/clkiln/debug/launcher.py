@@ -2,30 +2,24 @@
 
 import sys
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from clkiln.bundle.errors import Error
 from clkiln.bundle.model import Method, Rank
 from clkiln.bundle.reader import Bundle, Program
 from clkiln.debug.errors import DebugError
-from clkiln.debug.foreground import session_folder
 from clkiln.inputs import Input, is_bundle
 from clkiln.launch.invocation import Extent, Invocation, Launch, bind, open_program
 from clkiln.runtime.loader import LoadSettings, load_program
-from clkiln.toolchain.child import command_for
-
-
-@dataclass(frozen=True)
-class DebugLaunch:
-    command: list[str]
-    work_item: Extent | None
+from clkiln.toolchain import child
+from clkiln.toolchain.forks import scratch_folder
 
 
 def prepare(
     stack: ExitStack, subject: Input, invocation: Invocation, work_item: Extent | None
-) -> DebugLaunch:
-    """Builds and checks everything, so that no mistake first shows inside gdb."""
+) -> tuple[list[str], Extent | None]:
+    """The command and the full work-item id. All is checked, so no mistake first shows in gdb."""
     options = subject.options if is_bundle(subject.path) else ()
     for_debugging = replace(subject, options=(*subject.options, "-g", "-O0"))
     program = open_program(stack, for_debugging, invocation.kernel, ("spirv",))
@@ -34,8 +28,9 @@ def prepare(
     targets = _debuggable(program, subject.path)
     settings = LoadSettings(options, subject.key, cache=False, targets=targets.__contains__)
     run = partial(_run, program.bundle.name, program.name, program.variant, settings, bound)
-    command = command_for(run, stack.enter_context(session_folder()))
-    return DebugLaunch(list(map(str, command)), work_item)
+    folder = stack.enter_context(scratch_folder())
+    child.store_call(run, folder)
+    return child.command(folder), work_item
 
 
 def _within(work_item: Extent, bound: Launch) -> Extent:

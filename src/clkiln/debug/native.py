@@ -29,7 +29,7 @@ _FROM_POCL = "pocl_flush_printf_buffer"
 def main() -> None:
     """Takes the session's folder, PoCL's bitcode, the library to write, and source folders."""
     session, bitcode, library, *roots = map(Path, sys.argv[1:])
-    llvm.open_library(str(COMPONENTS["llvm19"].path("lib/libLLVM-19.so")))
+    llvm.open_library(str(COMPONENTS["llvm19"].folder / "lib/libLLVM-19.so"))
     module = Module.parse(bitcode.read_bytes())
     if not descriptions.has_debug_data(module):
         names = ", ".join(kernel.name for kernel in module.kernels if "." not in kernel.name)
@@ -53,7 +53,7 @@ def main() -> None:
         "--accel-tables=Disable",  # gdb would trust that index, which has no addresses
         *("--filetype=obj", library.with_suffix(".bc"), "-o", library.with_suffix(".o")),
     )
-    _link(library, scheduler, POCL.path("lib/libpocl.so.2"))
+    _link(library, scheduler, POCL.folder / "lib/libpocl.so.2")
 
 
 def _handed_over(text: Path, finder: Finder, copy: Path) -> Path | None:
@@ -84,7 +84,7 @@ def _scheduler(session: Path) -> Path:
 
 
 def _link(library: Path, *needed: Path) -> None:
-    linker = POCL.path("bin/x86_64-conda-linux-gnu-ld")
+    linker = POCL.folder / "bin/x86_64-conda-linux-gnu-ld"
     flags = ("-shared", "--eh-frame-hdr", "-z", "noexecstack")
     _run(linker, *flags, library.with_suffix(".o"), *needed, "-o", library)
 

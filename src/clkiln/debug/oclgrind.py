@@ -10,8 +10,8 @@ from pathlib import Path
 
 from clkiln.debug.errors import DebugError
 from clkiln.debug.findings import Log
-from clkiln.debug.foreground import session_folder
 from clkiln.toolchain import host
+from clkiln.toolchain.forks import scratch_folder
 
 UNNAMED_SOURCE = "input.cl"  # its name for the text that an application hands over
 MOST_OCCURRENCES = 100_000
@@ -38,7 +38,7 @@ def find_driver() -> Path:
 @contextlib.contextmanager
 def simulating(driver: Path, log: Log) -> Iterator[dict[str, str]]:
     """Yields the environment for a child. `log` is complete after the block."""
-    with session_folder() as folder:
+    with scratch_folder() as folder:
         (folder / "oclgrind.icd").write_bytes(os.fsencode(driver) + b"\n")
         # Each context opens the log anew, which would empty a plain file.
         host.make_named_pipe(pipe := folder / "log")

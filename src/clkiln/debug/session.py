@@ -4,11 +4,11 @@ import json
 import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from clkiln.debug.foreground import run_in_foreground, session_folder
+from clkiln.debug.foreground import run_in_foreground
 from clkiln.toolchain.components import COMPONENTS
+from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.opencl import POCL, build_flags, runtime_environment
 from clkiln.toolchain.process import python_command
 
@@ -18,41 +18,38 @@ _PROBE = "python import sys; assert gdb.BreakpointLocation and sys.version_info 
 _QUIETED = ("auto-load python-scripts", "print thread-events", "print inferior-events")
 
 
-@dataclass(frozen=True)
-class Session:
-    gdb_arguments: Sequence[str]
-    sources: Sequence[Path] = ()  # folders to search before the current one
-    work_item: tuple[int, ...] | None = None
-    kernel: str | None = None  # to run up to at once, when the program is only its launcher
-
-
 def find_gdb() -> Path:
     if found := shutil.which("gdb"):
         probe = [found, "-nx", "-batch", "-ex", _PROBE]
         if not subprocess.run(probe, capture_output=True, check=False).returncode:
             return Path(found)
-    return COMPONENTS["gdb"].path("bin/gdb")
+    return COMPONENTS["gdb"].install() / "bin/gdb"
 
 
-def run_gdb(session: Session) -> int:
+def run_gdb(
+    arguments: Sequence[str],
+    sources: Sequence[Path] = (),
+    work_item: tuple[int, ...] | None = None,
+    kernel: str | None = None,
+) -> int:
+    """Searches `sources` before the current folder, and runs up to `kernel` if one is named."""
     gdb = find_gdb()
     COMPONENTS["llvm19"].install()
-    sources = (*session.sources, Path.cwd())
-    with session_folder() as folder:
+    with scratch_folder() as folder:
         (folder / "programs").mkdir()
         extension = shutil.copy(Path(__file__).with_name("in_gdb.py"), folder)
         settings = {
-            "compiler": list(map(str, python_command("clkiln.debug.native"))),
-            "sources": list(dict.fromkeys(str(path.resolve()) for path in sources)),
-            "runtime": str(POCL.path().resolve()),
-            "work_item": session.work_item and (*session.work_item, 0, 0)[:3],
-            "kernel": session.kernel,
+            "compiler": python_command("clkiln.debug.native"),
+            "sources": list(dict.fromkeys(str(path.resolve()) for path in (*sources, Path.cwd()))),
+            "runtime": str(POCL.install().resolve()),
+            "work_item": work_item and (*work_item, 0, 0)[:3],
+            "kernel": kernel,
         }
         (folder / "settings.json").write_text(json.dumps(settings))
         command = [str(gdb), "-quiet", "-ix", extension]
-        if session.kernel:
+        if kernel:
             command += [*(f"-iex=set {setting} off" for setting in _QUIETED), "-ex=python start()"]
-        return run_in_foreground([*command, *session.gdb_arguments], _environment(folder))
+        return run_in_foreground([*command, *arguments], _environment(folder))
 
 
 def _environment(folder: Path) -> dict[str, str]:

@@ -16,11 +16,11 @@ def with_some_driver(function: Callable[[], T]) -> T:
     try:
         return isolated(function, {})
     except NoDevice:
-        if not host.can_compile():  # nor does the embedded PoCL run here
+        if not host.RUNS_TOOLCHAIN:
             raise
         print("clkiln: no OpenCL driver is installed; using the embedded PoCL", file=sys.stderr)
     except NoFittingDevice as refusal:
-        if not host.can_compile():
+        if not host.RUNS_TOOLCHAIN:
             raise
         if not POCL.installed:  # with a driver at hand, nothing is installed unasked
             hint = "`clkiln toolchain install pocl` adds a CPU runtime"

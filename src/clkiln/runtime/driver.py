@@ -11,8 +11,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ctypes import byref, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
+from ..bundle.errors import Error
 from ..bundle.model import Method, Scope
 
 PLATFORM_VERSION, PLATFORM_NAME = 0x0901, 0x0902
@@ -53,12 +54,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
-class DriverError(Exception):
-    """An OpenCL call failed. The loader turns this into a reason to pass over an image."""
+class DriverError(Error):
+    """The driver failed. The loader turns this into a reason to pass over an image."""
 
-    def __init__(self, call: str, code: int, log: str = "") -> None:
-        super().__init__(f"{call} failed with error {code}")
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
         self.log = log
+
+
+def call_failed(call: str, code: int, log: str = "") -> DriverError:
+    return DriverError(f"{call} failed with error {code}", log)
 
 
 class Device:
@@ -112,26 +117,22 @@ def installed_devices() -> list[Device]:
 
 def create_with_binaries(context: int, devices: Sequence[Device], images: Sequence[bytes]) -> int:
     if not all(images):
-        raise DriverError("clCreateProgramWithBinary", _INVALID_VALUE)
-    count, code = len(devices), c_int32()
+        raise call_failed("clCreateProgramWithBinary", _INVALID_VALUE)
+    count = len(devices)
     sizes, data = (c_size_t * count)(*map(len, images)), (c_char_p * count)(*images)
-    create = bound("clCreateProgramWithBinary")
-    program = create(context, count, _handles(devices), sizes, data, None, byref(code))
-    return _created(program, "clCreateProgramWithBinary", code.value)
+    return _new_program(
+        "clCreateProgramWithBinary", context, count, _handles(devices), sizes, data, None
+    )
 
 
 def create(context: int, devices: Sequence[Device], method: Method, image: bytes) -> int:
     if method == Method.BINARY:
         return create_with_binaries(context, devices, [image] * len(devices))
-    code = c_int32(_INVALID_OPERATION)
     if method == Method.IL:
         with_il = _il_constructor(devices[0])
-        program = with_il(context, image, len(image), byref(code)) if with_il else None
-        return _created(program, "clCreateProgramWithIL", code.value)
+        return _new_program("clCreateProgramWithIL", context, image, len(image), function=with_il)
     text, size = c_char_p(image), c_size_t(len(image))
-    with_source = bound("clCreateProgramWithSource")
-    program = with_source(context, 1, byref(text), byref(size), byref(code))
-    return _created(program, "clCreateProgramWithSource", code.value)
+    return _new_program("clCreateProgramWithSource", context, 1, byref(text), byref(size))
 
 
 def finish(program: int, devices: Sequence[Device], options: bytes, kernels: list[bytes]) -> int:
@@ -139,7 +140,7 @@ def finish(program: int, devices: Sequence[Device], options: bytes, kernels: lis
     try:
         build = bound("clBuildProgram")
         if code := build(program, len(devices), _handles(devices), options, None, None):
-            raise DriverError("clBuildProgram", code, build_log(program, devices[0]).strip())
+            raise call_failed("clBuildProgram", code, build_log(program, devices[0]).strip())
         _create_kernels(program, kernels)
     except BaseException:
         release(program)
@@ -187,12 +188,12 @@ def _create_kernels(program: int, names: list[bytes]) -> None:
             release_kernel(kernel)
             created = True
         elif code.value != _INVALID_KERNEL_NAME:  # an #if may leave a kernel out of an image
-            raise DriverError("clCreateKernel", code.value)
+            raise call_failed("clCreateKernel", code.value)
     if names and not created:
-        raise DriverError("clCreateKernel", code.value)
+        raise call_failed("clCreateKernel", code.value)
 
 
-def _il_constructor(device: Device) -> Callable[..., int | None] | None:
+def _il_constructor(device: Device) -> Callable[..., Any]:
     # The ICD loader exports the core function even for a driver that lacks it, and would crash.
     version = re.match(r"OpenCL (\d+)\.(\d+)", device.text(PLATFORM_VERSION, Scope.PLATFORM) or "")
     in_core = version and (int(version[1]), int(version[2])) >= (2, 1)
@@ -200,14 +201,18 @@ def _il_constructor(device: Device) -> Callable[..., int | None] | None:
         return bound("clCreateProgramWithIL")
     find = bound("clGetExtensionFunctionAddressForPlatform")
     address = find(device.platform, b"clCreateProgramWithILKHR")
-    return _prototype("clCreateProgramWithIL")(address) if address else None
+    if not address:
+        raise call_failed("clCreateProgramWithIL", _INVALID_OPERATION)
+    return cast(Callable[..., Any], _prototype("clCreateProgramWithIL")(address))
 
 
-def _created(program: int | None, call: str, code: int) -> int:
-    if program and code:
+def _new_program(call: str, *arguments: object, function: Callable[..., Any] | None = None) -> int:
+    code = c_int32()
+    program: int | None = (function or bound(call))(*arguments, byref(code))
+    if program and code.value:
         release(program)
-    if not program or code:
-        raise DriverError(call, code)
+    if not program or code.value:
+        raise call_failed(call, code.value)
     return program
 
 
@@ -219,7 +224,7 @@ def get_handles(call: str, *subject: int) -> list[int]:
     if handles and not code:
         code = function(*subject, count, handles, None)
     if code:
-        raise DriverError(call, code)
+        raise call_failed(call, code)
     return list(handles)
 
 

@@ -72,10 +72,11 @@ def _levels(names: Sequence[str]) -> list[str]:
 
 
 def _write(folder: Path, levels: Sequence[str]) -> None:
+    POCL.install()
     for name in _with_libraries(_PROGRAMS):
         _copy(name, folder / name)
     _copy(f"lib/{_ICD_LOADER}", folder / "loader" / _ICD_LOADER)
-    shutil.copytree(POCL.path("share/pocl/include"), folder / "share/pocl/include")
+    shutil.copytree(POCL.folder / "share/pocl/include", folder / "share/pocl/include")
     for level in levels:
         name = f"share/pocl/kernel-x86_64-conda-linux-gnu-{level}.bc"
         _copy(name, folder / name)
@@ -96,11 +97,12 @@ def _with_libraries(programs: Sequence[str]) -> list[str]:
     """With what they load from the component. The C library is the system's."""
     found = list(programs)
     for name in found:
-        with POCL.path(name).open("rb") as file:
+        with (POCL.folder / name).open("rb") as file:
             for segment in ELFFile(file).iter_segments():
                 tags = segment.iter_tags("DT_NEEDED") if isinstance(segment, DynamicSegment) else ()
                 needed = [f"lib/{tag.needed}" for tag in tags]  # type: ignore[attr-defined]
-                found += [new for new in needed if new not in found and POCL.path(new).exists()]
+                shipped = (new for new in needed if (POCL.folder / new).exists())
+                found += [new for new in shipped if new not in found]
     return found
 
 
@@ -109,5 +111,5 @@ def _copy(name: str, destination: Path) -> None:
     installed_in = os.fsencode(POCL.folder)
     nowhere = b"/nonexistent"[: len(installed_in)].ljust(len(installed_in), b"/")
     destination.parent.mkdir(parents=True, exist_ok=True)
-    destination.write_bytes(POCL.path(name).read_bytes().replace(installed_in, nowhere))
-    shutil.copymode(POCL.path(name), destination)
+    destination.write_bytes((POCL.folder / name).read_bytes().replace(installed_in, nowhere))
+    shutil.copymode(POCL.folder / name, destination)

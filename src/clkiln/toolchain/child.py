@@ -13,13 +13,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 from clkiln.bundle.errors import Error
 from clkiln.toolchain import host, servers
 from clkiln.toolchain.errors import LimitExceeded, ToolchainError
 from clkiln.toolchain.forks import scratch_folder
-from clkiln.toolchain.process import Budget, Command, Outcome, Supervisor, python_command, read_log
+from clkiln.toolchain.process import Budget, Outcome, Supervisor, python_command, read_log
 
 T = TypeVar("T")
 
@@ -63,16 +63,16 @@ def call(
     The child sees only `environment`. A limit raises, and a crash is told by the reply.
     """
     if isinstance(place, Path):
-        _write_call(function, place)
+        store_call(function, place)
         outcome = supervisor.run(command(), budget, folder=place, environment=environment)
-        return Reply(outcome.status, (place / _ANSWER_FILE).read_bytes(), outcome.log)
+        return stored_reply(place, outcome.status, outcome.log)
     request = partial(_serve, place.load, function, budget)
     try:
         with servers.borrow(place.library, environment) as server, supervisor.watch(server.process):
             reply: Reply[T] = server.ask(request, budget.seconds_left)
     except TimeoutError:
         raise LimitExceeded("time", place.name) from None
-    except (EOFError, BrokenPipeError):
+    except servers.ENDED:
         supervisor.raise_if_cancelled()
         raise ToolchainError(f"the process that holds {place.library.name} ended early") from None
     reply.raise_if_over_budget(place.name, budget)
@@ -86,27 +86,24 @@ def call_in_foreground(function: Callable[[], T], environment: Mapping[str, str]
     """
     if host.IS_LINUX:
         return Reply(*host.run_forked(partial(_answer_with, environment, function)), "")
-    with scratch_folder() as name:
-        words = command_for(function, Path(name))
-        with Supervisor().spawn(words, env={**os.environ, **environment}) as process:
-            process.wait()
-        return Reply(process.returncode, Path(name, _ANSWER_FILE).read_bytes(), "")
+    with scratch_folder() as folder:
+        store_call(function, folder)
+        with Supervisor().spawn(command(folder), env={**os.environ, **environment}) as process:
+            return stored_reply(folder, process.wait())
 
 
-def command(folder: Path = Path()) -> Command:
-    """The command that makes, or repeats, the call that is stored in a folder."""
+def store_call(function: Callable[[], object], folder: Path) -> None:
+    (folder / _CALL_FILE).write_bytes(pickle.dumps(function))
+    (folder / _ANSWER_FILE).write_bytes(b"")
+
+
+def command(folder: Path = Path()) -> list[str]:
+    """The command that makes the call stored in a folder. It can be given to gdb, or to a user."""
     return python_command(__name__, folder)
 
 
-def command_for(function: Callable[[], object], folder: Path) -> Command:
-    """A command that calls the function, for another program to start."""
-    _write_call(function, folder)
-    return command(folder)
-
-
-def _write_call(function: Callable[[], object], folder: Path) -> None:
-    (folder / _CALL_FILE).write_bytes(pickle.dumps(function))
-    (folder / _ANSWER_FILE).write_bytes(b"")
+def stored_reply(folder: Path, status: int, log: str = "") -> Reply[Any]:
+    return Reply(status, (folder / _ANSWER_FILE).read_bytes(), log)
 
 
 def main() -> None:

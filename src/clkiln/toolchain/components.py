@@ -1,6 +1,5 @@
-"""The pinned components, each installed into a folder of its own on first need."""
+"""The pinned components. `folder` and `installed` only look; `install` alone may download."""
 
-import contextlib
 import functools
 import hashlib
 import json
@@ -10,10 +9,11 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from clkiln.toolchain import host
+from clkiln.toolchain import child, host
 from clkiln.toolchain.errors import ToolchainError
+from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.home import toolchain_folder
-from clkiln.toolchain.process import Supervisor, python_command
+from clkiln.toolchain.process import Supervisor
 
 _READY_MARK = ".complete"
 
@@ -52,15 +52,11 @@ class Component:
     def installed(self) -> bool:
         return (self.folder / _READY_MARK).exists()
 
-    def path(self, relative: str = "") -> Path:
-        """A file of this component, which is installed first if need be."""
-        self.install()
-        return self.folder / relative
-
-    def install(self, *, offline: bool = False, supervisor: Supervisor | None = None) -> None:
-        host.require(x86_64=True)
+    def install(self, *, offline: bool = False, supervisor: Supervisor | None = None) -> Path:
+        """Installs it unless it is there already, and returns its folder."""
+        host.require_toolchain()
         if self.installed:
-            return
+            return self.folder
         if offline or os.environ.get("CLKILN_OFFLINE", "0") not in ("", "0"):
             raise ToolchainError(
                 f"the {self.name} toolchain is not in {self.folder.parent}, and downloads are off; "
@@ -78,43 +74,38 @@ class Component:
                 f"cannot install the {self.name} toolchain into {self.folder.parent}: "
                 f"{error.strerror}; set CLKILN_HOME to another folder"
             ) from error
+        return self.folder
 
     def _download(self, supervisor: Supervisor) -> None:
         # Packages get their folder's path written into them, so they cannot be installed aside
         # and renamed. The mark is what tells a whole install from an interrupted one.
         shutil.rmtree(self.folder, ignore_errors=True)
-        request = {
-            "title": f"Installing {self.name} ({self.download_size >> 20} MiB)",
-            "folder": str(self.folder),
-            "packages": [vars(package) for package in self.packages],
-        }
-        command = python_command("clkiln.toolchain.download")
-        with supervisor.spawn(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
-            complaint = self._follow(child, json.dumps(request).encode())
-        if child.returncode:
+        _received[self] = 0
+        try:
+            with scratch_folder() as scratch:
+                child.store_call(self._download_in_child, scratch)
+                with supervisor.spawn(child.command(scratch), stdout=subprocess.PIPE) as process:
+                    for count in process.stdout or ():
+                        _received[self] = int(count)
+                    reply = child.stored_reply(scratch, process.wait())
+        finally:
+            del _received[self]
+        if complaint := reply.value() if reply.answered else reply.cause:
             raise ToolchainError(
-                f"cannot download the {self.name} toolchain: {complaint.decode().strip()}\n"
+                f"cannot download the {self.name} toolchain: {complaint}\n"
                 "Behind a firewall, set HTTPS_PROXY, or CLKILN_CHANNEL to a conda-forge mirror."
             )
         (self.folder / _READY_MARK).touch()
 
-    def _follow(self, child: subprocess.Popen[bytes], request: bytes) -> bytes:
-        """The child prints counts of bytes as they arrive, and then any complaint."""
-        assert child.stdin and child.stdout
-        complaint = b""
-        _received[self] = 0
+    def _download_in_child(self) -> str:
+        """Returns what went wrong, if anything."""
+        from clkiln.toolchain.download import download
+
         try:
-            with contextlib.suppress(BrokenPipeError), child.stdin:
-                child.stdin.write(request)
-            for line in child.stdout:
-                if line.strip().isdigit():
-                    _received[self] = int(line)
-                else:
-                    complaint += line
-            child.wait()
-        finally:
-            del _received[self]
-        return complaint
+            download(self.name, [vars(package) for package in self.packages], self.folder)
+        except Exception as error:  # noqa: BLE001 - rattler's errors share no base
+            return str(error).strip() or repr(error)
+        return ""
 
 
 def downloads() -> dict[Component, int]:

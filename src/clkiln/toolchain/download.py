@@ -1,9 +1,7 @@
-"""A child process that installs pinned conda packages. It prints its progress, and any failure."""
+"""Installs conda packages. It runs in a child, since rattler's threads can crash Python's exit."""
 
 import asyncio
-import json
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,8 +12,6 @@ from rattler.networking import AuthenticationMiddleware, RetryMiddleware
 from rattler.package import BuildString
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
-from clkiln.toolchain.host import die_with_parent
 
 
 class _Reporter(InstallerReporter):
@@ -51,15 +47,16 @@ def _record(package: dict[str, Any], channel: str) -> rattler.RepoDataRecord:
     return rattler.RepoDataRecord(record, package["file"], url, channel)
 
 
-def _install(request: dict[str, Any]) -> None:
+def download(name: str, packages: list[dict[str, Any]], folder: Path) -> None:
+    """Prints the count of bytes received as it grows, for the parent."""
     channel = rattler.Channel(os.environ.get("CLKILN_CHANNEL") or "conda-forge").base_url
-    folder = Path(request["folder"])
+    total = sum(package["size"] for package in packages)
+    title = f"Installing {name} ({total >> 20} MiB)"
     console = Console(stderr=True)
     if not console.is_terminal:
-        console.print(request["title"], highlight=False)
-    columns = (TextColumn(request["title"]), BarColumn(), TaskProgressColumn())
+        console.print(title, highlight=False)
+    columns = (TextColumn(title), BarColumn(), TaskProgressColumn())
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        total = sum(package["size"] for package in request["packages"])
         task = bar.add_task("", total=total)
 
         def show(received: int) -> None:
@@ -67,7 +64,7 @@ def _install(request: dict[str, Any]) -> None:
             os.write(1, b"%d\n" % received)  # the bar redirects `print`
 
         installing = rattler.install(
-            [_record(package, channel) for package in request["packages"]],
+            [_record(package, channel) for package in packages],
             folder,
             cache_dir=folder.parent / "packages",
             execute_link_scripts=False,
@@ -77,14 +74,3 @@ def _install(request: dict[str, Any]) -> None:
         )
         asyncio.run(installing)
         bar.update(task, completed=total)
-
-
-def main() -> None:
-    die_with_parent()
-    status = 0
-    try:
-        _install(json.load(sys.stdin))
-    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 - rattler's share no base
-        print(error, flush=True)
-        status = 1
-    os._exit(status)  # rattler's threads can crash an orderly interpreter shutdown

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 from clkiln.toolchain import host
 
@@ -16,11 +17,11 @@ NO_FORK = threading.RLock()
 
 
 @contextlib.contextmanager
-def scratch_folder() -> Iterator[str]:
+def scratch_folder() -> Iterator[Path]:
     """Unlike a `TemporaryDirectory`, it is not removed when a forked process exits."""
     folder = tempfile.mkdtemp(prefix="clkiln-")
     try:
-        yield folder
+        yield Path(folder).resolve()
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -21,23 +21,25 @@ except ImportError:
 else:
     IS_LINUX = sys.platform == "linux" and hasattr(os, "fork")
 
+RUNS_TOOLCHAIN = IS_LINUX and os.uname().machine == "x86_64"
 ENDING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP")]
 
 # By ulimit's flags. RLIMIT_DATA, unlike RLIMIT_AS, leaves out mapped libraries and thread arenas.
 _LIMITS = {"-c": "RLIMIT_CORE", "-d": "RLIMIT_DATA", "-f": "RLIMIT_FSIZE", "-v": "RLIMIT_AS"}
+# A cluster is no way out: the machine that starts a build runs clang to inline its includes.
+_NEEDS_LINUX = "the toolchain needs Linux on x86-64; on Windows, run this command in WSL"
 _PR_SET_PDEATHSIG = 1
 _SECONDS_TO_UNWIND = 1
 
 
-def can_compile() -> bool:
-    """Whether the pinned tools run here."""
-    return IS_LINUX and os.uname().machine == "x86_64"
+def require_linux() -> None:
+    if not IS_LINUX:
+        raise ToolchainError(_NEEDS_LINUX)
 
 
-def require(*, x86_64: bool) -> None:
-    """Every build needs Linux, and the pinned tools need x86-64 too."""
-    if not (can_compile() if x86_64 else IS_LINUX):
-        raise ToolchainError("compiling needs Linux on x86-64; on Windows, use WSL")
+def require_toolchain() -> None:
+    if not RUNS_TOOLCHAIN:
+        raise ToolchainError(_NEEDS_LINUX)
 
 
 def core_count() -> int:
@@ -45,7 +47,7 @@ def core_count() -> int:
 
 
 def cpu_flags() -> set[str]:
-    require(x86_64=True)
+    require_toolchain()
     return set(Path("/proc/cpuinfo").read_text().split())
 
 
@@ -117,7 +119,8 @@ def at_fork(**hooks: Callable[[], object]) -> None:
 
 def run_forked(function: Callable[[IO[bytes]], int]) -> tuple[int, bytes]:
     """Calls it with a pipe in a fork. Returns the fork's exit status, and what it wrote there."""
-    parent, (reader, writer) = os.getpid(), os.pipe()
+    parent = os.getpid()
+    reader, writer = os.pipe()
     flush_streams()
     if (pid := os.fork()) == 0:
         try:

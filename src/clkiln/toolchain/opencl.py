@@ -30,7 +30,7 @@ def runtime_environment(*, alone: bool = False) -> dict[str, str]:
 
     Two PoCL versions in one process corrupt the heap, so an installed one is left out.
     """
-    vendors = POCL.path("etc/OpenCL/vendors")
+    vendors = POCL.install() / "etc/OpenCL/vendors"
     installed = [] if alone else installed_drivers()
     others = [icd for icd in installed if b"pocl" not in icd.read_bytes().lower()]
     if others:

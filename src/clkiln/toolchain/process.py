@@ -155,11 +155,11 @@ def read_log(file: IO[bytes]) -> str:
     return file.read(_LOG_LIMIT).decode(errors="replace")
 
 
-def python_command(module: str, *arguments: str | Path) -> list[str | Path]:
+def python_command(module: str, *arguments: str | Path) -> list[str]:
     """Calls a module's `main` in a child that imports what this process would."""
     paths = [str(Path(entry).absolute()) for entry in sys.path if entry]
     script = f"import sys; sys.path[:] = {paths!r}; from {module} import main; main()"
-    return [sys.executable, "-I", "-S", "-c", script, *arguments]
+    return [sys.executable, "-I", "-S", "-c", script, *map(str, arguments)]
 
 
 def python_environment() -> dict[str, str]:

@@ -18,6 +18,9 @@ from clkiln.toolchain.process import python_command
 
 T = TypeVar("T")
 
+# What `Server.ask` raises when the process dies before or while it answers.
+ENDED = (BrokenPipeError, EOFError, pickle.UnpicklingError)
+
 # NO_FORK guards both.
 _running: set["Server"] = set()
 _idle: defaultdict[Path, list["Server"]] = defaultdict(list)
@@ -37,7 +40,7 @@ class Server:
             _running.add(self)
 
     def ask(self, function: Callable[[], T], seconds: float) -> T:
-        """Calls it there. Raises `TimeoutError`, or if it dies `EOFError` or `BrokenPipeError`."""
+        """Calls the function in the server. Raises `TimeoutError`, or one of `ENDED`."""
         assert self.process.stdin and self.process.stdout
         pickle.dump(function, self.process.stdin)
         self.process.stdin.flush()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import clkiln
-from clkiln.backends.driver import contents, exchange, logs
+from clkiln.backends.driver import contents, devices, logs
 from clkiln.bundle.model import Rank
 from clkiln.bundle.reader import Bundle
 from clkiln.compiler.errors import BuildError
@@ -93,7 +93,7 @@ def test_a_driver_can_hang_or_crash_while_it_lists_devices(drivers, monkeypatch)
     with pytest.raises(BuildError, match=r"list the OpenCL devices: a driver crashed \(Aborted\)"):
         clkiln.build("k.cl", targets="device:0")
     drivers(device("A").on("list", "", "sleep", HOUR))
-    monkeypatch.setattr(exchange, "LISTING_SECONDS", 1)
+    monkeypatch.setattr(devices, "LISTING_SECONDS", 1)
     with pytest.raises(BuildError, match="a driver did not answer within 1 s"):
         clkiln.build("k.cl", targets="device:0")
 

@@ -9,7 +9,7 @@ import pyopencl as cl
 import pytest
 
 import clkiln
-from clkiln.backends.driver.exchange import installed_devices
+from clkiln.backends.driver.devices import installed_devices
 from clkiln.bundle.model import Rank
 from clkiln.bundle.reader import Bundle
 from clkiln.compiler.errors import BuildError

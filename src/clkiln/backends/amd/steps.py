@@ -33,7 +33,7 @@ _ARGUMENT_NAME = re.compile(rb"(?m)^( {6}[- ] )\.(?:name|type_name):.*")
 
 
 def _library_folder() -> Path:
-    return LIBRARIES.path("lib/amdgcn/bitcode")
+    return LIBRARIES.install() / "lib/amdgcn/bitcode"
 
 
 def _control_libraries(work: Work) -> list[str]:
@@ -159,7 +159,7 @@ def _link(work: Work, relocatables: Sequence[bytes]) -> bytes:
     flags = ["-shared", "--no-undefined", "--no-demangle", "--threads=1"]
     if work.options.strip:
         flags += ["--discard-all", "--strip-debug"]
-    outcome = work.attempt([LLVM.path("bin/ld.lld"), *flags, *files, "-o", "job.co"])
+    outcome = work.attempt([LLVM.install() / "bin/ld.lld", *flags, *files, "-o", "job.co"])
     if undefined := _UNDEFINED.findall(outcome.log):
         found = frontend.undefined_functions(work, undefined).diagnostics
         pairs = zip(sorted(undefined), found, strict=False)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from clkiln.backends import queries
 from clkiln.backends.cpu.binary import PoclBinary
-from clkiln.backends.cpu.steps import BINARY, LISTING, STEPS, runtime
+from clkiln.backends.cpu.steps import BINARY, DEVICE_VERSION, LISTING, PLATFORM_VERSION, STEPS
 from clkiln.backends.spirv.backend import FromSpirv, driver_options
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import LLVM, SPV
@@ -55,10 +55,13 @@ class CpuBackend(FromSpirv):
             work, {kernel for kernel, _, _ in PoclBinary.parse(image).code()}
         )
         # The device's version names the level, and the platform's the build of PoCL.
-        compiler = runtime(work)
+        platform, device = (
+            work.stage(PLATFORM_VERSION).decode(),
+            work.stage(DEVICE_VERSION).decode(),
+        )
         conditions = (
-            queries.text_is(queries.PLATFORM_VERSION, compiler.platform, scope=Scope.PLATFORM),
-            queries.text_is(queries.DEVICE_VERSION, compiler.device),
+            queries.text_is(queries.PLATFORM_VERSION, platform, scope=Scope.PLATFORM),
+            queries.text_is(queries.DEVICE_VERSION, device),
             *device_needs(work, work.stage(SPV)),
         )
         options = driver_options(work.options)

@@ -1,16 +1,15 @@
 """Has the embedded PoCL compile SPIR-V to its own binary. This runs in a child process."""
 
-import json
 import sys
 from collections.abc import Sequence
 
+from clkiln.bundle.model import Method
+from clkiln.runtime import driver
 
-def compile_spirv(spirv: bytes, options: str, extensions: Sequence[str]) -> tuple[bytes, bytes]:
-    """The binary, and as JSON the versions of the platform and the device that made it."""
+
+def compile_spirv(spirv: bytes, options: str, extensions: Sequence[str]) -> tuple[bytes, ...]:
+    """The binary, and the versions of the platform and the device that made it."""
     import pyopencl
-
-    from clkiln.bundle.model import Method
-    from clkiln.runtime import driver
 
     context = pyopencl.Context(pyopencl.get_platforms()[0].get_devices()[:1])
     (found,) = context.devices
@@ -22,5 +21,4 @@ def compile_spirv(spirv: bytes, options: str, extensions: Sequence[str]) -> tupl
         driver.finish(program, [device], options.encode(), [])
     except driver.DriverError as error:
         sys.exit(f"{error}\n{error.log}")
-    versions = {"platform": found.platform.version, "device": found.version}
-    return driver.binary(program, device), json.dumps(versions).encode()
+    return driver.binary(program, device), found.platform.version.encode(), found.version.encode()

@@ -1,10 +1,8 @@
 """From SPIR-V to a PoCL binary, and from that to a listing."""
 
-import json
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from clkiln.backends.cpu.binary import PoclBinary
@@ -25,8 +23,9 @@ from clkiln.toolchain.process import python_environment
 
 BINARY = "pocl"
 LISTING = "s"
+# The stages that hold the version texts of the PoCL that compiled an image.
+PLATFORM_VERSION, DEVICE_VERSION = "_platform_version", "_device_version"
 
-_REPORT = "_report"  # the stage that holds a `Runtime`, as JSON
 _LARGEST_GROUP = 4096
 _ANY_SIZE = "0-0-0"
 # PoCL has separate code for launches with no offset and for small grids. One process compiles a
@@ -39,18 +38,6 @@ _VARIANTS = {
     "": "",
 }
 _MISSING_BUILTIN = re.compile(r"Cannot find symbol (\S+) in kernel library")
-
-
-@dataclass(frozen=True)
-class Runtime:
-    """What the PoCL that compiled an image calls itself."""
-
-    platform: str
-    device: str
-
-
-def runtime(work: Work) -> Runtime:
-    return Runtime(**json.loads(work.stage(_REPORT)))
 
 
 def _shapes(work: Work) -> dict[str, list[str]]:
@@ -84,7 +71,7 @@ def _refuse_what_crashes(work: Work, summary: module.Summary) -> None:
 
 def _run_pocl(
     work: Work, spirv: bytes, extensions: Sequence[str], variants: Sequence[str]
-) -> tuple[bytes, bytes]:
+) -> tuple[bytes, ...]:
     environment = {
         **python_environment(),
         **runtime_environment(alone=True),
@@ -109,21 +96,21 @@ def _run_pocl(
     return reply.value()
 
 
-def _compile(work: Work, spirv: bytes) -> tuple[bytes, bytes]:
+def _compile(work: Work, spirv: bytes) -> tuple[bytes, ...]:
     summary = module.summarise(spirv)
     _refuse_what_crashes(work, summary)
     shapes = _shapes(work)
     every_shape = sorted({shape for own in shapes.values() for shape in own})
     for endings in _PASSES if every_shape else _PASSES[:1]:
         variants = [shape + ending for shape in every_shape for ending in endings]
-        binary, report = _run_pocl(work, spirv, extensions_used(summary), variants)
+        binary, *versions = _run_pocl(work, spirv, extensions_used(summary), variants)
 
     def applies(path: str) -> bool:
         """Whether the file is for one of its kernel's sizes: PoCL compiles all for each."""
         _, kernel, variant, *_ = path.split("/")
         return _shape_of(variant) in (_ANY_SIZE, *shapes.get(kernel, every_shape))
 
-    return PoclBinary.parse(binary).encode(applies), report
+    return PoclBinary.parse(binary).encode(applies), *versions
 
 
 def _shape_of(variant: str) -> str:
@@ -142,4 +129,7 @@ def _list(work: Work, image: bytes) -> bytes:
     return b"".join(parts)
 
 
-STEPS = (Step(SPV, BINARY, _compile, also=(_REPORT,)), Step(BINARY, LISTING, _list))
+STEPS = (
+    Step(SPV, BINARY, _compile, also=(PLATFORM_VERSION, DEVICE_VERSION)),
+    Step(BINARY, LISTING, _list),
+)

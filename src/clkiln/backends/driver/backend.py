@@ -5,11 +5,12 @@ import os
 import re
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from textwrap import indent
 
 from clkiln.backends import queries
-from clkiln.backends.driver import contents, exchange, logs
-from clkiln.backends.driver.child import DriverFailure, Identity, compile_sources
+from clkiln.backends.driver import contents, devices, logs
+from clkiln.backends.driver.child import Identity, compile_sources
 from clkiln.bundle.model import Condition, Image, Method, Rank, Scope
 from clkiln.compiler.backend import Backend
 from clkiln.compiler.diagnostics import Diagnostic
@@ -19,6 +20,7 @@ from clkiln.compiler.option_table import DRIVER_OPTION, OFFLINE_DEVICES
 from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.target import Profile, Target
 from clkiln.compiler.work import Step, Work
+from clkiln.runtime.driver import DriverError
 from clkiln.toolchain.errors import LimitExceeded
 
 BINARY = "bin"
@@ -73,6 +75,7 @@ def _compile_options(work: Work, sources: Sequence[bytes]) -> str:
 def _ask_driver(work: Work, sources: Sequence[bytes]) -> tuple[bytes, bytes, str]:
     function = partial(
         compile_sources,
+        Path.cwd(),
         int(work.target.name.removeprefix(PREFIX)),
         _device(work.target),
         [_LOOSE_C + text for text in sources],
@@ -80,22 +83,22 @@ def _ask_driver(work: Work, sources: Sequence[bytes]) -> tuple[bytes, bytes, str
         build_options(work.options),
     )
     try:
-        return exchange.ask(function, work.folder, work.call)
-    except DriverFailure as failure:
-        reason, log = failure.args
-        found = logs.parse(log)
+        reply = work.call(function, os.environ)
+        if reply.answered:
+            return reply.value()
+    except DriverError as error:
+        found = logs.parse(error.log)
         if not any(diagnostic.severity == "error" and diagnostic.line for diagnostic in found):
-            found = [_message(work, "error", f"failed: {reason}", indent(log.strip(), "  "))]
+            found = [_message(work, "error", f"failed: {error}", indent(error.log.strip(), "  "))]
         raise (Unsupported if any(map(logs.lacks_feature, found)) else BuildError)(*found) from None
-    except exchange.Died as death:
-        how, _, printed = str(death).partition("\n")
-        raise BuildError(_message(work, "error", how, printed)) from None
     except LimitExceeded as exceeded:
         if exceeded.resource != "time":
             raise
         limit = f"{work.job.limits.job_time:g} s (--max-job-time)"
         text = f"did not finish within {limit}, and was stopped"
         raise BuildError(_message(work, "error", text)) from None
+    quoted = logs.last_lines(reply.log)
+    raise BuildError(_message(work, "error", f"crashed ({reply.cause})", quoted))
 
 
 def _compile(work: Work, source: bytes) -> tuple[bytes, bytes]:
@@ -144,24 +147,24 @@ class DriverBackend(Backend):
         if not re.fullmatch(r"all|0|[1-9][0-9]*", name.removeprefix(PREFIX)):
             raise UsageError(f"unknown target {name!r}; write device:all, or a number: device:0")
         offline = options.value(OFFLINE_DEVICES.name) is not None
-        devices = exchange.installed_devices(offline=offline)
-        if not devices:
+        installed = devices.installed_devices(offline=offline)
+        if not installed:
             raise BuildError(
                 f"{name} needs an OpenCL driver with a device, and none is installed; "
                 "`clkiln toolchain exec -- clkiln ...` gives it the embedded CPU runtime"
             )
-        if offline and not any(device.offline for device in devices):
+        if offline and not any(device.offline for device in installed):
             raise BuildError(
                 f"{OFFLINE_DEVICES.name}: no installed driver has cl_amd_offline_devices"
             )
-        every = [_target(number, device) for number, device in enumerate(devices)]
+        every = [_target(number, device) for number, device in enumerate(installed)]
         if found := [target for target in every if name in (target.name, _GROUP)]:
             return found
         listed = "".join(f"\n  {target.name}  {target.description}" for target in every)
         raise UsageError(f"there is no {name}. The devices are:{listed}")
 
     def target_for_name(self, name: str, address_bits: int) -> str | None:
-        for number, device in enumerate(exchange.installed_devices()):
+        for number, device in enumerate(devices.installed_devices()):
             if (device.name.strip(), device.address_bits) == (name, address_bits):
                 return f"{PREFIX}{number}"
         return None

@@ -1,20 +1,19 @@
-"""What runs in the child process that talks to the driver, which may hang or crash."""
+"""What runs in the child process that talks to the driver, which may hang or crash.
+
+The child gets the whole environment, since there is no knowing which variables a driver needs.
+"""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from clkiln.backends import queries
 from clkiln.backends.driver import opencl, table
-from clkiln.bundle.errors import Error
 from clkiln.bundle.model import Kernel, Scope
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.runtime import driver
 from clkiln.runtime.driver import Device, DriverError, decode, get_info
-
-T = TypeVar("T")
 
 _COMPILER_AVAILABLE, _KERNEL_NAMES = 0x1028, 0x1168
 
@@ -32,19 +31,14 @@ class Identity:
     offline: bool  # one of AMD's virtual devices
 
 
-class DriverFailure(Error):
-    """Its arguments are the reason and the driver's log."""
+def _return_to(folder: Path) -> None:
+    """The driver's variables may hold relative paths. Its own files stay in the scratch folder."""
+    os.environ.update(TMPDIR=str(Path.cwd()), OPENBLAS_NUM_THREADS="1")
+    os.chdir(folder)
 
 
-def run_in(folder: Path, function: Callable[[], T]) -> T:
-    os.chdir(folder)  # the driver's variables may hold relative paths
-    try:
-        return function()
-    except DriverError as error:
-        raise DriverFailure(str(error), error.log) from None
-
-
-def identities(*, offline: bool) -> list[Identity]:
+def identities(started_in: Path, *, offline: bool) -> list[Identity]:
+    _return_to(started_in)
     return [_identify(*row) for row in opencl.devices(offline=offline)]
 
 
@@ -63,12 +57,18 @@ def _identify(device: Device, offline_context: int | None) -> Identity:
 
 
 def compile_sources(
-    number: int, expected: Identity, sources: Sequence[bytes], options: bytes, load_options: str
+    started_in: Path,
+    number: int,
+    expected: Identity,
+    sources: Sequence[bytes],
+    options: bytes,
+    load_options: str,
 ) -> tuple[bytes, bytes, str]:
     """Compiles for `device:NUMBER`. Returns the binary, the kernel table and the driver's log."""
+    _return_to(started_in)
     found = opencl.devices(offline=expected.offline)
     if number >= len(found) or _identify(*found[number]) != expected:
-        raise DriverFailure("the list of devices changed during the build", "")
+        raise DriverError("the list of devices changed during the build")
     device, offline_context = found[number]
     context = offline_context or opencl.context_of(device)
     if table.has_argument_info(device):
@@ -82,7 +82,7 @@ def compile_sources(
     # Only now, since some drivers generate code when a kernel is created.
     binary = driver.binary(program, device)
     if kernels and not binary:
-        raise DriverFailure("it gives no binary for the program", "")
+        raise DriverError("it gives no binary for the program")
     if kernels and not offline_context:
         _load_again(context, device, binary, load_options, kernels)
     return binary, encode_kernels(table.with_sizes(kernels, device, build_with)), log
@@ -108,4 +108,4 @@ def _load_again(
         names = [kernel.name.encode() for kernel in kernels]
         driver.finish(program, [device], os.fsencode(options), names)
     except DriverError as error:
-        raise DriverFailure(f"it cannot load its own binary: {error}", error.log) from None
+        raise DriverError(f"it cannot load its own binary: {error}", error.log) from None

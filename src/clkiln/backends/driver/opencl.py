@@ -6,7 +6,7 @@ from ctypes import byref, c_int32, c_size_t, c_void_p
 
 from clkiln.bundle.model import Method
 from clkiln.runtime import driver
-from clkiln.runtime.driver import Device, DriverError, bound, decode, get_info
+from clkiln.runtime.driver import Device, bound, call_failed, decode, get_info
 
 _PLATFORM_EXTENSIONS = 0x0904
 _CONTEXT_DEVICES, _CONTEXT_PLATFORM, _CONTEXT_OFFLINE_DEVICES_AMD = 0x1081, 0x1084, 0x403F
@@ -19,7 +19,7 @@ def _create(call: str, *arguments: object) -> int:
     code = c_int32()
     made: int = bound(call)(*arguments, byref(code))
     if not made or code.value not in (0, _LINK_PROGRAM_FAILURE):  # that one has a log to read
-        raise DriverError(call, code.value)
+        raise call_failed(call, code.value)
     return made
 
 
@@ -60,14 +60,14 @@ def build(
         code = bound(call)(programs[-1], *device_list, options, *no_headers, None, None)
         log += driver.build_log(programs[-1], device) + "\n"
         if code:
-            raise DriverError(call, code, log)
+            raise call_failed(call, code, log)
     if len(programs) == 1:
         return programs[0], log
     parts = len(programs), _array(*programs)
     linked = _create("clLinkProgram", context, *device_list, b"", *parts, None, None)
     if any(get_info("clGetProgramBuildInfo", linked, device.handle, _BUILD_STATUS) or b""):
         log += driver.build_log(linked, device)
-        raise DriverError("clLinkProgram", _LINK_PROGRAM_FAILURE, log)
+        raise call_failed("clLinkProgram", _LINK_PROGRAM_FAILURE, log)
     return linked, log
 
 

@@ -69,8 +69,8 @@ def ip_versions(path: str, acronym: str) -> tuple[int, ...]:
 @functools.cache
 def version(path: str) -> str:
     with scratch_folder() as folder:
-        printed = _ask(path, "query", "OCL_DRIVER_VERSION", folder=Path(folder)).stdout
-        written = b"".join(file.read_bytes() for file in Path(folder).iterdir())
+        printed = _ask(path, "query", "OCL_DRIVER_VERSION", folder=folder).stdout
+        written = b"".join(file.read_bytes() for file in folder.iterdir())
     return (written or printed).strip(b"\0\n ").decode(errors="replace")
 
 

@@ -10,5 +10,5 @@ def disassemble(work: Work, cubin: bytes) -> bytes:
 
 
 def nvdisasm(work: Work, cubin: bytes, *flags: str) -> bytes:
-    tool = COMPONENTS["nvdisasm"].path("bin/nvdisasm")
+    tool = COMPONENTS["nvdisasm"].install() / "bin/nvdisasm"
     return work.run([tool, "--print-code", *flags, work.write("job.cubin", cubin)])

@@ -27,7 +27,7 @@ def validate(work: Work, spirv: bytes, name: str, text: bytes = b"") -> None:
         raise _invalid(name, "it is cut short")
     if (code := debug.for_validator(spirv)) != spirv:
         text = b""  # its instructions no longer count up to a line
-    outcome = work.attempt([LLVM.path("bin/spirv-val"), work.write("job.spv", code)])
+    outcome = work.attempt([LLVM.install() / "bin/spirv-val", work.write("job.spv", code)])
     if outcome.status:
         place = _ERROR.search(outcome.log)
         message, _, detail = _ERROR.sub(r"\3", outcome.log, count=1).strip().partition("\n")
@@ -51,7 +51,7 @@ def _line_of(text: bytes, number: int) -> int:
 
 
 def disassemble(work: Work, spirv: bytes) -> bytes:
-    return work.run([LLVM.path("bin/spirv-dis"), work.write("job.spv", spirv)])
+    return work.run([LLVM.install() / "bin/spirv-dis", work.write("job.spv", spirv)])
 
 
 def assemble(work: Work, text: bytes, name: str = "job.spvasm") -> bytes:
@@ -66,5 +66,5 @@ def assemble(work: Work, text: bytes, name: str = "job.spvasm") -> bytes:
     stated = _STATED_VERSION.search(text)
     version = stated[1].decode() if stated else _UNSTATED_VERSION
     arguments = ["--target-env", f"spv{version}", work.write("job.spvasm", text), "-o", "job.spv"]
-    work.run([LLVM.path("bin/spirv-as"), *arguments], parse=errors)
+    work.run([LLVM.install() / "bin/spirv-as", *arguments], parse=errors)
     return work.read("job.spv")

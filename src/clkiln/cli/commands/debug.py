@@ -43,29 +43,28 @@ In gdb, `work-item` shows the current ids, and `work-item 5,0,0` stops only for 
 @compile_options
 def command(**given: Any) -> int:
     from clkiln.debug import application
-    from clkiln.debug.session import Session, run_gdb
+    from clkiln.debug.session import run_gdb
 
     arguments = ["-batch"] if given["batch"] else []
     arguments += [word for command in given["commands"] for word in ("-ex", command)]
     if words := given["application"]:
         arguments += ["--args", *application.command(words)]
         sources = [*given["sources"], Path.cwd(), *application.folders(words)]
-        return run_gdb(Session(arguments, sources, given["work_item"]))
+        return run_gdb(arguments, sources, given["work_item"])
     from clkiln.debug import launcher
     from clkiln.inputs import is_bundle
 
     file, invocation = launch_from(given)
     sources = [*given["sources"], *application.folders([file.path] if is_bundle(file.path) else [])]
     with ExitStack() as stack:
-        launch = launcher.prepare(stack, file, invocation, given["work_item"])
-        arguments += ["--args", *launch.command]
-        return run_gdb(Session(arguments, sources, launch.work_item, invocation.kernel))
+        words, work_item = launcher.prepare(stack, file, invocation, given["work_item"])
+        return run_gdb([*arguments, "--args", *words], sources, work_item, invocation.kernel)
 
 
 def gdb_main() -> None:
     """`clkiln-gdb` takes gdb's own arguments, so that an editor can use it in gdb's place."""
-    from clkiln.debug.session import Session, run_gdb
+    from clkiln.debug.session import run_gdb
 
-    gdb = click.Command("gdb", callback=lambda: run_gdb(Session(arguments)))
+    gdb = click.Command("gdb", callback=lambda: run_gdb(arguments))
     arguments, sys.argv[1:] = sys.argv[1:], []
     run(gdb, "clkiln-gdb")

@@ -18,9 +18,8 @@ _open_once = cache(llvm.open_library)
 
 def llvm_server(version: int, bitcode: Sequence[Path], supervisor: Supervisor) -> ForkServer:
     """Installs that LLVM if need be. The server also keeps the `bitcode` libraries parsed."""
-    component = COMPONENTS[f"llvm{version}"]
-    component.install(supervisor=supervisor)
-    library = component.path(f"lib/libLLVM-{version}.so")
+    folder = COMPONENTS[f"llvm{version}"].install(supervisor=supervisor)
+    library = folder / f"lib/libLLVM-{version}.so"
     return ForkServer("LLVM", library, partial(_load, library, bitcode))
 
 
