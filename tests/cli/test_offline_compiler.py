@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from clkiln.backends import device_info
+from clkiln import cts
 from clkiln.backends.spirv import module
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.settings import Settings
@@ -118,12 +118,12 @@ def test_a_failure_writes_nothing(compiler, tmp_path):
 )
 def test_a_gpu_is_known_by_its_name(name, target, tmp_path, monkeypatch):
     monkeypatch.setattr("clkiln.backends.driver.devices.installed_devices", list)
-    device = device_info.read(Settings().reader, describe(tmp_path, NAME=name))
+    device = cts.read_device(Settings().reader, describe(tmp_path, NAME=name))
     if target:
-        assert device_info.target_for(device) == target
+        assert cts.target_for(device) == target
     else:
         with pytest.raises(BuildError, match="no target is known"):
-            device_info.target_for(device)
+            cts.target_for(device)
 
 
 @pytest.mark.parametrize(
@@ -137,4 +137,4 @@ def test_a_gpu_is_known_by_its_name(name, target, tmp_path, monkeypatch):
 def test_a_bad_device_file_is_refused_at_its_line(text, message, tmp_path):
     (tmp_path / "info").write_text(text)
     with pytest.raises(BuildError, match=message):
-        device_info.read(Settings().reader, str(tmp_path / "info"))
+        cts.read_device(Settings().reader, str(tmp_path / "info"))

@@ -24,32 +24,9 @@ def command(
 
     OPTIONS are those of clBuildProgram.
     """
-    from clkiln import api
-    from clkiln.backends import device_info
-    from clkiln.bundle.files import write_whole
-    from clkiln.compiler.errors import UsageError
-    from clkiln.compiler.overwrite import Output, refuse_overwrite, stage_content
-    from clkiln.compiler.program import ProgramSpec
-    from clkiln.compiler.settings import Settings
+    from clkiln.cts import compile_file
 
-    settings = Settings()
-    device = device_info.read(settings.reader, device_file)
-    if mode == "spir-v":
-        target, options = "spirv", (*device_info.spirv_options(device), *options)
-    program = ProgramSpec(
-        "program", (source,), options, (target or device_info.target_for(device),)
-    )
-    with api.compile_programs([program], settings) as compilation:
-        image, *others = (one for one in compilation.programs[0].results if one.requested)
-        if others:
-            raise UsageError(f"--target takes one target, and {target} stands for several")
-        inputs = {
-            "an input of this build (a source file)": compilation.files,
-            "an input of this build (the device's description)": [device_file],
-        }
-        refuse_overwrite([Output(output, "the output image", stage_content(image.read()))], inputs)
-        write_whole(output, image.read())
-    for diagnostic in compilation.diagnostics:
+    for diagnostic in compile_file(source, output, device_file, mode, target, options):
         click.echo(diagnostic, err=True)
 
 

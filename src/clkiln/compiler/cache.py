@@ -15,7 +15,7 @@ from clkiln.compiler.errors import NoKernel, Unsupported, UsageError
 from clkiln.compiler.job import Job, Result, code_identity
 from clkiln.compiler.limits import MIB
 from clkiln.compiler.store import Entry, Store, key_of
-from clkiln.toolchain.home import home
+from clkiln.toolchain.home import builtins_folder, home
 
 _DEFAULT_SIZE_MIB = 5120
 _REFUSALS: dict[str, type[Unsupported]] = {kind.__name__: kind for kind in (Unsupported, NoKernel)}
@@ -23,6 +23,13 @@ _REFUSALS: dict[str, type[Unsupported]] = {kind.__name__: kind for kind in (Unsu
 
 def job_store() -> Store:
     return Store(Path(os.environ.get("CLKILN_JOB_CACHE") or home() / "jobs"))
+
+
+def clear() -> None:
+    """Removes every cached job, and the compiled builtin libraries."""
+    job_store().trim(0)
+    for library in builtins_folder().glob("*.bc"):
+        library.unlink(missing_ok=True)
 
 
 def size_limit() -> int:

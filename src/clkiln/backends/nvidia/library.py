@@ -16,7 +16,7 @@ from clkiln.compiler.options import Options
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
 from clkiln.toolchain.errors import ToolchainError
-from clkiln.toolchain.home import home
+from clkiln.toolchain.home import builtins_folder
 
 _FOLDERS = (Path(__file__).parents[1] / "builtins", Path(__file__).with_name("builtins"))
 _FLAGS = ("-target-cpu", "sm_50", "-target-feature", "+ptx60", "-relaxed-aliasing")
@@ -31,7 +31,7 @@ def _identity() -> str:
 
 
 def library(work: Work) -> Path:
-    path = home() / "builtins" / f"nvidia-{_identity()}.bc"
+    path = builtins_folder() / f"nvidia-{_identity()}.bc"
     if not path.exists():
         import filelock
 

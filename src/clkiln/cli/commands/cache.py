@@ -13,17 +13,14 @@ def command(action: str, as_json: bool) -> None:
     `jobs` holds what builds compiled, and `programs` what drivers compiled for the loaders.
     Clearing also removes the compiled builtin libraries.
     """
-    from clkiln.compiler.cache import job_store, size_limit
+    from clkiln.compiler.cache import clear, job_store, size_limit
     from clkiln.compiler.limits import size_text
     from clkiln.runtime import cache as programs
-    from clkiln.toolchain.home import home
 
-    jobs = job_store()
     if action == "clear":
-        jobs.trim(0)
+        clear()
         programs.clear()
-        for library in (home() / "builtins").glob("*.bc"):
-            library.unlink(missing_ok=True)
+    jobs = job_store()
     sizes = [status.st_size for _, status in jobs.entries()]
     caches = {
         "jobs": programs.Stats(jobs.folder, len(sizes), sum(sizes), size_limit()),

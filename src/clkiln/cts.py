@@ -1,11 +1,16 @@
-"""The conformance suite's description of a device, and what to build for it."""
+"""Compiles for Khronos's conformance test suite, which describes its device in a file."""
 
 import re
 from dataclasses import dataclass
 
+from clkiln import api
 from clkiln.backends.registry import CATALOGUE
+from clkiln.bundle.files import write_whole
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.errors import BuildError
+from clkiln.compiler.errors import BuildError, UsageError
+from clkiln.compiler.overwrite import Output, refuse_overwrite, stage_content
+from clkiln.compiler.program import ProgramSpec
+from clkiln.compiler.settings import Settings
 from clkiln.compiler.source import Reader
 
 _LINE = re.compile(r'(\w+)\s*=\s*(?:"(.*)"|([^"]*))')
@@ -27,7 +32,29 @@ class DeviceInfo:
         return BuildError(Diagnostic("error", message, self.file))
 
 
-def read(reader: Reader, file: str) -> DeviceInfo:
+def compile_file(
+    source: str, output: str, info: str, mode: str, target: str | None, options: tuple[str, ...]
+) -> list[Diagnostic]:
+    """Writes one raw image for the device that the file `info` describes. Returns the warnings."""
+    settings = Settings()
+    device = read_device(settings.reader, info)
+    if mode == "spir-v":
+        target, options = "spirv", (*_spirv_options(device), *options)
+    program = ProgramSpec("program", (source,), options, (target or target_for(device),))
+    with api.compile_programs([program], settings) as compilation:
+        image, *others = (one for one in compilation.programs[0].results if one.requested)
+        if others:
+            raise UsageError(f"--target takes one target, and {target} stands for several")
+        inputs = {
+            "an input of this build (a source file)": compilation.files,
+            "an input of this build (the device's description)": [info],
+        }
+        refuse_overwrite([Output(output, "the output image", stage_content(image.read()))], inputs)
+        write_whole(output, image.read())
+    return compilation.diagnostics
+
+
+def read_device(reader: Reader, file: str) -> DeviceInfo:
     values = {}
     for number, line in enumerate(reader.read_text(file).decode(errors="replace").splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("#"):
@@ -52,8 +79,8 @@ def read(reader: Reader, file: str) -> DeviceInfo:
     )
 
 
-def spirv_options(device: DeviceInfo) -> list[str]:
-    """Makes the portable target's language the device's."""
+def _spirv_options(device: DeviceInfo) -> list[str]:
+    """The options that give the portable target this device's versions and extensions."""
     options = [f"--address-bits={device.address_bits}"]
     if device.il_versions is not None:
         minors = [int(minor) for minor in re.findall(r"SPIR-V_1\.(\d)", device.il_versions)]
