@@ -22,8 +22,7 @@ _BUILD_OPTIONS = "-cl-opt-disable -fgnu89-inline -Wno-int-conversion -Wno-implic
 
 def find_driver() -> Path:
     """Oclgrind's ICD. It lies beside the library that its command would preload."""
-    if not host.IS_LINUX:
-        raise DebugError("checking needs oclgrind on Linux; on Windows, use WSL")
+    host.require_linux()
     if not (command := shutil.which("oclgrind")):
         raise DebugError("oclgrind is not on PATH; install it, as with `apt install oclgrind`")
     asked = subprocess.run(

@@ -47,7 +47,7 @@ class Stats(NamedTuple):
 
 
 def default_folder() -> Path | None:
-    """None for a user with no home."""
+    """The cache's folder, or None for a user with no home folder."""
     if sys.platform == "win32":
         places = [("LOCALAPPDATA", "clkiln")]
     elif sys.platform == "darwin":
@@ -68,6 +68,8 @@ def size_limit() -> int:
 
 def stats(folder: Path | None = None) -> Stats:
     folder = folder or default_folder()
+    if folder is None:
+        return Stats(None, 0, 0, size_limit())
     sizes = [status.st_size for _, status in _files(folder, _ENTRY_NAME)]
     return Stats(folder, len(sizes), sum(sizes), size_limit())
 
@@ -75,6 +77,8 @@ def stats(folder: Path | None = None) -> Stats:
 def clear(folder: Path | None = None) -> Stats:
     """Remove every entry, and return what there was."""
     before = stats(folder)
+    if before.folder is None:
+        return before
     for path, _ in _files(before.folder, f"{_ENTRY_NAME}|{_TEMPORARY_NAME}"):
         try:
             path.unlink(missing_ok=True)
@@ -93,18 +97,18 @@ def _key(content: bytes, options: bytes, device: driver.Device) -> bytes:
 
 
 class Entry:
-    """The place of one binary. That of an encrypted image is encrypted with the image's key."""
+    """One cached binary. It is encrypted with `secret` if the image that it came from was."""
 
     def __init__(self, folder: Path, key: bytes, secret: bytes | None) -> None:
         self._path = folder / f"{key[4:16].hex()}{crc32(key):08x}.bin"  # starts with the digest
         self._key, self._secret = strings(key), secret
 
     def slow_mark(self, device: driver.Device) -> "Entry":
-        """The entry that says that this device's driver took long to give a binary."""
+        """An entry that exists once this device's driver has been slow to give a binary."""
         return Entry(self._path.parent, _key(bytes(40), b"", device), None)
 
     def read(self) -> bytes:
-        """The binary, or nothing."""
+        """The binary, or empty bytes if the entry is missing or damaged."""
         try:
             with self._path.open("rb") as file:
                 head, body = file.read(8), file.read()
@@ -120,7 +124,7 @@ class Entry:
         return binary
 
     def writable(self) -> bool:
-        """Asked first, because a driver may work hard to produce a binary."""
+        """Whether `write` can succeed. Ask first, since getting a binary can be slow."""
         with suppress(OSError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
         return self._path.parent.is_dir() and os.access(self._path.parent, os.W_OK)
@@ -160,10 +164,10 @@ def _remove(path: Path) -> None:
         path.unlink()
 
 
-def _files(folder: Path | None, pattern: str) -> list[tuple[Path, os.stat_result]]:
+def _files(folder: Path, pattern: str) -> list[tuple[Path, os.stat_result]]:
     found = []
     with suppress(OSError):
-        for path in folder.iterdir() if folder else ():
+        for path in folder.iterdir():
             if re.fullmatch(pattern, path.name):
                 with suppress(OSError):  # another process may have removed it
                     found.append((path, path.stat()))

@@ -95,7 +95,7 @@ class _RemoteFile(io.RawIOBase):
         self._same_version: Mapping[str, str] = {}
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + self._size * (whence == os.SEEK_END)
+        self._position = self._size + offset if whence == os.SEEK_END else offset
         return self._position
 
     def read(self, size: Any = -1) -> bytes:

@@ -44,7 +44,7 @@ class DatabaseError(Error):
 
 @dataclass(frozen=True)
 class TokenRecord:
-    """All that is known of a token, whose text is not. Times are Unix seconds."""
+    """What is stored of a token, which excludes its text. Times are Unix seconds."""
 
     id: str
     label: str
@@ -92,8 +92,9 @@ class Database:
         if create and self._is_empty():
             self._run("PRAGMA journal_mode = WAL")  # so that clients never wait for a change
             with self._transaction():
-                for statement in _SCHEMA if self._is_empty() else ():
-                    self._run(statement)
+                if self._is_empty():  # another process may have come first
+                    for statement in _SCHEMA:
+                        self._run(statement)
         if self._one("PRAGMA application_id") != _APPLICATION_ID:
             raise DatabaseError(f"{path} is not a licence database")
         if (version := self._one("PRAGMA user_version")) != FORMAT:
@@ -102,7 +103,7 @@ class Database:
             )
 
     def add_bundle(self, name: str, path: Path, given: Sequence[bytes], *, replace: bool) -> None:
-        """A bundle that replaces another keeps its tokens, and its keys for copies in the field."""
+        """Stores a bundle. A replaced one's tokens stay, as do its keys, for copies in use."""
         if not _NAME.fullmatch(name):
             raise DatabaseError(f"{name!r} cannot name a bundle; give --name letters and digits")
         with path.open("rb") as file, self._transaction():
@@ -132,7 +133,7 @@ class Database:
                 raise DatabaseError(f"{bundle.name} is encrypted: give key {key_id.hex()} (--key)")
 
     def remove_bundle(self, name: str) -> None:
-        """With its keys and grants, so that no old token opens a later bundle of that name."""
+        """Also removes its keys and grants, so no old token opens a later bundle of that name."""
         with self._transaction():
             self._require_bundles([name])
             self._run("DELETE FROM bundles WHERE name = ?", (name,))
@@ -219,7 +220,7 @@ class Database:
 
 
 class _BlobFile(io.RawIOBase):
-    """A blob's own `seek` does not return the position."""
+    """A blob as a file. A blob's own `seek` does not return the position."""
 
     def __init__(self, blob: sqlite3.Blob) -> None:
         self._blob = blob

@@ -25,7 +25,7 @@ class RateLimit:
             now = self._clock()
             left, then = self._buckets.pop(client, (self._capacity, now))
             left = min(self._capacity, left + (now - then) * rate)
-            self._buckets[client] = left - (left >= 1), now
+            self._buckets[client] = (left - 1 if left >= 1 else left), now
             if len(self._buckets) > _MOST_CLIENTS:
                 self._buckets.popitem(last=False)
         return 0 if left >= 1 else math.ceil((1 - left) / rate)

@@ -22,7 +22,7 @@ else:
     IS_LINUX = sys.platform == "linux" and hasattr(os, "fork")
 
 RUNS_TOOLCHAIN = IS_LINUX and os.uname().machine == "x86_64"
-ENDING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP")]
+ENDING_SIGNALS = [signal.SIGTERM, signal.SIGHUP] if hasattr(signal, "SIGHUP") else [signal.SIGTERM]
 
 # By ulimit's flags. RLIMIT_DATA, unlike RLIMIT_AS, leaves out mapped libraries and thread arenas.
 _LIMITS = {"-c": "RLIMIT_CORE", "-d": "RLIMIT_DATA", "-f": "RLIMIT_FSIZE", "-v": "RLIMIT_AS"}

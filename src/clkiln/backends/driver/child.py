@@ -102,7 +102,7 @@ def _kernels(program: int, device: Device, *, offline: bool) -> list[Kernel]:
 def _load_again(
     context: int, device: Device, binary: bytes, options: str, kernels: list[Kernel]
 ) -> None:
-    """What a loader will do. Not every driver can read the binaries that it writes."""
+    """Loads the binary as a loader will. Not every driver can read the binaries that it writes."""
     try:
         program = driver.create_with_binaries(context, [device], [binary])
         names = [kernel.name.encode() for kernel in kernels]

@@ -27,7 +27,9 @@ def devices(*, offline: bool) -> list[tuple[Device, int | None]]:
     """The real devices, and then the virtual ones with the only context that they exist in."""
     real = [device.handle for device in driver.installed_devices()]
     found: list[tuple[Device, int | None]] = [(Device(handle), None) for handle in real]
-    for platform in driver.platforms() if offline else ():
+    if not offline:
+        return found
+    for platform in driver.platforms():
         extensions = decode(get_info("clGetPlatformInfo", platform, _PLATFORM_EXTENSIONS))
         if "cl_amd_offline_devices" in extensions.split():
             settings = _array(_CONTEXT_PLATFORM, platform, _CONTEXT_OFFLINE_DEVICES_AMD, 1, 0)

@@ -67,6 +67,8 @@ def with_sizes(
     """
     values = [a for kernel in kernels for a in kernel.arguments if a.kind == "value"]
     types = sorted({argument.type_name for argument in values if not argument.size})
+    if not types:
+        return list(kernels)
     sizes = {}
     probes = "".join(
         f"\nkernel __attribute__((reqd_work_group_size(sizeof({name}), 1, 1))) "
@@ -74,7 +76,7 @@ def with_sizes(
         for index, name in enumerate(types)
     )
     with suppress(DriverError):  # the sizes then stay unknown
-        for probe in opencl.kernels(build_with(probes.encode())) if types else ():
+        for probe in opencl.kernels(build_with(probes.encode())):
             before, _, index = name_of(probe).partition(_PROBE)
             if not before and (size := opencl.required_size(probe, device)):
                 sizes[types[int(index)]] = size[0]
