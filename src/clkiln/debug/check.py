@@ -75,7 +75,7 @@ def check_kernel(subject: Input, invocation: Invocation, log: Log) -> Launch:
 
 
 def _group_size(global_size: Extent) -> Extent:
-    """Oclgrind would take groups of one, which hides every fault in local memory."""
+    """A default local size. Oclgrind's own is one, which hides every fault in local memory."""
     sizes: list[int] = []
     for whole in global_size:
         room = _DEFAULT_GROUP // math.prod(sizes)

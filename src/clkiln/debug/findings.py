@@ -42,7 +42,7 @@ class Finding:
 
 
 class Log:
-    """Holds no more than the findings, however often each occurs."""
+    """The findings of one run. Repeats of a finding are counted, not stored."""
 
     def __init__(self) -> None:
         self.findings: dict[object, Finding] = {}
@@ -66,7 +66,7 @@ class Log:
 
 
 def _messages(lines: Iterable[str]) -> Iterator[list[str]]:
-    """A blank line ends each."""
+    """Splits the log into messages at blank lines."""
     message: list[str] = []
     for line in lines:
         if text := line.rstrip("\n"):

@@ -8,7 +8,7 @@ from clkiln.toolchain.process import Command, Supervisor
 
 
 def run_in_foreground(command: Command, environment: Mapping[str, str]) -> int:
-    """Returns its status as a shell would. Ctrl-C is left to it."""
+    """Returns the program's status as a shell would. Ctrl-C goes to the program alone."""
     previous = signal.signal(signal.SIGINT, lambda number, frame: None)
     try:
         with Supervisor().spawn(command, env={**os.environ, **environment}) as child:

@@ -103,7 +103,7 @@ def _locations() -> Iterator[tuple[int, Any]]:
 
 
 def _is_machinery(address: int) -> bool:
-    """LLVM has a `reduce` too, and libc a `strlen`. Neither is the user's."""
+    """Whether code is the runtime's or the launcher's. LLVM has a `reduce` too, for one."""
     library = _library(address).resolve()
     return bool(SETTINGS["kernel"]) or library.is_relative_to(SETTINGS["runtime"])
 
@@ -154,7 +154,7 @@ _HOOKS = {
 
 
 def _hook_library(event: Any) -> None:
-    """Set any earlier, these would make gdb complain of unknown functions."""
+    """Sets a library's breakpoint as it loads. Any earlier, gdb would not know the function."""
     name = Path(event.new_objfile.filename).name.partition(".so")[0] + ".so"
     if name in _HOOKS:
         kind, function = _HOOKS.pop(name)
@@ -195,32 +195,31 @@ class Query(gdb.Function):  # type: ignore[misc]
 
 
 def before_stepping() -> None:
-    """Others run while this work-item waits at a barrier, and must not end the step."""
+    """Keeps a step on this work-item. Others run while it waits at a barrier."""
     item = current_item()
     if item and _in_kernel(gdb.newest_frame().pc()):
         FOCUS.stepping = item["get_global_id"]
         FOCUS.update()
 
 
-class Announcer:
-    def on_stop(self, event: object) -> None:
-        was_stepping, FOCUS.stepping = FOCUS.stepping, None
-        FOCUS.update()
-        if not (item := current_item()):
-            return
-        frame = gdb.newest_frame()
-        if was_stepping and not frame.find_sal().symtab and not isinstance(event, gdb.SignalEvent):
-            print(f"[work-item {_text(item['get_global_id'])} has finished; `continue` goes on]")
-        elif was_stepping != item["get_global_id"] and (
-            _in_kernel(frame.pc()) or isinstance(event, gdb.SignalEvent)
-        ):
-            print(f"[{_describe(item)}]")
-        if isinstance(event, gdb.SignalEvent):
-            _select_kernel_frame()
+def _announce_stop(event: object) -> None:
+    was_stepping, FOCUS.stepping = FOCUS.stepping, None
+    FOCUS.update()
+    if not (item := current_item()):
+        return
+    frame = gdb.newest_frame()
+    if was_stepping and not frame.find_sal().symtab and not isinstance(event, gdb.SignalEvent):
+        print(f"[work-item {_text(item['get_global_id'])} has finished; `continue` goes on]")
+    elif was_stepping != item["get_global_id"] and (
+        _in_kernel(frame.pc()) or isinstance(event, gdb.SignalEvent)
+    ):
+        print(f"[{_describe(item)}]")
+    if isinstance(event, gdb.SignalEvent):
+        _select_kernel_frame()
 
 
 def _select_kernel_frame() -> None:
-    """Ctrl-C stops the host's thread, and a signal may arrive inside a builtin such as printf."""
+    """Shows the kernel after a signal, which may stop the host's thread or a builtin."""
     stopped, newest = gdb.selected_thread(), gdb.newest_frame()
     for thread in (stopped, *gdb.selected_inferior().threads()):
         thread.switch()
@@ -263,7 +262,7 @@ def _install() -> None:
         gdb.execute(f"macro define {name}(axis) $_clkiln_query({row}, axis)")
     for name in _STEPPING_COMMANDS:
         gdb.execute(f"define hook-{name}\npython before_stepping()\nend")
-    gdb.events.stop.connect(Announcer().on_stop)
+    gdb.events.stop.connect(_announce_stop)
     gdb.events.breakpoint_created.connect(FOCUS.update)
     gdb.events.breakpoint_modified.connect(FOCUS.update)
 

@@ -65,7 +65,7 @@ def _handed_over(text: Path, finder: Finder, copy: Path) -> Path | None:
 
 
 def _check_imports(module: Module, scheduler: Path) -> None:
-    """If a library fails to load, PoCL runs any other kernel of the same name in silence."""
+    """Exits if a symbol is missing. PoCL would silently run another kernel of the same name."""
     provided = ctypes.CDLL(str(scheduler))
     for symbol in (*module.functions, *module.variables):
         is_import = symbol.is_declaration and not symbol.name.startswith(("llvm.", _FROM_POCL))

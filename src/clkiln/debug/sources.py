@@ -67,7 +67,7 @@ class Finder:
 
 @functools.cache
 def _files(root: Path) -> list[Path]:
-    """Shallow ones first, so that a limit on the search loses the least likely."""
+    """The files below a folder, shallow ones first, so that the limit drops the least likely."""
     folders = [root]
     found: list[Path] = []
     for folder in folders:

@@ -33,7 +33,7 @@ def with_some_driver(function: Callable[[], T]) -> T:
 
 
 def isolated(function: Callable[[], T], environment: Mapping[str, str]) -> T:
-    """This process must not have called OpenCL yet: the driver list is read once."""
+    """Calls it in a child. OpenCL lists its drivers once, so this process must not have used it."""
     reply = child.call_in_foreground(function, environment)
     if not reply.answered:
         raise LaunchError(

@@ -52,7 +52,7 @@ _TESTS: dict[int, dict[int, _Test]] = {
 
 
 class _Mismatch(NamedTuple):
-    """Put into words only on demand: most loads never ask."""
+    """A failed condition. Its text is made only on demand, since most loads never ask."""
 
     condition: Condition
     answer: str | int | None

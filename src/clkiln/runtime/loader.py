@@ -32,7 +32,7 @@ _SECONDS_FOR_BINARY = 1  # beyond the time of the build itself
 
 @dataclass(frozen=True)
 class LoadSettings:
-    """The arguments of `load` that say how, and a filter on target names."""
+    """The options of `load`, and a filter on target names."""
 
     options: str | Sequence[str] = ""
     key: keys.Key | keys.KeyCallback | None = field(default=None, repr=False)
@@ -44,7 +44,7 @@ class LoadSettings:
 
 
 class Choice(NamedTuple):
-    """What one device took."""
+    """The image that one device loaded, and those that it passed over."""
 
     device: str
     taken: StoredImage
@@ -229,9 +229,10 @@ class _Loading:
         return _BuiltProgram(program, choice._replace(compiled=True, cached=cached), binary)
 
     def _worth_caching(self, device: Device, stored: StoredImage, entry: disk.Entry) -> bool:
-        """A lazy driver compiles a kernel at its launch, but all of them when asked for a binary.
+        """Whether to ask the driver for its binary.
 
-        PoCL is known to, and any other once it has been slow. One small kernel costs little.
+        A lazy driver compiles each kernel at its launch, but all of them when asked for a binary.
+        PoCL counts as lazy, as does any driver that was slow once. One small kernel costs little.
         """
         if self._always_cache:
             return True

@@ -40,8 +40,10 @@ def prepare(programs: Sequence[Program], settings: LoadSettings) -> Iterator[str
                     "folder is not writable, CLKILN_CACHE_SIZE is too small, the options read "
                     "files, or the driver gives no binary"
                 )
-            state = "already cached" if choice.cached else "needs no compiling"
-            state = "compiled and cached" if choice.compiled else state
+            if choice.compiled:
+                state = "compiled and cached"
+            else:
+                state = "already cached" if choice.cached else "needs no compiling"
             yield f"{choice.device}: {program}: {choice.taken.image.target}, {state}"
     if failures:
         reasons = [reason for each in failures.values() for reason in each]

@@ -44,7 +44,7 @@ class Reply(Outcome, Generic[T]):
 
 @dataclass(frozen=True)
 class ForkServer:
-    """Spares calls the loading of a library. It stays, and forks so that calls share no state."""
+    """A child that keeps a library loaded, and forks for each call so that calls share no state."""
 
     name: str  # for messages
     library: Path  # calls for one library share their servers, and so their environment
@@ -115,7 +115,7 @@ def main() -> None:
 
 
 def _serve(load: Callable[[], object], function: Callable[[], T], budget: Budget) -> Reply[T]:
-    """Runs in a fork server."""
+    """Runs in a fork server: makes one call in a fork, and gathers what that prints."""
 
     def answer_within_budget(pipe: IO[bytes]) -> int:
         os.dup2(log.fileno(), 1)

@@ -85,12 +85,15 @@ class Component:
             with scratch_folder() as scratch:
                 child.store_call(self._download_in_child, scratch)
                 with supervisor.spawn(child.command(scratch), stdout=subprocess.PIPE) as process:
-                    for count in process.stdout or ():
-                        _received[self] = int(count)
+                    assert process.stdout
+                    for line in process.stdout:
+                        if line.strip().isdigit():
+                            _received[self] = int(line)
                     reply = child.stored_reply(scratch, process.wait())
         finally:
             del _received[self]
-        if complaint := reply.value() if reply.answered else reply.cause:
+        complaint = reply.value() if reply.answered else reply.cause
+        if complaint:
             raise ToolchainError(
                 f"cannot download the {self.name} toolchain: {complaint}\n"
                 "Behind a firewall, set HTTPS_PROXY, or CLKILN_CHANNEL to a conda-forge mirror."

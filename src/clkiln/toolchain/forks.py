@@ -18,7 +18,7 @@ NO_FORK = threading.RLock()
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Unlike a `TemporaryDirectory`, it is not removed when a forked process exits."""
+    """A temporary folder. A `TemporaryDirectory` would be removed when a forked process exits."""
     folder = tempfile.mkdtemp(prefix="clkiln-")
     try:
         yield Path(folder).resolve()

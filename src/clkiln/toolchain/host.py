@@ -52,7 +52,7 @@ def cpu_flags() -> set[str]:
 
 
 def read_at(descriptor: int, offset: int, size: int) -> bytes:
-    """Leaves the file's position alone, which threads and forks share."""
+    """Reads without moving the file's position, which threads and forks share."""
     return os.pread(descriptor, size, offset)
 
 
@@ -61,7 +61,7 @@ def make_named_pipe(path: Path) -> None:
 
 
 def user_limit(flag: str, below: int | None = None) -> int | None:
-    """What the user set with `ulimit FLAG`, in bytes, unless `below` is stricter."""
+    """What `ulimit FLAG` set, in bytes. None if it set nothing, or `below` is stricter."""
     if not IS_LINUX:
         return None
     limit = resource.getrlimit(getattr(resource, _LIMITS[flag]))[0]
@@ -78,7 +78,7 @@ def limit_process(pid: int, memory: int | None, file_size: int | None) -> None:
 
 
 def die_at_file_size_limit() -> None:
-    """Python ignores that limit's signal, which tells a parent the cause."""
+    """Restores the limit's signal, which Python ignores, so that the parent sees the cause."""
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 
 
@@ -94,7 +94,7 @@ def die_with_parent() -> None:
 
 
 def flush_streams() -> None:
-    """Python's and the C library's, which holds what a kernel printed."""
+    """Flushes Python's streams, and the C library's, which hold what a kernel printed."""
     sys.stdout.flush()
     sys.stderr.flush()
     if IS_LINUX:

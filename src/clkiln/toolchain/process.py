@@ -130,14 +130,14 @@ class Supervisor:
             streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
             with self.spawn(command, cwd=folder, env=variables, **streams) as child:
                 host.limit_process(child.pid, budget.memory, budget.file_size)
-                wait_within(child, budget, tool)
+                _wait_within(child, budget, tool)
             stdout.seek(0)
             outcome = Outcome(child.returncode, stdout.read(), read_log(stderr))
         outcome.raise_if_over_budget(tool, budget)
         return outcome
 
 
-def wait_within(child: subprocess.Popen[bytes], budget: Budget, tool: str) -> None:
+def _wait_within(child: subprocess.Popen[bytes], budget: Budget, tool: str) -> None:
     """Waits for the child, and ends it at the budget's deadline."""
     # `wait(timeout)` polls, which would add up to 50 ms to every tool.
     timer = threading.Timer(budget.seconds_left, child.kill)

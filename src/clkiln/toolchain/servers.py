@@ -92,7 +92,7 @@ def _stop_idle() -> None:
 
 
 def _disown() -> None:
-    """A forked process starts its own. Sharing the parent's would mix up their answers."""
+    """Makes a forked process forget its parent's servers. Sharing them would mix up answers."""
     with Path(os.devnull).open("r+b", buffering=0) as nowhere:
         for server in _running:
             server.process.returncode = 0  # so that it is never signalled or waited for from here

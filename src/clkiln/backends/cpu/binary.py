@@ -48,7 +48,7 @@ class PoclBinary:
         return binary
 
     def code(self) -> Iterator[tuple[str, str, bytes]]:
-        """Each shared object, after its kernel's name and its variant."""
+        """Yields the kernel's name, the variant and the bytes of each shared object."""
         for _, files in self.kernels:
             for path, data in files.items():
                 if path.endswith(".so") and path.count("/") == 3:
