@@ -18,6 +18,7 @@ from clkiln.compiler.ir.survey import Outline
 from clkiln.compiler.job import KERNELS, Job
 from clkiln.compiler.kernels import decode_kernels
 from clkiln.toolchain import child
+from clkiln.toolchain.components import COMPONENTS
 from clkiln.toolchain.home import home
 from clkiln.toolchain.process import Command, Outcome, Supervisor, python_environment
 
@@ -166,7 +167,9 @@ class Work:
         `libraries` are bitcode files that the function takes from `ir.llvm.library`. They are
         parsed once for many jobs.
         """
-        server = llvm_server(self.target.profile.llvm, libraries, self._supervisor)
+        version = self.target.profile.llvm
+        folder = COMPONENTS[f"llvm{version}"].install(supervisor=self._supervisor)
+        server = llvm_server(folder / f"lib/libLLVM-{version}.so", libraries)
         task = partial(function, *arguments)
         reply = child.call(task, python_environment(), self._budget, self._supervisor, server)
         if reply.status < 0:

@@ -10,16 +10,12 @@ from pathlib import Path
 
 from clkiln.compiler.ir import llvm
 from clkiln.toolchain.child import ForkServer
-from clkiln.toolchain.components import COMPONENTS
-from clkiln.toolchain.process import Supervisor
 
 _open_once = cache(llvm.open_library)
 
 
-def llvm_server(version: int, bitcode: Sequence[Path], supervisor: Supervisor) -> ForkServer:
-    """Installs that LLVM if need be. The server also keeps the `bitcode` libraries parsed."""
-    folder = COMPONENTS[f"llvm{version}"].install(supervisor=supervisor)
-    library = folder / f"lib/libLLVM-{version}.so"
+def llvm_server(library: Path, bitcode: Sequence[Path]) -> ForkServer:
+    """The server for that libLLVM. It also keeps the `bitcode` libraries parsed."""
     return ForkServer("LLVM", library, partial(_load, library, bitcode))
 
 
