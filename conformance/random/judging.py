@@ -104,11 +104,12 @@ class Judge:
             return ours.verdict, ours.detail
         if not self._platform:
             return "built", ""
-        if ours == theirs:
-            return "agree", ""
+        # Two compilers that share LLVM can be wrong alike, so agreement proves nothing.
         expected = self._trusted(execution.expected_of_seed, seed, self._features)
         if ours != expected:
             return "wrong", "" if theirs in (None, expected) else "the driver's build fails too"
+        if ours == theirs:
+            return "agree", ""
         if isinstance(theirs, Failure):
             return "driver failed", f"{theirs.verdict}: {theirs.detail}"
         return "driver wrong" if theirs else "right", ""

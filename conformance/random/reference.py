@@ -201,7 +201,7 @@ class _WorkItem:
         for parameter, argument in zip(helper.parameters, node.args, strict=True):
             self._declare(parameter.detail[0], parameter.type, self.value(argument))
         jump = yield from self.run(helper.body)
-        require(jump, "a helper returns nothing")
+        require(jump and jump[0] == "return", "a helper returns nothing")
         return jump[1]
 
     def run(self, statement: Node) -> Run:

@@ -54,7 +54,7 @@ def test_the_embedded_pocl_gives_the_result(name, target, level, pocl, tmp_path)
     assert run_once(pocl, program, LAUNCH)[0].tolist() == EXPECTED[name]
 
 
-@pytest.mark.parametrize("name", filter(is_opencl_1, EXPECTED))
+@pytest.mark.parametrize("name", [name for name in EXPECTED if is_opencl_1(name)])
 def test_spir_gives_the_result(name, cli, tmp_path):
     if not Path(SYSTEM_POCL["OCL_ICD_VENDORS"]).exists():
         pytest.skip("needs Debian's PoCL")

@@ -22,7 +22,7 @@ GPUS = ["gfx1100", "sm_90"]
 
 def builtins():
     """With the types of each one's first overload that takes and gives plain numbers."""
-    (choice,) = CATALOGUE.choose(["spirv"], Options())
+    (choice,) = CATALOGUE.choose(["sm_90"], Options())
     number = re.compile(r"(u?(char|short|int|long)|float|double|size_t)\d*")
     found = {}
     for result, name, parameters in declarations(choice.target.profile, "CL2.0"):

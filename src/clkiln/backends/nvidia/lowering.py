@@ -3,7 +3,16 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from clkiln.backends.nvidia import attributes, codegen, fields, images, optimiser, printf, ptx
+from clkiln.backends.nvidia import (
+    attributes,
+    codegen,
+    errata,
+    fields,
+    images,
+    optimiser,
+    printf,
+    ptx,
+)
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import integer
 from clkiln.compiler.ir.llvm import Module
@@ -45,6 +54,7 @@ def translate(data: bytes, request: LoweringRequest) -> LoweredPtx:
     usage = survey.local_memory(module), _constant_memory(module)
     if not request.to_ptx:
         return LoweredPtx(module.text(), *usage)
+    errata.correct(module)
     images.pin_handles(module)
     fields.convert_odd_bytes(module)
     described = "-cl-kernel-arg-info" in request.options.switches and not request.options.strip
@@ -59,6 +69,7 @@ def _undefined(module: Module, request: LoweringRequest) -> tuple[str, ...]:
 
 
 def _lower(module: Module, library: Module, machine: llvm.Ref, options: Options) -> None:
+    errata.limit_argument_alignment(module)
     images.inline_users(module)
     module.link(library)
     prepare.internalise(module)

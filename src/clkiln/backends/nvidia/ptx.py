@@ -13,11 +13,6 @@ _DEBUG = re.compile(rb"(?m)^(\.target .*), debug$")
 _PRINTF = re.compile(rb"(?m)^(?=\.func .* vprintf$)")
 _COMMENT = re.compile(rb'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _DEBUG_DATA = re.compile(rb"\.section\s+\.debug_\w+\s*\{[^{}]*\}|(?<![\w$])\.(?:loc|file)\s.*")
-_STORE = re.compile(
-    rb"(?m)^(?P<place>\tst\.\S*\.[bus](?P<bits>8|16|32) \t\[[^\]]*\], )(?P<values>[^;\n]*);$"
-)
-_REGISTER = re.compile(rb"%(rs|r|rd)\d+")
-_REGISTER_BITS = {b"rs": 16, b"r": 32, b"rd": 64}
 _FILE = re.compile(rb"(?m)^\t\.file\t.*")
 _BRACE = re.compile(rb"[{}]")
 _ENTRY = re.compile(rb"\.entry\s+([\w$]+)\s*(?:\((.*?)\))?([^{;]*)\{", re.DOTALL)
@@ -48,35 +43,6 @@ def with_target(text: bytes, capability: int) -> bytes:
 def with_extern_printf(text: bytes) -> bytes:
     """LLVM omits `.extern` for OpenCL. The symbol is then local, and the driver crashes on it."""
     return _PRINTF.sub(b".extern ", text, count=1)
-
-
-def with_explicit_truncation(text: bytes) -> bytes:
-    """Narrows a register before its low bits are stored.
-
-    LLVM stores them straight from the wide register. If a float instruction wrote that, ptxas
-    converts the number instead.
-    """
-    return _STORE.sub(_truncated, text)
-
-
-def _truncated(store: re.Match[bytes]) -> bytes:
-    stored = int(store["bits"])
-    width = max(stored, 16)
-    conversions: list[bytes] = []
-
-    def narrowed(register: re.Match[bytes]) -> bytes:
-        bits = _REGISTER_BITS[register[1]]
-        if bits <= stored:
-            return register[0]
-        name = b"%%narrow%d" % len(conversions)
-        conversions.append(b"\tcvt.u%d.u%d \t%s, %s;\n" % (width, bits, name, register[0]))
-        return name
-
-    values = _REGISTER.sub(narrowed, store["values"])
-    if not conversions:
-        return store[0]
-    declaration = b"\t{\n\t.reg .b%d %%narrow<%d>;\n" % (width, len(conversions))
-    return b"".join([declaration, *conversions, store["place"], values, b";\n\t}"])
 
 
 def with_plain_file_names(text: bytes) -> bytes:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from clkiln.backends.nvidia import linking, lowering, ptx, ptxas, sass, stripping
+from clkiln.backends.nvidia import linking, lowering, ptx, ptx_errata, ptxas, sass, stripping
 from clkiln.backends.nvidia.library import library
 from clkiln.backends.nvidia.targets import (
     CONSTANT_MEMORY,
@@ -98,8 +98,7 @@ def _ir_to_ptx(work: Work, text: bytes) -> bytes:
 
 
 def _finish_ptx(work: Work, text: bytes) -> bytes:
-    text = ptx.with_explicit_truncation(ptx.with_extern_printf(text))
-    text = ptx.with_plain_file_names(text)
+    text = ptx.with_plain_file_names(ptx.with_extern_printf(ptx_errata.correct(text)))
     if not (work.options.debug and work.options.optimisation == 0):
         text = ptx.without_debug_target(text)
     if ptx.has_inline_assembly(text) or linking.files(work):

@@ -4,11 +4,10 @@ SPIR-V has no integer over 64 bits, and no constant of more than 65,532 members.
 have no type, so the code that reads the memory can stay as it is.
 """
 
-import ctypes
 import functools
 from collections.abc import Sequence
 
-from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir import constants, llvm
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.llvm import Module, TypeKind, Value
 
@@ -37,7 +36,7 @@ def stored_type(type_: Value, chunked: bool = False) -> Value:
         sizes = [min(_CHUNK, length - start) for start in range(0, length, _CHUNK)]
         return _struct(context, [llvm.get("ArrayType", element, size) for size in sizes], False)
     if kind == TypeKind.STRUCT:
-        members = _member_types(type_)
+        members = constants.member_types(type_)
         if (stored := [stored_type(member, chunked) for member in members]) != members:
             return _struct(context, stored, bool(llvm.number("IsPackedStruct", type_)))
     return type_
@@ -47,17 +46,12 @@ def _struct(context: Value, members: Sequence[Value], packed: bool) -> Value:
     return llvm.get("StructTypeInContext", context, llvm.array(members), len(members), packed)
 
 
-def _member_types(struct: Value) -> list[Value]:
-    count = llvm.number("CountStructElementTypes", struct)
-    return [llvm.get("StructGetTypeAtIndex", struct, index) for index in range(count)]
-
-
 def retype(module: Module) -> None:
     for variable in module.variables:
         if initialiser := llvm.get("GetInitializer", variable):
-            chunked = not _is_blank(initialiser)
+            chunked = not constants.is_blank(initialiser)
             if stored_type(initialiser.type, chunked) != initialiser.type:
-                _replace_variable(module, variable, _stored(module, initialiser, chunked))
+                constants.reinitialise(module, variable, _stored(module, initialiser, chunked))
     for function in module.functions:
         for instruction in function.instructions:
             if instruction.is_a("AllocaInst"):
@@ -66,51 +60,27 @@ def retype(module: Module) -> None:
                 _retype_address(instruction)
 
 
-def _is_blank(constant: Value) -> bool:
-    return bool(llvm.number("IsNull", constant)) or constant.is_a("UndefValue")
-
-
 def _stored(module: Module, constant: Value, chunked: bool) -> Value:
     old, new = constant.type, stored_type(constant.type, chunked)
     if new == old:
         return constant
-    if _is_blank(constant):
+    if constants.is_blank(constant):
         return llvm.get("GetUndef" if constant.is_a("UndefValue") else "ConstNull", new)
     if is_wide(old):
         value = int(llvm.printed(constant).split()[1])
         halves = [integer(module.integer_type(64), value >> shift) for shift in (0, 64)]
         return _array(halves)
-    is_struct = llvm.type_kind(old) == TypeKind.STRUCT
-    count = llvm.number("CountStructElementTypes" if is_struct else "GetArrayLength", old)
-    members = [llvm.get("GetAggregateElement", constant, index) for index in range(count)]
-    members = [_stored(module, member, chunked) for member in members]
+    members = [_stored(module, member, chunked) for member in constants.members(constant)]
     if llvm.type_kind(new) == TypeKind.ARRAY:
         return _array(members)
-    if not is_struct:
-        members = [_array(members[start : start + _CHUNK]) for start in range(0, count, _CHUNK)]
+    if llvm.type_kind(old) == TypeKind.ARRAY:
+        starts = range(0, len(members), _CHUNK)
+        members = [_array(members[start : start + _CHUNK]) for start in starts]
     return llvm.get("ConstNamedStruct", new, llvm.array(members), len(members))
 
 
 def _array(members: Sequence[Value]) -> Value:
     return llvm.get("ConstArray", members[0].type, llvm.array(members), len(members))
-
-
-def _replace_variable(module: Module, old: Value, initialiser: Value) -> None:
-    name = old.name
-    new = llvm.get("AddGlobalInAddressSpace", module.ref, initialiser.type, b"", old.address_space)
-    llvm.call("SetInitializer", new, initialiser)
-    llvm.call("SetGlobalConstant", new, llvm.number("IsGlobalConstant", old))
-    for setting in ("Linkage", "Alignment", "UnnamedAddress"):
-        llvm.call(f"Set{setting}", new, llvm.number(f"Get{setting}", old))
-    count = ctypes.c_size_t()
-    entries = llvm.get("GlobalCopyAllMetadata", old, ctypes.byref(count))
-    for index in range(count.value):
-        node = llvm.get("ValueMetadataEntriesGetMetadata", entries, index)
-        kind = llvm.number("ValueMetadataEntriesGetKind", entries, index)
-        llvm.call("GlobalSetMetadata", new, kind, node)
-    llvm.call("ReplaceAllUsesWith", old, new)
-    llvm.call("DeleteGlobal", old)
-    new.rename(name)
 
 
 def _retype_allocation(old: Value) -> None:

@@ -39,6 +39,12 @@ class Builder:
     def store(self, value: Value, pointer: Value) -> Value:
         return llvm.get("BuildStore", self._ref, value, pointer)
 
+    def copy(self, target: Value, source: Value, size: int, alignment: int) -> None:
+        length = integer(
+            llvm.get("Int64TypeInContext", llvm.get("GetTypeContext", target.type)), size
+        )
+        llvm.get("BuildMemCpy", self._ref, target, alignment, source, alignment, length)
+
     def replace(self, value: Value) -> None:
         """Erases the instruction that was the place, and gives its users `value`."""
         if self._place.users:

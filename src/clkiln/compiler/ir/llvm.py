@@ -79,6 +79,7 @@ class Opcode(enum.IntEnum):
     PHI = 44
     CALL = 45
     SELECT = 46
+    INSERTELEMENT = 51
     FREEZE = 68
 
 
@@ -241,19 +242,42 @@ class Value(Ref):
     def address_space(self) -> int:
         return number("GetPointerAddressSpace", self.type)
 
+    @property
+    def attached_metadata(self) -> dict[int, "Value"]:
+        """The nodes of a function or a variable, by their kinds."""
+        count = ctypes.c_size_t()
+        entries = get("GlobalCopyAllMetadata", self, ctypes.byref(count))
+        nodes = {}
+        for index in range(count.value):
+            kind = number("ValueMetadataEntriesGetKind", entries, index)
+            nodes[kind] = get("ValueMetadataEntriesGetMetadata", entries, index)
+        return nodes
+
     def attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> "Value":
         return get("GetEnumAttributeAtIndex", self, index, _attribute_kind(name))
 
-    def add_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
+    def add_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES, value: int = 0) -> None:
         context = get("GetTypeContext", self.type)
-        attribute = get("CreateEnumAttribute", context, _attribute_kind(name), 0)
+        attribute = get("CreateEnumAttribute", context, _attribute_kind(name), value)
         call("AddAttributeAtIndex", self, index, attribute)
 
     def remove_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
         call("RemoveEnumAttributeAtIndex", self, index, _attribute_kind(name))
 
+    def remove_attribute_everywhere(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
+        """From this function, and from each call of it."""
+        self.remove_attribute(name, index)
+        for user in self.users:
+            if user.is_a("CallInst"):
+                user.remove_call_attribute(name, index)
+
     def remove_call_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
         call("RemoveCallSiteEnumAttribute", self, index, _attribute_kind(name))
+
+    def alignment(self, index: int) -> int:
+        """What this function states of a pointer parameter, or 0."""
+        stated = self.attribute("align", index)
+        return number("GetEnumAttributeValue", stated) if stated else 0
 
 
 def _attribute_kind(name: str) -> int:
@@ -344,16 +368,11 @@ class Module:
 
     def metadata(self, function: Value, name: str) -> list[str | int]:
         """The strings and integers of a node attached to a function; empty if there is none."""
-        count = ctypes.c_size_t()
-        entries = get("GlobalCopyAllMetadata", function, ctypes.byref(count))
-        for index in range(count.value):
-            if number("ValueMetadataEntriesGetKind", entries, index) == self.metadata_kind(name):
-                node = get("ValueMetadataEntriesGetMetadata", entries, index)
-                return [
-                    item.integer if item.is_a("ConstantInt") else text("GetMDString", item).decode()
-                    for item in get("MetadataAsValue", self.context, node).operands
-                ]
-        return []
+        node = function.attached_metadata.get(self.metadata_kind(name))
+        return [
+            item.integer if item.is_a("ConstantInt") else text("GetMDString", item).decode()
+            for item in (get("MetadataAsValue", self.context, node).operands if node else ())
+        ]
 
     def set_metadata(self, function: Value, name: str, strings: Sequence[str]) -> None:
         encoded = [string.encode() for string in strings]

@@ -139,10 +139,7 @@ def _set_apart_from_builtins(module: Module) -> None:
         if function.name.startswith("_Z"):
             function.rename(f"{survey.readable_name(function.name)}.overload")
             # The builtin's declaration may have promised that it touches no memory.
-            function.remove_attribute("memory")
-            for call in function.users:
-                if call.is_a("CallInst"):
-                    call.remove_call_attribute("memory")
+            function.remove_attribute_everywhere("memory")
 
 
 def internalise(module: Module) -> None:
@@ -162,11 +159,8 @@ def _inline_kernel_twins(module: Module) -> None:
 
 def force_inlining(function: Value) -> None:
     function.remove_attribute("optnone")
-    function.remove_attribute("noinline")
+    function.remove_attribute_everywhere("noinline")
     function.add_attribute("alwaysinline")
-    for call in function.users:
-        if call.is_a("CallInst"):
-            call.remove_call_attribute("noinline")
 
 
 def _recursion(module: Module) -> tuple[str, ...]:
