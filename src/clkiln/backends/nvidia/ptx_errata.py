@@ -10,11 +10,10 @@ _STORE = re.compile(
 )
 _REGISTER = re.compile(rb"%(rs|r|rd)\d+")
 _REGISTER_BITS = {b"rs": 16, b"r": 32, b"rd": 64}
-_SHORT_NEGATION = re.compile(rb"(?m)^\t(neg|abs)\.s16 \t(%rs\d+), (%rs\d+);$")
-_WIDE_NEGATION = (
-    rb"\t{\n\t.reg .b32 %wide;\n\tcvt.s32.s16 \t%wide, \3;\n"
-    rb"\t\1.s32 \t%wide, %wide;\n\tcvt.u16.u32 \t\2, %wide;\n\t}"
+_SHORT_OPERATION = re.compile(
+    rb"(?m)^\t(?P<name>neg|abs|min|max)\.(?P<sign>[su])16 \t(?P<result>%rs\d+), (?P<operands>.*);$"
 )
+_SHORT_EQUALITY = re.compile(rb"\tsetp\.(?:eq|ne)\.b16 \t%p\d+, (\S+), (\S+);")
 _CONSTANT_BY_NAME = re.compile(rb"(?m)^(\tld\.const\S* \t.*, )\[([\w$]+)(\+-?\d+)?\];$")
 _CONSTANT_BY_ADDRESS = rb"\t{\n\t.reg .b64 %table;\n\tmov.b64 \t%table, \2;\n\1[%table\3];\n\t}"
 _WIDE_ATOMIC = re.compile(
@@ -23,9 +22,7 @@ _WIDE_ATOMIC = re.compile(
 
 
 def correct(text: bytes) -> bytes:
-    text = _with_explicit_truncation(text)
-    # In what follows, the 16-bit negation of -32768 would count as +32768.
-    text = _SHORT_NEGATION.sub(_WIDE_NEGATION, text)
+    text = _with_wide_operations(_with_explicit_truncation(text))
     # From sm_90 on, a constant's name with an offset can lose the high half of its address.
     text = _CONSTANT_BY_NAME.sub(_CONSTANT_BY_ADDRESS, text)
     # On local memory this atomic is a loop of retries. If it starts another loop, the two become
@@ -33,6 +30,29 @@ def correct(text: bytes) -> bytes:
     text = _WIDE_ATOMIC.sub(b"\tmembar.cta;\n", text)
     # Unrolled by ptxas, a loop runs on when its counter passes 2**31. LLVM does the unrolling.
     return text.replace(b".address_size 64\n", b'.address_size 64\n.pragma "nounroll";\n', 1)
+
+
+def _with_wide_operations(text: bytes) -> bytes:
+    """Does in 32 bits what ptxas gets wrong in 16.
+
+    It takes the negation of -32768 for +32768. For sm_90 it answers whether a min or max equals
+    one operand with whether it equals the other.
+    """
+    compared = {register for pair in _SHORT_EQUALITY.findall(text) for register in pair}
+
+    def widened(found: re.Match[bytes]) -> bytes:
+        name, sign, result, operands = found.groups()
+        if name in (b"min", b"max") and result not in compared:
+            return found[0]
+        lines, sources = [b"{", b".reg .b32 %wide<2>;"], []
+        for number, operand in enumerate(operands.split(b", ")):
+            sources.append(b"%%wide%d" % number)
+            lines.append(b"cvt.%s32.%s16 \t%s, %s;" % (sign, sign, sources[-1], operand))
+        lines.append(b"%s.%s32 \t%%wide0, %s;" % (name, sign, b", ".join(sources)))
+        lines += [b"cvt.u16.u32 \t%s, %%wide0;" % result, b"}"]
+        return b"\n".join(b"\t" + line for line in lines)
+
+    return _SHORT_OPERATION.sub(widened, text)
 
 
 def _with_explicit_truncation(text: bytes) -> bytes:
