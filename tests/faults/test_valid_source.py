@@ -13,6 +13,7 @@ from conformance.images import load_image, usable_targets
 from conformance.launch import Buffer, Launch, run_once
 
 ALL = (1 << 128) - 1
+BROADCAST = "sub_group_non_uniform_broadcast"
 
 
 def signed(value, bits=128):
@@ -201,3 +202,54 @@ def test_a_warning_of_amds_code_generator_quotes_no_bitcode(cli, tmp_path):
     (tmp_path / "k.cl").write_text('kernel void k() { __asm volatile("s_nop 0" ::: "m0"); }')
     (warning,) = cli("build", "k.cl", "-t", "gfx1100").stderr.splitlines()
     assert "reserved registers: m0" in warning
+
+
+def test_a_conversion_between_integers_ignores_its_rounding(pocl, tmp_path):
+    source = """kernel void k(global int *o) {
+        o[0] = convert_uchar_sat_rte(o[0]);
+        o[1] = convert_char2_rtp((int2)o[1]).y;
+        o[2] = convert_int_rtp(o[2] / 4.0f);
+    }"""
+    program = clkiln.load(pocl.context, build(tmp_path, source, "spirv"), cache=False)
+    launch = Launch("k", (1,), (1,), [Buffer(np.int32([300, 511, 9]), True)])
+    assert run_once(pocl, program, launch)[0].tolist() == [255, -1, 3]
+
+
+@pytest.mark.parametrize(
+    ("extension", "statement", "instruction", "count"),
+    [
+        ("cl_intel_subgroups_short", "*o = intel_sub_group_reduce_min(o->x)", "OpGroupSMin", 1),
+        ("cl_khr_subgroup_ballot", f"*o = {BROADCAST}(*o, n)", "OpGroupNonUniformShuffle", 3),
+        ("cl_khr_subgroup_ballot", f"*o = {BROADCAST}(*o, 1)", "OpGroupNonUniformBroadcast", 1),
+        ("cl_khr_mipmap_image_writes", "write_imagei(image, 0, n, 1)", " Lod ", 1),
+    ],
+)
+def test_an_extensions_builtin_has_a_form(extension, statement, instruction, count, cli, tmp_path):
+    (tmp_path / "k.cl").write_text(
+        f"#pragma OPENCL EXTENSION {extension} : enable\n"
+        f"kernel void k(global short3 *o, int n, write_only image1d_t image) {{ {statement}; }}"
+    )
+    cli("build", "k.cl", "-t", "spirv", "-cl-std=CL2.0", "--emit", "asm")
+    code = (tmp_path / "k.spirv.spvasm").read_text().partition("OpFunction ")[2]
+    assert code.count(instruction) == count
+
+
+@pytest.mark.parametrize(
+    ("target", "message"), [("gfx942", "'get_image_width'"), ("cpu", "no depth images")]
+)
+def test_an_image_that_a_target_lacks_is_refused_at_its_use(target, message, tmp_path):
+    source = "kernel void k(global int *o, write_only image2d_array_depth_t image) {\n\n"
+    (path := tmp_path / "k.cl").write_text(source + "*o = get_image_width(image); }")
+    with pytest.raises(clkiln.BuildError, match=message) as refusal:
+        clkiln.build(path, tmp_path / "k.clbin", targets=target, options=["-cl-std=CL2.0"])
+    assert refusal.value.diagnostics[0].line == 3
+
+
+def test_amd_names_the_limit_of_a_parameters_address_in_a_called_kernel(cli, tmp_path):
+    (tmp_path / "k.cl").write_text(
+        "kernel void j(global int *o, int x) { int y = 7, *p = o[1] ? &x : &y; *o = *p; }\n"
+        "kernel void k(global int *o) { j(o, o[2]); }"
+    )
+    command = ("build", "k.cl", "-t", "gfx1100", "-cl-std=CL2.0")
+    cli(*command)
+    assert "copy it to a variable" in cli(*command, "-g", status=1).stderr

@@ -23,6 +23,10 @@ _INVALID_IR = re.compile(r"Broken (module|function)|clang-22 crashed")
 # The processors that clang 19 does not know, with the nearest that it does.
 _STAND_INS = {"gfx950": "gfx942", "gfx9-4-generic": "gfx942", "gfx1153": "gfx1152"}
 _ENQUEUE = "__enqueue_kernel_"
+_CALLS_KERNEL = (
+    "with debug data, a program in which a kernel calls a kernel cannot keep the address of a "
+    "parameter; copy it to a variable"
+)
 
 
 def to_bitcode(work: Work, source: bytes, replaced: Collection[str]) -> bytes:
@@ -36,7 +40,13 @@ def to_bitcode(work: Work, source: bytes, replaced: Collection[str]) -> bytes:
         if not _INVALID_IR.search(str(error)):
             raise
     language = frontend.Language(_older(work.target.profile, work.target.name), work.options)
-    bitcode = frontend.to_bitcode(work, source, language, replaced=replaced)
+    try:
+        bitcode = frontend.to_bitcode(work, source, language, replaced=replaced)
+    except BuildError as error:
+        # LLVM 22 verifies a module with debug data as it reads it, and forbids calling a kernel.
+        if frontend.debug_flags(work.options) and _INVALID_IR.search(str(error)):
+            raise BuildError(work.error(_CALLS_KERNEL)) from None
+        raise
     for name in frontend.outline(work, bitcode).imports:
         if name.startswith(_ENQUEUE):
             message = "a program that enqueues kernels cannot keep the address of a parameter"

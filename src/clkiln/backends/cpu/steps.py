@@ -37,6 +37,7 @@ _VARIANTS = {
     "-smallgrid": ", small grid",
     "": "",
 }
+_DEPTH_IMAGE = r"ocl_image\w+_depth_"
 _MISSING_BUILTIN = re.compile(r"Cannot find symbol (\S+) in kernel library")
 
 
@@ -86,7 +87,10 @@ def _run_pocl(
     work.raise_if_crashed(reply, child.command(), environment)
     if not reply.answered:
         reason = reply.log.strip()
-        missing = sorted(set(map(readable_name, _MISSING_BUILTIN.findall(reason))))
+        symbols = _MISSING_BUILTIN.findall(reason)
+        if any(re.search(_DEPTH_IMAGE, symbol) for symbol in symbols):
+            raise frontend.unsupported(work, "the CPU runtime has no depth images", _DEPTH_IMAGE)
+        missing = sorted(set(map(readable_name, symbols)))
         if missing:
             reason = f"it lacks {', '.join(missing)}"
         about = "|".join(rf"@_Z\d+{name.removeprefix('_cl_')}" for name in missing)

@@ -21,6 +21,21 @@ _LEFT_OUT = (".spv", ".visaasm", ".misc.", ".gtpin_info", ".note.intelgt.metrics
 _BUILD_OPTIONS = ".misc.buildOptions", 0xFF000014  # a section's name and type
 _WIDE_REGISTERS = re.compile(r"type local_id .* expected : 32 or 64 or 96\. Got : (128|192)")
 _CHATTER = re.compile(r"Compilation from IR|Build (succeeded|failed)|Command was:|\s*$")
+# Clang declares these, and Intel's library has none: the symbol, the error, and the call.
+_MISSING_BUILTINS = {
+    r"OpImageSample\w+_rw_": (
+        "a read_write image cannot be read with a sampler",
+        r"@_Z\d+read_image\w+_rw11ocl_sampler",
+    ),
+    r"OpImageWrite_\w+_rw_": (
+        "Intel's compiler cannot write to a mipmap level of a read_write image",
+        r"@_Z\d+write_image\w+_rw(Dv\d_)?ii",
+    ),
+    r"BlockWriteINTEL\w+_ro_": (
+        "a read_only image cannot be written",
+        r"@_Z\d+intel_sub_group_\w*block_write\w+_ro",
+    ),
+}
 
 
 def tool_for(target: Target) -> tuple[str, str]:
@@ -79,6 +94,9 @@ def compile_spirv(work: Work, spirv: bytes) -> bytes:
     if outcome.status or not written:
         cause, _, detail = said.removeprefix("error: ").partition("\n")
         message = f"Intel's compiler refused it: {cause or 'ocloc wrote nothing'}"
+        for symbol, (reason, about) in _MISSING_BUILTINS.items():
+            if re.search(symbol, cause):
+                raise frontend.unsupported(work, reason, about)
         raise BuildError(work.error(message, detail=detail))
     warnings = re.findall(r"(?m)^warning: (.*)", said)
     work.warn(Diagnostic("warning", text, work.job.name) for text in warnings)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from clkiln.backends.spirv import halves, intrinsics, repairs, storage, wide
+from clkiln.backends.spirv import halves, intrinsics, repairs, storage, synonyms, wide
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.llvm import Module
 
@@ -63,6 +63,7 @@ def for_translator(data: bytes, fuses: bool, arithmetic: bytes = b"") -> Lowered
     storage.retype(module)
     repairs.repair(module)
     halves.split(module)
+    synonyms.substitute(module)
     return Lowered(module.bitcode())
 
 

@@ -12,6 +12,7 @@ from clkiln.toolchain.components import COMPONENTS
 LLVM = COMPONENTS["llvm19"]
 
 _UNSTATED_VERSION = "1.2"
+_OP_IMAGE_WRITE, _LEVEL_OPERAND = 99, 2
 _ERROR = re.compile(r"error: (?:line )?(\d+): (?:(\d+): )?(.*)")
 _STATED_VERSION = re.compile(rb"(?m)^; Version: (1\.[0-6])\b")
 _TOKEN = re.compile(rb'"(?:\\.|[^"\\])*"|;[^\n]*|[^\s;"]+', re.DOTALL)
@@ -27,7 +28,10 @@ def validate(work: Work, spirv: bytes, name: str, text: bytes = b"") -> None:
         raise _invalid(name, "it is cut short")
     if (code := debug.for_validator(spirv)) != spirv:
         text = b""  # its instructions no longer count up to a line
-    outcome = work.attempt([LLVM.install() / "bin/spirv-val", work.write("job.spv", code)])
+    validator = LLVM.install() / "bin/spirv-val"
+    outcome = work.attempt([validator, work.write("job.spv", code)])
+    if "Image Operand Lod" in outcome.log:
+        outcome = work.attempt([validator, work.write("job.spv", _writing_level_0(code))])
     if outcome.status:
         place = _ERROR.search(outcome.log)
         message, _, detail = _ERROR.sub(r"\3", outcome.log, count=1).strip().partition("\n")
@@ -35,6 +39,15 @@ def validate(work: Work, spirv: bytes, name: str, text: bytes = b"") -> None:
     if not module.summarise(spirv).for_opencl:
         message = "this SPIR-V is a shader for Vulkan or OpenGL, not an OpenCL kernel"
         raise BuildError(Diagnostic("error", message, name))
+
+
+def _writing_level_0(spirv: bytes) -> bytes:
+    """The validator does not know that `cl_khr_mipmap_image_writes` gives a write a level."""
+    body = list(module.instructions(spirv))
+    for index, (opcode, operands) in enumerate(body):
+        if opcode == _OP_IMAGE_WRITE and list(operands[3:4]) == [_LEVEL_OPERAND]:
+            body[index] = opcode, operands[:3]
+    return module.encode(spirv, body)
 
 
 def _invalid(name: str, cause: str, line: int = 0, detail: str = "") -> BuildError:
