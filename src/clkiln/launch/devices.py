@@ -5,8 +5,8 @@ from typing import Any
 
 import pyopencl as cl
 
-from clkiln.backends import queries
 from clkiln.backends.registry import CATALOGUE
+from clkiln.bundle.model import Query
 from clkiln.bundle.reader import Bundle, Program
 from clkiln.launch.errors import LaunchError, NoDevice
 from clkiln.runtime import driver
@@ -84,7 +84,7 @@ def _describe(one: Installed) -> dict[str, Any]:
         "address_bits": device.address_bits,
         "local_memory": device.local_mem_size,
         "images": bool(device.image_support),
-        "il": (driver.Device(device.int_ptr).text(queries.DEVICE_IL_VERSION) or "").split(),
+        "il": (driver.Device(device.int_ptr).text(Query.DEVICE_IL_VERSION) or "").split(),
         "extensions": device.extensions.split(),
         "targets": one.targets,
     }

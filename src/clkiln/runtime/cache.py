@@ -18,7 +18,7 @@ from zlib import crc32
 from ..bundle import protection
 from ..bundle.errors import BundleError
 from ..bundle.files import replacing
-from ..bundle.model import Scope
+from ..bundle.model import Query, Scope
 from ..bundle.reader import StoredImage
 from ..bundle.records import strings
 from . import driver
@@ -29,13 +29,13 @@ _ENTRY_NAME = r"[0-9a-f]{32}\.bin"
 _TEMPORARY_NAME = r"\.[0-9a-f]{16}\.tmp"
 _ABANDONED_AFTER_SECONDS = 600
 _IDENTITY = (
-    (driver.PLATFORM_NAME, Scope.PLATFORM),
-    (driver.PLATFORM_VERSION, Scope.PLATFORM),
-    (driver.DEVICE_NAME, Scope.DEVICE),
-    (driver.DEVICE_VENDOR, Scope.DEVICE),
-    (driver.DEVICE_VERSION, Scope.DEVICE),
-    (driver.DRIVER_VERSION, Scope.DEVICE),
-    (driver.DEVICE_ADDRESS_BITS, Scope.DEVICE),
+    (Query.PLATFORM_NAME, Scope.PLATFORM),
+    (Query.PLATFORM_VERSION, Scope.PLATFORM),
+    (Query.DEVICE_NAME, Scope.DEVICE),
+    (Query.DEVICE_VENDOR, Scope.DEVICE),
+    (Query.DEVICE_VERSION, Scope.DEVICE),
+    (Query.DRIVER_VERSION, Scope.DEVICE),
+    (Query.DEVICE_ADDRESS_BITS, Scope.DEVICE),
 )
 
 

@@ -14,11 +14,8 @@ from functools import cache
 from typing import Any, cast
 
 from ..bundle.errors import Error
-from ..bundle.model import Method, Scope
+from ..bundle.model import Method, Query, Scope
 
-PLATFORM_VERSION, PLATFORM_NAME = 0x0901, 0x0902
-DEVICE_ADDRESS_BITS, DEVICE_NAME, DEVICE_VENDOR = 0x100D, 0x102B, 0x102C
-DRIVER_VERSION, DEVICE_VERSION, _DEVICE_PLATFORM = 0x102D, 0x102F, 0x1031
 _PROGRAM_DEVICES, _PROGRAM_BINARY_SIZES, _PROGRAM_BINARIES = 0x1163, 0x1165, 0x1166
 _PROGRAM_BUILD_LOG, _PROGRAM_VARIABLES_SIZE = 0x1183, 0x1185
 _INVALID_VALUE, _INVALID_KERNEL_NAME, _INVALID_OPERATION = -30, -46, -59
@@ -93,11 +90,11 @@ class Device:
 
     @property
     def platform(self) -> int:
-        return self.number(_DEVICE_PLATFORM) or 0
+        return self.number(Query.DEVICE_PLATFORM) or 0
 
     @property
     def name(self) -> str:
-        return decode(self.ask(DEVICE_NAME))
+        return decode(self.ask(Query.DEVICE_NAME))
 
 
 def platforms() -> list[int]:
@@ -195,7 +192,9 @@ def _create_kernels(program: int, names: list[bytes]) -> None:
 
 def _il_constructor(device: Device) -> Callable[..., Any]:
     # The ICD loader exports the core function even for a driver that lacks it, and would crash.
-    version = re.match(r"OpenCL (\d+)\.(\d+)", device.text(PLATFORM_VERSION, Scope.PLATFORM) or "")
+    version = re.match(
+        r"OpenCL (\d+)\.(\d+)", device.text(Query.PLATFORM_VERSION, Scope.PLATFORM) or ""
+    )
     in_core = version and (int(version[1]), int(version[2])) >= (2, 1)
     if in_core and hasattr(_library(), "clCreateProgramWithIL"):
         return bound("clCreateProgramWithIL")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..bundle import keys, records
 from ..bundle.layout import MAX_IMAGE_SIZE
-from ..bundle.model import Method, Rank, Scope
+from ..bundle.model import Method, Query, Rank, Scope
 from ..bundle.reader import Bundle, BundleSource, Program, StoredImage
 from . import cache as disk
 from . import driver
@@ -238,7 +238,7 @@ class _Loading:
             return True
         if entry.slow_mark(device).read():
             return False
-        version = device.text(driver.PLATFORM_VERSION, Scope.PLATFORM) or ""
+        version = device.text(Query.PLATFORM_VERSION, Scope.PLATFORM) or ""
         is_small = len(self._kernels) == 1 and stored.size <= _SMALL_IMAGE
         return is_small or not re.search("PoCL|pocl", version)
 

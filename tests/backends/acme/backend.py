@@ -1,7 +1,7 @@
 """A GPU whose code is text: a kernel's name, then a load for each of its arguments."""
 
 from clkiln.backends import queries
-from clkiln.bundle.model import Image, Method, Rank
+from clkiln.bundle.model import Image, Method, Query, Rank
 from clkiln.compiler import frontend
 from clkiln.compiler.backend import Backend
 from clkiln.compiler.listing.lines import Dialect, Line
@@ -48,7 +48,7 @@ class AcmeBackend(Backend):
         return [Target("a1", self.name, _PROFILE, "Acme A1", 0, ("acme",), ("Rocket 100",))]
 
     def finish(self, work, image):
-        conditions = (queries.text_is(queries.DEVICE_NAME, "Acme Rocket 100"),)
+        conditions = (queries.text_is(Query.DEVICE_NAME, "Acme Rocket 100"),)
         return Image(work.target.name, "acme", Rank.EXACT, Method.BINARY, conditions)
 
     def measure(self, work, image):

@@ -1,17 +1,14 @@
 """Reads ELF: AMD's code objects, cubins, Intel's zebins, and what CPU runtimes compile."""
 
-import io
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
 from clkiln.analysis.audit.evidence import Evidence, Kind, inside, terminated_strings
 from clkiln.analysis.audit.text import read_ptx
-
-MAGIC = b"\x7fELF"
+from clkiln.compiler.formats.elf import LOADED, open_elf
 
 _AMD_METADATA = "32"
 _INTEL_PLACEHOLDER = "Intel_Symbol_Table_Void_Program"
@@ -24,7 +21,6 @@ _USUAL_SECTION = re.compile(
     r"(\.const|\.global)?|nv(\.merc\.nv)?\.\w+(\.init|\.reserved|\.user|\.pic)?|got(\.plt)?|plt(\.got|\.sec)?"
     r"|eh_frame(_hdr)?|init|fini|interp|relro_padding|tm_clone_table|hsa\w+)(?=\.|$)"
 )
-_LOADED = 2  # SHF_ALLOC
 _ZEBIN_NAME = re.compile(rb"(?m)^[ -]*(?:name|type_name): *(.*)")
 
 
@@ -36,7 +32,7 @@ def read_elf(
     spend: Callable[[int], None],
 ) -> int:
     """Notes what the file exposes, and returns its size. pyelftools raises if it is malformed."""
-    file = ELFFile(io.BytesIO(data))
+    file = open_elf(data)
     sections = [each for each in file.iter_sections() if each["sh_type"] != "SHT_NOBITS"]
     if not sections:
         raise ValueError("no sections to go by")
@@ -44,7 +40,7 @@ def read_elf(
     # A CPU runtime links its own library in. Any name of the program's is in the IR beside it.
     has_foreign_symbols = file["e_machine"] in ("EM_X86_64", "EM_AARCH64") and evidence.has(Kind.IR)
     for section in file.iter_sections():
-        if section["sh_flags"] & _LOADED and section["sh_type"] in ("SHT_PROGBITS", "SHT_NOBITS"):
+        if section["sh_flags"] & LOADED and section["sh_type"] in ("SHT_PROGBITS", "SHT_NOBITS"):
             usual = _USUAL_SECTION.match(section.name)
             rest = section.name[usual.end() :] if usual else section.name
             if not usual or evidence.own_names(rest.replace(_INTEL_PLACEHOLDER, "")):

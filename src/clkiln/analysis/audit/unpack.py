@@ -9,10 +9,13 @@ import zlib
 from pathlib import Path
 from struct import unpack_from
 
-from clkiln.analysis.audit import elf, spirv, text
+from clkiln.analysis.audit import text
+from clkiln.analysis.audit.elf import read_elf
 from clkiln.analysis.audit.evidence import Evidence, Kind, inside
+from clkiln.analysis.audit.spirv import read_spirv
 from clkiln.bundle.errors import Error
 from clkiln.compiler import clang
+from clkiln.compiler.formats import elf, spirv
 from clkiln.compiler.source import Reader
 from clkiln.obfuscation.vocabulary import LLVM
 from clkiln.toolchain.errors import LimitExceeded
@@ -58,7 +61,7 @@ class Unpacker:
             return self._read_elf(inside(where, "ELF"), data, depth)
         if magic == spirv.MAGIC:
             is_version = data[4:8] in [bytes([0, minor, 1, 0]) for minor in range(10)]
-            return spirv.read_spirv(self._evidence, where, data) if is_version else 0
+            return read_spirv(self._evidence, where, data) if is_version else 0
         if magic == _BITCODE:
             return self._read_bitcode(inside(where, "bitcode"), data)
         if magic in (_ZSTD, _GZIP):
@@ -72,7 +75,7 @@ class Unpacker:
             self.examine(place, content, depth)
 
         try:
-            return elf.read_elf(self._evidence, where, data, look_inside, self._spend)
+            return read_elf(self._evidence, where, data, look_inside, self._spend)
         except Error:
             raise
         except Exception:  # noqa: BLE001 - pyelftools has no one error for a malformed file

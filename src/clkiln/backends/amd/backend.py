@@ -7,7 +7,7 @@ from clkiln.backends import queries
 from clkiln.backends.amd import code_object, targets
 from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
-from clkiln.bundle.model import Comparison, Condition, Image, Method, Rank, ValueType
+from clkiln.bundle.model import Comparison, Condition, Image, Method, Query, Rank, ValueType
 from clkiln.compiler import checks
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects, Measurements
 from clkiln.compiler.target import Target
@@ -35,8 +35,8 @@ class AmdBackend(Backend):
         return targets.TARGETS
 
     def target_for_device(self, device: DeviceQueries) -> str | None:
-        name = device.text(queries.DEVICE_NAME) or ""
-        is_amd = device.number(queries.DEVICE_VENDOR_ID) == _AMD_VENDOR_ID
+        name = device.text(Query.DEVICE_NAME) or ""
+        is_amd = device.number(Query.DEVICE_VENDOR_ID) == _AMD_VENDOR_ID
         return name.partition(":")[0] if is_amd and name.startswith("gfx") else None
 
     def written_for(self, stage: str, data: bytes) -> str | None:
@@ -63,12 +63,12 @@ class AmdBackend(Backend):
         processor = targets.PROCESSORS[work.target.name]
         # The runtime names a device with its features, as in gfx90a:sramecc+:xnack-.
         device = Condition(
-            queries.DEVICE_NAME, ValueType.STRING, Comparison.EQUAL_BEFORE_COLON, processor.members
+            Query.DEVICE_NAME, ValueType.STRING, Comparison.EQUAL_BEFORE_COLON, processor.members
         )
         return Image(
             work.target.name,
             "code-object",
             Rank.COMPATIBLE if processor.is_generic else Rank.EXACT,
             Method.BINARY,
-            (queries.number_is(queries.DEVICE_VENDOR_ID, _AMD_VENDOR_ID), device),
+            (queries.number_is(Query.DEVICE_VENDOR_ID, _AMD_VENDOR_ID), device),
         )

@@ -1,18 +1,18 @@
 """Reads an AMD code object: its metadata note, symbols, descriptors and data."""
 
-import io
 import struct
 from dataclasses import dataclass
 from typing import Any
 
 from clkiln.backends.amd.targets import Processor
 from clkiln.bundle.model import Argument, Kernel
+from clkiln.compiler.formats.elf import WRITABLE, open_elf
 
 _METADATA_NOTE = 32
 _KINDS = {"by_value": "value", "global_buffer": "pointer", "dynamic_shared_pointer": "pointer"}
 _DATA_SECTIONS = (".rodata", ".data.rel.ro", ".data", ".bss")
 _DESCRIPTOR = struct.Struct("<II36xIIIH")  # two sizes, RSRC3, RSRC1, RSRC2 and the properties
-_WAVE32, _WORK_GROUP_PROCESSOR, _WRITABLE = 1 << 10, 1 << 29, 1
+_WAVE32, _WORK_GROUP_PROCESSOR = 1 << 10, 1 << 29
 _ALL_SCALARS = 106
 
 
@@ -50,15 +50,9 @@ class Allocation:
     spans_two_units: bool  # whether a work-group gets a whole work-group processor
 
 
-def _elf(code_object: bytes) -> Any:
-    from elftools.elf.elffile import ELFFile
-
-    return ELFFile(io.BytesIO(code_object))
-
-
 def symbols(code_object: bytes) -> list[Symbol]:
     """The symbols that the object defines in a section."""
-    elf = _elf(code_object)
+    elf = open_elf(code_object)
     sections = [section.name for section in elf.iter_sections()]
     return [
         Symbol(
@@ -82,17 +76,17 @@ def data_sections(code_object: bytes) -> list[Section]:
             section["sh_addr"],
             section["sh_size"],
             section["sh_addralign"],
-            bool(section["sh_flags"] & _WRITABLE),
+            bool(section["sh_flags"] & WRITABLE),
             b"" if section["sh_type"] == "SHT_NOBITS" else section.data(),
         )
-        for section in _elf(code_object).iter_sections()
+        for section in open_elf(code_object).iter_sections()
         if section.name in _DATA_SECTIONS
     ]
 
 
 def pointers(code_object: bytes) -> dict[int, int]:
     """The addresses that the loader writes into data, by where it writes them."""
-    elf = _elf(code_object)
+    elf = open_elf(code_object)
     return {
         row["r_offset"]: row["r_addend"]
         + elf.get_section(table["sh_link"]).get_symbol(row["r_info_sym"])["st_value"]
@@ -129,7 +123,7 @@ def metadata(code_object: bytes) -> dict[str, Any]:
     import msgpack
 
     # The note comes first, and a search by name would parse every section's header.
-    for section in _elf(code_object).iter_sections("SHT_NOTE"):
+    for section in open_elf(code_object).iter_sections("SHT_NOTE"):
         for note in section.iter_notes():
             if (note["n_name"], note["n_type"]) == ("AMDGPU", _METADATA_NOTE):
                 return dict(msgpack.unpackb(note["n_descdata"]))

@@ -10,7 +10,7 @@ from clkiln.backends.spirv.backend import FromSpirv, driver_options
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import LLVM, SPV
 from clkiln.backends.spirv.targets import PROFILE, SLOW_FMA, SPIRV
-from clkiln.bundle.model import Image, Method, Rank, Scope
+from clkiln.bundle.model import Image, Method, Query, Rank, Scope
 from clkiln.compiler import checks
 from clkiln.compiler.backend import Dialects
 from clkiln.compiler.option_table import LOCAL_SIZE
@@ -60,8 +60,8 @@ class CpuBackend(FromSpirv):
             work.stage(DEVICE_VERSION).decode(),
         )
         conditions = (
-            queries.text_is(queries.PLATFORM_VERSION, platform, scope=Scope.PLATFORM),
-            queries.text_is(queries.DEVICE_VERSION, device),
+            queries.text_is(Query.PLATFORM_VERSION, platform, scope=Scope.PLATFORM),
+            queries.text_is(Query.DEVICE_VERSION, device),
             *device_needs(work, work.stage(SPV)),
         )
         options = driver_options(work.options)

@@ -9,11 +9,11 @@ from clkiln.backends.cpu.binary import PoclBinary
 from clkiln.backends.cpu.pocl import compile_spirv
 from clkiln.backends.spirv import module
 from clkiln.backends.spirv.backend import driver_options
-from clkiln.backends.spirv.module import Capability
 from clkiln.backends.spirv.needs import extensions_used, uses_of
 from clkiln.backends.spirv.steps import SPV
 from clkiln.compiler import clang, frontend
 from clkiln.compiler.errors import Unsupported
+from clkiln.compiler.formats.spirv import Capability
 from clkiln.compiler.ir.survey import readable_name
 from clkiln.compiler.option_table import LOCAL_SIZE
 from clkiln.compiler.work import Step, Work

@@ -11,7 +11,7 @@ from textwrap import indent
 from clkiln.backends import queries
 from clkiln.backends.driver import contents, devices, logs
 from clkiln.backends.driver.child import Identity, compile_sources
-from clkiln.bundle.model import Condition, Image, Method, Rank, Scope
+from clkiln.bundle.model import Condition, Image, Method, Query, Rank, Scope
 from clkiln.compiler.backend import Backend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported, UsageError
@@ -116,17 +116,17 @@ def _compile(work: Work, source: bytes) -> tuple[bytes, bytes]:
 
 def _conditions(device: Identity) -> tuple[Condition, ...]:
     same_model = (
-        queries.number_is(queries.DEVICE_VENDOR_ID, device.vendor_id),
-        queries.text_is(queries.DEVICE_NAME, device.name),
-        queries.number_is(queries.DEVICE_ADDRESS_BITS, device.address_bits),
+        queries.number_is(Query.DEVICE_VENDOR_ID, device.vendor_id),
+        queries.text_is(Query.DEVICE_NAME, device.name),
+        queries.number_is(Query.DEVICE_ADDRESS_BITS, device.address_bits),
     )
     if device.offline:  # meant for other machines, whose driver checks the binary itself
         return same_model
     return (
         *same_model,
-        queries.text_is(queries.DEVICE_VERSION, device.version),
-        queries.text_is(queries.DRIVER_VERSION, device.driver),
-        queries.text_is(queries.PLATFORM_VERSION, device.platform_version, scope=Scope.PLATFORM),
+        queries.text_is(Query.DEVICE_VERSION, device.version),
+        queries.text_is(Query.DRIVER_VERSION, device.driver),
+        queries.text_is(Query.PLATFORM_VERSION, device.platform_version, scope=Scope.PLATFORM),
     )
 
 

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from clkiln.backends import queries
 from clkiln.backends.driver import opencl, table
-from clkiln.bundle.model import Kernel, Scope
+from clkiln.bundle.model import Kernel, Query, Scope
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.runtime import driver
 from clkiln.runtime.driver import Device, DriverError, decode, get_info
 
-_COMPILER_AVAILABLE, _KERNEL_NAMES = 0x1028, 0x1168
+_KERNEL_NAMES = 0x1168
 
 
 @dataclass(frozen=True)
@@ -44,14 +43,14 @@ def identities(started_in: Path, *, offline: bool) -> list[Identity]:
 
 def _identify(device: Device, offline_context: int | None) -> Identity:
     return Identity(
-        name=device.text(queries.DEVICE_NAME) or "",
-        vendor_id=device.number(queries.DEVICE_VENDOR_ID) or 0,
-        version=device.text(queries.DEVICE_VERSION) or "",
-        driver=device.text(queries.DRIVER_VERSION) or "",
-        platform=device.text(queries.PLATFORM_NAME, Scope.PLATFORM) or "",
-        platform_version=device.text(queries.PLATFORM_VERSION, Scope.PLATFORM) or "",
-        address_bits=device.number(queries.DEVICE_ADDRESS_BITS) or 0,
-        has_compiler=device.number(_COMPILER_AVAILABLE) != 0,
+        name=device.text(Query.DEVICE_NAME) or "",
+        vendor_id=device.number(Query.DEVICE_VENDOR_ID) or 0,
+        version=device.text(Query.DEVICE_VERSION) or "",
+        driver=device.text(Query.DRIVER_VERSION) or "",
+        platform=device.text(Query.PLATFORM_NAME, Scope.PLATFORM) or "",
+        platform_version=device.text(Query.PLATFORM_VERSION, Scope.PLATFORM) or "",
+        address_bits=device.number(Query.DEVICE_ADDRESS_BITS) or 0,
+        has_compiler=device.number(Query.DEVICE_COMPILER_AVAILABLE) != 0,
         offline=offline_context is not None,
     )
 

@@ -1,19 +1,19 @@
 """What a driver put in its binary. The formats are private, so this goes by signatures."""
 
-import io
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+from clkiln.compiler.formats import elf, spirv
+
 _IR = {
     "LLVM IR": rb'BC\xc0\xde|target triple = "',
-    "SPIR-V": rb"\x03\x02\x23\x07\x00[\x00-\x09]\x01\x00",
+    "SPIR-V": spirv.MAGIC + rb"\x00[\x00-\x09]\x01\x00",
     "PTX": rb"\.version \d+\.\d+\s+\.target sm_",
     "AMD IL": rb"il_cs_2_0",
     "HSAIL": rb"HSA BRIG",
 }
 _INTEL_PATCH_TOKENS = b"CTNI"
-_EXECUTABLE = 4
 _TELLING_LENGTH = 12  # a shorter statement could be there by chance
 _SAMPLES = 32
 
@@ -27,7 +27,7 @@ class Contents:
 
 def survey(binary: bytes, source: bytes = b"") -> Contents:
     ir = tuple(name for name, signature in _IR.items() if re.search(signature, binary))
-    objects = (found.start() for found in re.finditer(rb"\x7fELF[\x01\x02]", binary))
+    objects = (found.start() for found in re.finditer(elf.MAGIC + rb"[\x01\x02]", binary))
     machine_code = _INTEL_PATCH_TOKENS in binary or any(_has_code(binary, at) for at in objects)
     return Contents(_quotes(binary, source), ir, machine_code)
 
@@ -45,9 +45,7 @@ def _quotes(binary: bytes, source: bytes) -> bool:
 
 
 def _has_code(binary: bytes, start: int) -> bool:
-    from elftools.elf.elffile import ELFFile
-
     with suppress(Exception):  # four bytes that only look like the start of an object
-        sections = ELFFile(io.BytesIO(binary[start:])).iter_sections()
-        return any(found["sh_flags"] & _EXECUTABLE and found["sh_size"] for found in sections)
+        sections = elf.open_elf(binary[start:]).iter_sections()
+        return any(found["sh_flags"] & elf.EXECUTABLE and found["sh_size"] for found in sections)
     return False

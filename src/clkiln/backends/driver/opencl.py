@@ -4,11 +4,10 @@ import ctypes
 from collections.abc import Sequence
 from ctypes import byref, c_int32, c_size_t, c_void_p
 
-from clkiln.bundle.model import Method
+from clkiln.bundle.model import Method, Query
 from clkiln.runtime import driver
 from clkiln.runtime.driver import Device, bound, call_failed, decode, get_info
 
-_PLATFORM_EXTENSIONS = 0x0904
 _CONTEXT_DEVICES, _CONTEXT_PLATFORM, _CONTEXT_OFFLINE_DEVICES_AMD = 0x1081, 0x1084, 0x403F
 _BUILD_STATUS = 0x1181
 _COMPILE_WORK_GROUP_SIZE = 0x11B1
@@ -30,7 +29,7 @@ def devices(*, offline: bool) -> list[tuple[Device, int | None]]:
     if not offline:
         return found
     for platform in driver.platforms():
-        extensions = decode(get_info("clGetPlatformInfo", platform, _PLATFORM_EXTENSIONS))
+        extensions = decode(get_info("clGetPlatformInfo", platform, Query.PLATFORM_EXTENSIONS))
         if "cl_amd_offline_devices" in extensions.split():
             settings = _array(_CONTEXT_PLATFORM, platform, _CONTEXT_OFFLINE_DEVICES_AMD, 1, 0)
             types = driver.ALL_DEVICE_TYPES

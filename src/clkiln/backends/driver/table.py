@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from clkiln.backends.driver import opencl
-from clkiln.bundle.model import Argument, Kernel
+from clkiln.bundle.model import Argument, Kernel, Query
 from clkiln.compiler.kernels import argument_kind
-from clkiln.runtime.driver import DEVICE_VERSION, Device, DriverError, decode, get_info
+from clkiln.runtime.driver import Device, DriverError, decode, get_info
 
 _FUNCTION_NAME, _NUM_ARGS = 0x1190, 0x1191
 _ADDRESS, _ACCESS, _TYPE_NAME, _TYPE_QUALIFIER, _NAME = range(0x1196, 0x119B)
@@ -35,7 +35,7 @@ def describe(kernel: int, device: Device) -> Kernel:
 
 
 def has_argument_info(device: Device) -> bool:
-    return not re.match(r"OpenCL 1\.[01]", device.text(DEVICE_VERSION) or "")
+    return not re.match(r"OpenCL 1\.[01]", device.text(Query.DEVICE_VERSION) or "")
 
 
 def _number(answer: bytes | None) -> int:

@@ -8,6 +8,7 @@ from clkiln.backends.intel import elf, iga, measure, targets, zebin
 from clkiln.backends.intel.descriptor import Descriptor
 from clkiln.backends.intel.disassembler import BINDINGS, ENTRIES, FORMAT, SYMBOL_KINDS
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.formats.elf import EXECUTABLE
 from clkiln.compiler.work import Work
 
 _NUMBER = r"(0x[0-9a-fA-F]{1,8}|0|[1-9]\d{0,8})"
@@ -60,7 +61,7 @@ class _Assembly:
             raise _error(self.work, lines[0], f"the section {name} is defined twice")
         section = elf.ZebinSection(name, int(kind, 0), int(flags, 0))
         self.binary.sections.append(section)
-        lay_out = self._code if section.flags & elf.EXECUTABLE else self._data
+        lay_out = self._code if section.flags & EXECUTABLE else self._data
         for line, offset in zip(lines, lay_out(section, lines), strict=True):
             self._mark(section, line, offset)
 

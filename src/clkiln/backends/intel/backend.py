@@ -11,7 +11,7 @@ from clkiln.backends.intel.steps import OCLOC_VERSION, ZEBIN
 from clkiln.backends.spirv import steps as spirv
 from clkiln.backends.spirv.backend import FromSpirv
 from clkiln.backends.spirv.targets import SPIRV
-from clkiln.bundle.model import Image, Method, Rank
+from clkiln.bundle.model import Image, Method, Query, Rank
 from clkiln.compiler import checks
 from clkiln.compiler.backend import Dialects, Measurements
 from clkiln.compiler.job import KERNELS
@@ -95,7 +95,7 @@ class IntelBackend(FromSpirv):
             gpu.generation.old_ip_version,
         ]
         conditions = (
-            queries.number_is(queries.DEVICE_VENDOR_ID, _INTEL_VENDOR_ID),
+            queries.number_is(Query.DEVICE_VENDOR_ID, _INTEL_VENDOR_ID),
             queries.number_is(_DEVICE_IP_VERSION, *filter(None, dict.fromkeys(versions))),
         )
         return Image(work.target.name, "zebin", Rank.EXACT, Method.BINARY, conditions)

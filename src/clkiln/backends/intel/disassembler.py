@@ -12,6 +12,7 @@ from typing import Any
 
 from clkiln.backends.intel import elf, iga, zebin
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.formats.elf import EXECUTABLE
 from clkiln.compiler.work import Work
 
 ASSEMBLY = "asm"
@@ -40,7 +41,7 @@ def disassemble(work: Work, image: bytes) -> bytes:
         if section.name.startswith(".debug_"):  # an edit would make it wrong
             continue
         lines += ["", f".section {section.name} {section.type:#x} {section.flags:#x}"]
-        if section.flags & elf.EXECUTABLE:
+        if section.flags & EXECUTABLE:
             lines += _code(work, section, settings.get(section.name, {}))
         elif section.name == zebin.INFO_SECTION:
             lines += [f".info {line}" for line in section.data.decode().splitlines()]

@@ -1,17 +1,15 @@
 """A zebin as sections, symbols and relocations, which can be changed and written again."""
 
-import io
 import struct
 from dataclasses import dataclass, field
 
 from clkiln.compiler.errors import BuildError
-
-EXECUTABLE = 4  # a section's flag
+from clkiln.compiler.formats.elf import MAGIC, open_elf
 
 _SYMTAB, _STRTAB, _RELA, _NOBITS, _REL = 2, 3, 4, 8, 9
 _HEADER, _SECTION = struct.Struct("<16sHHIQQQIHHHHHH"), struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
-_IDENTITY = b"\x7fELF\x02\x01\x01\x00"
+_IDENTITY = MAGIC + b"\x02\x01\x01\x00"
 _RELOCATABLE, _INTEL_GT = 1, 205
 
 
@@ -61,12 +59,11 @@ def read(image: bytes) -> Binary:
 
 
 def _read(image: bytes) -> Binary:
-    from elftools.elf.elffile import ELFFile
     from elftools.elf.enums import ENUM_SH_TYPE_BASE, ENUM_ST_INFO_BIND, ENUM_ST_INFO_TYPE
     from elftools.elf.relocation import RelocationSection
     from elftools.elf.sections import SymbolTableSection
 
-    file = ELFFile(io.BytesIO(image))
+    file = open_elf(image)
     listed = list(file.iter_sections())
     sections = {}
     for index, found in enumerate(listed):

@@ -18,7 +18,7 @@ from clkiln.backends.nvidia.steps import (
     has_large_arguments,
 )
 from clkiln.backends.nvidia.targets import GENERATIONS, PROFILE, RELAXED_ALIASING, generation
-from clkiln.bundle.model import Image, Method, Rank
+from clkiln.bundle.model import Image, Method, Query, Rank
 from clkiln.compiler import checks, clang
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects, Measurements
 from clkiln.compiler.job import SOURCE
@@ -29,7 +29,7 @@ from clkiln.toolchain.components import COMPONENTS
 
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 0x4000, 0x4001
 _VENDOR_ID = 0x10DE
-_NVIDIA_DEVICE = queries.number_is(queries.DEVICE_VENDOR_ID, _VENDOR_ID)
+_NVIDIA_DEVICE = queries.number_is(Query.DEVICE_VENDOR_ID, _VENDOR_ID)
 
 _ASSEMBLY = re.compile(rb"\b(asm|__asm|__asm__)\b|(?<![\w)\]])\.func\b")
 _VOLTA = 70
@@ -117,7 +117,7 @@ class NvidiaBackend(_NvidiaBase):
         return [targets.machine_target(row) for row in GENERATIONS.values()]
 
     def target_for_device(self, device: DeviceQueries) -> str | None:
-        if device.number(queries.DEVICE_VENDOR_ID) != _VENDOR_ID:
+        if device.number(Query.DEVICE_VENDOR_ID) != _VENDOR_ID:
             return None
         major, minor = device.number(_CAPABILITY_MAJOR), device.number(_CAPABILITY_MINOR)
         return f"sm_{major}{minor}" if major else None
@@ -160,6 +160,6 @@ class NvidiaBackend(_NvidiaBase):
             _NVIDIA_DEVICE,
             queries.number_is(_CAPABILITY_MAJOR, major),
             minor_fits(_CAPABILITY_MINOR, minor),
-            queries.version_at_least(queries.DRIVER_VERSION, driver),
+            queries.version_at_least(Query.DRIVER_VERSION, driver),
         )
         return Image(work.target.name, CUBIN, Rank.EXACT + 9 - minor, Method.BINARY, conditions)

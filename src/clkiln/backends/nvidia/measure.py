@@ -1,16 +1,13 @@
 """Figures from a cubin and from ptxas's report, and occupancy as the driver has it."""
 
-import io
 import math
 import re
 import struct
 from collections.abc import Iterator
-from typing import Any
-
-from elftools.elf.elffile import ELFFile
 
 from clkiln.backends.nvidia.steps import USAGE
 from clkiln.backends.nvidia.targets import Generation, generation
+from clkiln.compiler.formats.elf import open_elf
 from clkiln.compiler.resources import (
     GROUPS,
     LOCAL_MEMORY,
@@ -51,7 +48,7 @@ def compute_unit(row: Generation, registers: int, shared: int, threads: int) -> 
 def measure(work: Work, image: bytes) -> dict[str, Measured]:
     """Each kernel's figures. Spills come from ptxas's report, since a cubin omits them."""
     row = generation(work.target)
-    sections: dict[str, Any] = {s.name: s for s in ELFFile(io.BytesIO(image)).iter_sections()}
+    sections = {s.name: s for s in open_elf(image).iter_sections()}
     names = [symbol.name for symbol in sections[".symtab"].iter_symbols()]
     figures: dict[str, dict[int, int]] = {}
     for attribute, data in _attributes(sections[".nv.info"].data()):

@@ -1,7 +1,6 @@
 """NVIDIA's assembler, and the libdevice that comes in the same package."""
 
 import functools
-import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from clkiln.backends.nvidia import ptx
 from clkiln.compiler import frontend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
+from clkiln.compiler.formats.elf import open_elf
 from clkiln.compiler.option_table import Option
 from clkiln.compiler.options import Options
 from clkiln.compiler.work import Work
@@ -95,9 +95,7 @@ def assemble(work: Work, text: bytes) -> tuple[bytes, bytes]:
 
 
 def kernel_names(cubin: bytes) -> set[str]:
-    from elftools.elf.elffile import ELFFile
-
-    sections = ELFFile(io.BytesIO(cubin)).iter_sections()
+    sections = open_elf(cubin).iter_sections()
     return {s.name.removeprefix(".text.") for s in sections if s.name.startswith(".text.")}
 
 

@@ -10,14 +10,14 @@ from dataclasses import replace
 from clkiln.backends import queries
 from clkiln.backends.spirv import flow, lowering, module
 from clkiln.backends.spirv.backend import FromSpirv, driver_options
-from clkiln.backends.spirv.module import Capability
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import LLVM, SPV
 from clkiln.backends.spirv.targets import PROFILE, SPIRV, with_address_bits
-from clkiln.bundle.model import Image, Method, Rank
+from clkiln.bundle.model import Image, Method, Query, Rank
 from clkiln.compiler import checks, clang, frontend
 from clkiln.compiler.backend import DeviceQueries, Dialects
 from clkiln.compiler.errors import Unsupported
+from clkiln.compiler.formats.spirv import Capability
 from clkiln.compiler.option_table import ADDRESS_BITS
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
@@ -80,7 +80,7 @@ class SpirBackend(FromSpirv):
         return [SPIR]
 
     def target_for_device(self, device: DeviceQueries) -> str | None:
-        extensions = (device.text(queries.DEVICE_EXTENSIONS) or "").split()
+        extensions = (device.text(Query.DEVICE_EXTENSIONS) or "").split()
         return SPIR.name if "cl_khr_spir" in extensions else None
 
     def configure(self, target: Target, options: Options) -> Target:

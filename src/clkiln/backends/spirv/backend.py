@@ -9,7 +9,7 @@ from clkiln.backends.spirv import module, tools
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import ARGUMENT_INFO, ASSEMBLY, IR, LLVM, SPV, STEPS, admit
 from clkiln.backends.spirv.targets import SPIRV, with_address_bits
-from clkiln.bundle.model import Image, Method, Rank
+from clkiln.bundle.model import Image, Method, Query, Rank
 from clkiln.compiler import checks, frontend
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects
 from clkiln.compiler.errors import BuildError
@@ -59,7 +59,7 @@ class SpirvBackend(FromSpirv):
         return [SPIRV]
 
     def target_for_device(self, device: DeviceQueries) -> str | None:
-        return SPIRV.name if "SPIR-V" in (device.text(queries.DEVICE_IL_VERSION) or "") else None
+        return SPIRV.name if "SPIR-V" in (device.text(Query.DEVICE_IL_VERSION) or "") else None
 
     def configure(self, target: Target, options: Options) -> Target:
         return with_address_bits(target, options)
@@ -74,7 +74,7 @@ class SpirvBackend(FromSpirv):
             raise frontend.undefined_functions(work, summary.imports)
         checks.every_kernel_present(work, summary.kernels)
         _check_as_asked(work, summary)
-        is_taken = queries.version_at_least(queries.DEVICE_IL_VERSION, f"SPIR-V_{summary.version}")
+        is_taken = queries.version_at_least(Query.DEVICE_IL_VERSION, f"SPIR-V_{summary.version}")
         conditions = (is_taken, *device_needs(work, image))
         options = driver_options(work.options)
         if summary.language_version >= _OPENCL_C_2:

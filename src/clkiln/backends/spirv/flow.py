@@ -1,33 +1,30 @@
 """Mends a SPIR-V module's hints about loops and calls."""
 
-from clkiln.backends.spirv import module
-
-_OP_FUNCTION = 54
-_OP_LOOP_MERGE, _OP_LABEL, _OP_BRANCH, _OP_BRANCH_CONDITIONAL = 246, 248, 249, 250
-_INLINE, _DONT_INLINE = 1, 2
+from clkiln.compiler.formats import spirv
+from clkiln.compiler.formats.spirv import Op
 
 
-def without_invalid_hints(spirv: bytes) -> bytes:
+def without_invalid_hints(module: bytes) -> bytes:
     """Drops the unrolling hints that the translator misplaces, as where loops share an exit."""
-    body, kept, exits, block = list(module.instructions(spirv)), [], set(), 0
+    body, kept, exits, block = list(spirv.instructions(module)), [], set(), 0
     for index, (opcode, operands) in enumerate(body):
-        if opcode == _OP_LABEL:
+        if opcode == Op.LABEL:
             block = operands[0]
-        elif opcode == _OP_LOOP_MERGE:
+        elif opcode == Op.LOOP_MERGE:
             end, latch = operands[:2]
-            before_branch = body[index + 1][0] in (_OP_BRANCH, _OP_BRANCH_CONDITIONAL)
+            before_branch = body[index + 1][0] in (Op.BRANCH, Op.BRANCH_CONDITIONAL)
             if end in exits or end in (block, latch) or not before_branch:
                 continue
             exits.add(end)
         kept.append((opcode, operands))
-    return spirv if len(kept) == len(body) else module.encode(spirv, kept)
+    return module if len(kept) == len(body) else spirv.encode(module, kept)
 
 
-def with_helpers_inlined(spirv: bytes) -> bytes:
+def with_helpers_inlined(module: bytes) -> bytes:
     """In a function that stays apart, PoCL 3.1 ignores a barrier and crashes on `get_local_id`."""
-    body = list(module.instructions(spirv))
+    body = list(spirv.instructions(module))
     for index, (opcode, operands) in enumerate(body):
-        if opcode == _OP_FUNCTION:
-            control = operands[2] & ~_DONT_INLINE | _INLINE
+        if opcode == Op.FUNCTION:
+            control = operands[2] & ~spirv.DONT_INLINE | spirv.INLINE
             body[index] = opcode, [*operands[:2], control, *operands[3:]]
-    return module.encode(spirv, body)
+    return spirv.encode(module, body)

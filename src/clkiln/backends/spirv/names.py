@@ -4,68 +4,64 @@
 builtins, and Intel's GPU compiler silently drops a pointer to a variable that has no name.
 """
 
-import array
+from clkiln.compiler.formats import spirv
+from clkiln.compiler.formats.spirv import Op
 
-from clkiln.backends.spirv import module
-
-_OP_SOURCE, _OP_NAME, _OP_STRING, _OP_EXT_INST_IMPORT, _OP_EXT_INST = 3, 5, 7, 11, 12
-_OP_FUNCTION, _OP_FUNCTION_PARAMETER, _OP_VARIABLE = 54, 55, 59
-# The source's continuation, members' names, lines and the tools' history.
-_FOR_PEOPLE = {2, 6, 8, 317, 330}
-# Sources, strings, names, extensions, imports, the memory model, entry points and capabilities.
-_UP_TO_NAMES = {2, 3, 4, 5, 6, 7, 10, 11, 14, 15, 16, 17, 331}
-_DATA_CLASSES = (0, 5)  # constant and global
+_FOR_PEOPLE = {Op.SOURCE_CONTINUED, Op.MEMBER_NAME, Op.LINE, Op.NO_LINE, Op.MODULE_PROCESSED}
+# The sections that a module begins with. The names come last.
+_UP_TO_NAMES = {
+    *(Op.CAPABILITY, Op.EXTENSION, Op.EXT_INST_IMPORT, Op.MEMORY_MODEL),
+    *(Op.ENTRY_POINT, Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID),
+    *(Op.STRING, Op.SOURCE_EXTENSION, Op.SOURCE, Op.SOURCE_CONTINUED, Op.NAME, Op.MEMBER_NAME),
+}
+_DATA_CLASSES = (spirv.CONSTANT_STORAGE, spirv.GLOBAL_STORAGE)
 _BUILTIN_TYPE = "struct.ndrange_t"
 
 
-def strip(spirv: bytes, *, keep_arguments: bool = False) -> bytes:
+def strip(module: bytes, *, keep_arguments: bool = False) -> bytes:
     """`keep_arguments` leaves what clGetKernelArgInfo answers with."""
-    body = list(module.instructions(with_lines_only(spirv)))
-    parameters = {operands[1] for opcode, operands in body if opcode == _OP_FUNCTION_PARAMETER}
+    body = list(spirv.instructions(with_lines_only(module)))
+    parameters = {operands[1] for opcode, operands in body if opcode == Op.FUNCTION_PARAMETER}
     kept = []
     for opcode, operands in body:
-        if opcode == _OP_NAME:
+        if opcode == Op.NAME:
             is_wanted = keep_arguments and operands[0] in parameters
-            is_wanted |= module.string(operands[1:]) == _BUILTIN_TYPE
-        elif opcode == _OP_STRING:
+            is_wanted |= spirv.string(operands[1:]) == _BUILTIN_TYPE
+        elif opcode == Op.STRING:
             is_wanted = keep_arguments
         else:
             is_wanted = opcode not in _FOR_PEOPLE
         if is_wanted:
-            kept.append((opcode, operands[:2] if opcode == _OP_SOURCE else operands))
-    return name_variables(module.encode(spirv, kept))
+            kept.append((opcode, operands[:2] if opcode == Op.SOURCE else operands))
+    return name_variables(spirv.encode(module, kept))
 
 
-def with_lines_only(spirv: bytes) -> bytes:
+def with_lines_only(module: bytes) -> bytes:
     """Drops the debug instructions for scopes, types and variables. OpLine stays."""
     debug_sets, kept = set(), []
-    for opcode, operands in module.instructions(spirv):
-        name = module.string(operands[1:]) if opcode == _OP_EXT_INST_IMPORT else ""
+    for opcode, operands in spirv.instructions(module):
+        name = spirv.string(operands[1:]) if opcode == Op.EXT_INST_IMPORT else ""
         if "DebugInfo" in name or name.startswith(("NonSemantic.", "SPIRV.debug")):
             debug_sets.add(operands[0])
-        elif opcode != _OP_EXT_INST or operands[2] not in debug_sets:
+        elif opcode != Op.EXT_INST or operands[2] not in debug_sets:
             kept.append((opcode, operands))
-    return module.encode(spirv, kept)
+    return spirv.encode(module, kept)
 
 
-def name_variables(spirv: bytes) -> bytes:
+def name_variables(module: bytes) -> bytes:
     """Numbers the constant and global variables that have no name."""
-    body = list(module.instructions(spirv))
+    body = list(spirv.instructions(module))
     named, variables = set(), []
     for opcode, operands in body:
-        if opcode == _OP_FUNCTION:
+        if opcode == Op.FUNCTION:
             break
-        if opcode == _OP_NAME and module.string(operands[1:]):
+        if opcode == Op.NAME and spirv.string(operands[1:]):
             named.add(operands[0])
-        elif opcode == _OP_VARIABLE and operands[2] in _DATA_CLASSES:
+        elif opcode == Op.VARIABLE and operands[2] in _DATA_CLASSES:
             variables.append(operands[1])
     end = next(index for index, (opcode, _) in enumerate(body) if opcode not in _UP_TO_NAMES)
     body[end:end] = [
-        (_OP_NAME, [variable, *_words(b"gVar.%d" % number)])
+        (Op.NAME, [variable, *spirv.string_words(b"gVar.%d" % number)])
         for number, variable in enumerate(found for found in variables if found not in named)
     ]
-    return module.encode(spirv, body)
-
-
-def _words(text: bytes) -> list[int]:
-    return array.array("I", text + bytes(4 - len(text) % 4)).tolist()
+    return spirv.encode(module, body)

@@ -4,16 +4,14 @@ from collections.abc import Collection
 
 from clkiln.backends import queries
 from clkiln.backends.spirv import lowering, module
-from clkiln.backends.spirv.module import Capability
 from clkiln.backends.spirv.steps import to_bitcode
-from clkiln.bundle.model import Comparison, Condition, ValueType
+from clkiln.bundle.model import Comparison, Condition, Query, ValueType
 from clkiln.compiler import checks
+from clkiln.compiler.formats.spirv import Capability
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.work import Work
 
 _GUARANTEED_LOCAL_MEMORY = 32 * 1024
-_DEVICE_MAX_READ_WRITE_IMAGE_ARGS, _DEVICE_MAX_ON_DEVICE_QUEUES = 0x104C, 0x1051
-_DEVICE_MAX_PIPE_ARGS = 0x1055
 _EXTENSIONS = {
     Capability.FLOAT16: "cl_khr_fp16",
     Capability.FLOAT64: "cl_khr_fp64",
@@ -35,9 +33,9 @@ _EXTENSIONS = {
 }
 # The limits that a device gives as 0, or not at all, where it lacks a feature.
 _FEATURE_LIMITS = {
-    Capability.IMAGE_READ_WRITE: _DEVICE_MAX_READ_WRITE_IMAGE_ARGS,
-    Capability.DEVICE_ENQUEUE: _DEVICE_MAX_ON_DEVICE_QUEUES,
-    Capability.PIPES: _DEVICE_MAX_PIPE_ARGS,
+    Capability.IMAGE_READ_WRITE: Query.DEVICE_MAX_READ_WRITE_IMAGE_ARGS,
+    Capability.DEVICE_ENQUEUE: Query.DEVICE_MAX_ON_DEVICE_QUEUES,
+    Capability.PIPES: Query.DEVICE_MAX_PIPE_ARGS,
 }
 
 
@@ -54,10 +52,10 @@ def uses_of(extensions: Collection[str]) -> str:
 def device_needs(work: Work, spirv: bytes) -> list[Condition]:
     """The conditions for loading a module, or any image that is made from it."""
     summary = module.summarise(spirv)
-    needs = [queries.number_is(queries.DEVICE_ADDRESS_BITS, summary.address_bits)]
+    needs = [queries.number_is(Query.DEVICE_ADDRESS_BITS, summary.address_bits)]
     needs += map(queries.has_extension, extensions_used(summary))
     if Capability.IMAGE_BASIC in summary.capabilities:
-        needs.append(queries.number_is(queries.DEVICE_IMAGE_SUPPORT, 1))
+        needs.append(queries.number_is(Query.DEVICE_IMAGE_SUPPORT, 1))
     needs += [
         queries.number_at_least(query, 1)
         for capability, query in _FEATURE_LIMITS.items()
@@ -68,6 +66,6 @@ def device_needs(work: Work, spirv: bytes) -> list[Condition]:
         usage = work.with_llvm(lowering.local_memory, bitcode)
         checks.local_memory_fits(work, usage)
         if (most := max(usage.values())) > _GUARANTEED_LOCAL_MEMORY:
-            size = queries.DEVICE_LOCAL_MEM_SIZE
+            size = Query.DEVICE_LOCAL_MEM_SIZE
             needs.append(Condition(size, ValueType.UINT64, Comparison.AT_LEAST, (most,)))
     return needs

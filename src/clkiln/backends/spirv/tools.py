@@ -6,6 +6,7 @@ import re
 from clkiln.backends.spirv import debug, module
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.formats.spirv import HEADER_WORDS, MAGIC
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
 
@@ -20,11 +21,11 @@ _TOKEN = re.compile(rb'"(?:\\.|[^"\\])*"|;[^\n]*|[^\s;"]+', re.DOTALL)
 
 def validate(work: Work, spirv: bytes, name: str, text: bytes = b"") -> None:
     """`name` is the user's file, and `text` its content if the module was assembled from it."""
-    if not spirv.startswith(module.MAGIC):
-        swapped = spirv.startswith(module.MAGIC[::-1])
+    if not spirv.startswith(MAGIC):
+        swapped = spirv.startswith(MAGIC[::-1])
         cause = "it is big-endian" if swapped else "it does not start with SPIR-V's magic number"
         raise _invalid(name, cause)
-    if len(spirv) % 4 or len(spirv) <= 4 * module.HEADER_WORDS:
+    if len(spirv) % 4 or len(spirv) <= 4 * HEADER_WORDS:
         raise _invalid(name, "it is cut short")
     if (code := debug.for_validator(spirv)) != spirv:
         text = b""  # its instructions no longer count up to a line

@@ -1,0 +1,1 @@
+"""Binary formats that several back ends and the audit read."""
