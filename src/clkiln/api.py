@@ -8,22 +8,23 @@ from concurrent.futures import BrokenExecutor, Executor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from clkiln import output
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.errors import BundleError, Error
 from clkiln.bundle.files import naming_write_errors, replacing, write_whole
 from clkiln.bundle.keys import read_key, read_signing_key
 from clkiln.bundle.writer import BundleWriter
-from clkiln.compiler import output, pipeline
+from clkiln.compiler import pipeline
 from clkiln.compiler.catalogue import split_names
 from clkiln.compiler.depfile import write_depfile
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.options import parse_options
 from clkiln.compiler.outcome import Compilation
-from clkiln.compiler.overwrite import Content, Output, PathLike, refuse_overwrite
 from clkiln.compiler.program import ProgramSpec, programs_of_files
 from clkiln.compiler.project import PROJECT_FILE, read_project
 from clkiln.compiler.settings import Settings
+from clkiln.overwrite import Content, Output, PathLike, refuse_overwrite
 
 __all__ = ["build"]
 

@@ -8,10 +8,10 @@ from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.files import write_whole
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, UsageError
-from clkiln.compiler.overwrite import Output, refuse_overwrite, stage_content
 from clkiln.compiler.program import ProgramSpec
 from clkiln.compiler.settings import Settings
 from clkiln.compiler.source import Reader
+from clkiln.overwrite import Output, refuse_overwrite, stage_content
 
 _LINE = re.compile(r'(\w+)\s*=\s*(?:"(.*)"|([^"]*))')
 _NUMBERS = {"CL_DEVICE_ADDRESS_BITS": ("32", "64"), "CL_DEVICE_IMAGE_SUPPORT": ("0", "1")}

@@ -52,6 +52,14 @@ def test_build_makes_its_image_and_analyze_reads_it(cli, tmp_path):
     assert "load by" in cli("analyze", "k.clbin", "--listing").stdout
 
 
+def test_its_binary_input_is_read_as_it_is_and_never_overwritten(cli, tmp_path):
+    (tmp_path / "own.packed").write_bytes("idle:".encode("utf-16-be"))
+    cli("build", "own.packed")
+    assert cli("extract", "own.clbin", "-t", "a1", "-o", "-").stdout == "idle:"
+    refused = cli("build", "k.cl", "-t", "a1", "-o", "own.packed", status=1)
+    assert "would be overwritten" in refused.stderr
+
+
 def test_studio_offers_it():
     httpx = pytest.importorskip("httpx")
     with running_studio() as (address, _):

@@ -79,6 +79,13 @@ def test_devices(python):
     assert alone == "clkiln: error: no OpenCL device is installed\n"
 
 
+def test_devices_lists_one_whose_driver_leaves_queries_unanswered(python):
+    old = [fake.device("old")]
+    assert "supports  64-bit" in python(MAIN, "devices", devices=old)
+    (device,) = json.loads(python(MAIN, "devices", "--json", devices=old))["devices"]
+    assert (device["language"], device["local_memory"]) == ("", 0)
+
+
 def test_prepare_and_load(python):
     assert "new: program 'blur': source, compiled and cached" in python(MAIN, "prepare", "k.clbin")
     code = """

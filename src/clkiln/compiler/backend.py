@@ -51,6 +51,8 @@ class Backend(ABC):
     steps: Sequence[Step]
     # The stages that users may hand in as files.
     input_stages: Sequence[str] = ()
+    # Those of them that are not text, and so are read byte for byte.
+    binary_stages: Sequence[str] = ()
     options: Sequence[Option] = ()
     # What a build installs up front. Anything else is installed when a step first asks for it.
     components: Sequence[Component] = ()

@@ -21,6 +21,8 @@ class Catalogue:
     def __init__(self, backends: Sequence[Backend], default_targets: Sequence[str]) -> None:
         self.backends = {backend.name: backend for backend in backends}
         self.default_targets = default_targets
+        self.input_stages = {stage for backend in backends for stage in backend.input_stages}
+        self.binary_stages = {stage for backend in backends for stage in backend.binary_stages}
 
     @property
     def options(self) -> list[Option]:

@@ -12,8 +12,6 @@ from clkiln.compiler.program import ProgramSpec, split_name, stage_of
 from clkiln.compiler.source import Reader
 from clkiln.compiler.target import Target
 
-_BINARY_STAGES = ("spv", "bc")
-
 
 @dataclass(frozen=True)
 class Origin:
@@ -143,7 +141,7 @@ class Planner:
 
     def _inspect(self, file: str, meant_for: str) -> _Handwritten:
         stage = stage_of(file, self._catalogue)
-        data = read_stage(self._reader, file, stage)
+        data = read_stage(self._reader, self._catalogue, file, stage)
         stated = {
             backend.name: name
             for backend in self._catalogue.backends.values()
@@ -177,5 +175,5 @@ class Planner:
         return link.stage == SOURCE or link.stage in self._catalogue.backend(target).input_stages
 
 
-def read_stage(reader: Reader, file: str, stage: str) -> bytes:
-    return reader.read(file) if stage in _BINARY_STAGES else reader.read_text(file)
+def read_stage(reader: Reader, catalogue: Catalogue, file: str, stage: str) -> bytes:
+    return reader.read(file) if stage in catalogue.binary_stages else reader.read_text(file)

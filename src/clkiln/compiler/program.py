@@ -29,8 +29,7 @@ class ProgramSpec:
 def stage_of(file: str, catalogue: Catalogue) -> str:
     """A file is OpenCL C unless its extension is a stage that some back end takes in."""
     extension = PurePath(file).suffix.removeprefix(".").lower()
-    taken = any(extension in backend.input_stages for backend in catalogue.backends.values())
-    return extension if taken else SOURCE
+    return extension if extension in catalogue.input_stages else SOURCE
 
 
 def split_name(file: str, catalogue: Catalogue) -> tuple[str, str]:

@@ -126,7 +126,8 @@ class Runner:
 
     def _read(self, origin: Origin, item: Item) -> Inlined:
         if origin.stage != SOURCE:
-            return Inlined(read_stage(self._reader, origin.files[0], origin.stage), origin.files)
+            data = read_stage(self._reader, self._catalogue, origin.files[0], origin.stage)
+            return Inlined(data, origin.files)
         if item.target.profile.read_by_driver:
             from clkiln.compiler.embedded import source_for_driver  # slow to import
 

@@ -72,7 +72,7 @@ def describe_devices(bundle: str | None, program: str | None) -> list[dict[str, 
 
 
 def _describe(one: Installed) -> dict[str, Any]:
-    device = one.device
+    device, asked = one.device, driver.Device(one.device.int_ptr)
     return {
         "number": one.number,
         "name": device.name.strip(),
@@ -80,11 +80,11 @@ def _describe(one: Installed) -> dict[str, Any]:
         "platform": device.platform.name,
         "version": device.version.strip(),
         "driver": device.driver_version,
-        "language": device.opencl_c_version.strip(),
+        "language": (asked.text(Query.DEVICE_OPENCL_C_VERSION) or "").strip(),  # since 1.1
         "address_bits": device.address_bits,
-        "local_memory": device.local_mem_size,
+        "local_memory": asked.number(Query.DEVICE_LOCAL_MEM_SIZE) or 0,
         "images": bool(device.image_support),
-        "il": (driver.Device(device.int_ptr).text(Query.DEVICE_IL_VERSION) or "").split(),
+        "il": (asked.text(Query.DEVICE_IL_VERSION) or "").split(),
         "extensions": device.extensions.split(),
         "targets": one.targets,
     }

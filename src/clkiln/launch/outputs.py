@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from clkiln.bundle.files import naming_write_errors, write_whole
-from clkiln.compiler.overwrite import Output, refuse_overwrite
 from clkiln.launch.arguments import Array
+from clkiln.overwrite import Output, refuse_overwrite
 
 _MOST_PRINTED = 1024
 

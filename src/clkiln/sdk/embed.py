@@ -6,7 +6,7 @@ from pathlib import Path
 from clkiln.bundle.errors import Error
 from clkiln.bundle.files import naming_write_errors, replacing, write_whole
 from clkiln.bundle.reader import Bundle
-from clkiln.compiler.overwrite import Content, Output, refuse_overwrite
+from clkiln.overwrite import Content, Output, refuse_overwrite
 
 _BYTES_PER_LINE = 1024
 # A string compiles many times faster than a list of numbers. `?` could start a trigraph.

@@ -6,7 +6,7 @@ from pathlib import Path
 import clkiln
 from clkiln.bundle.errors import Error
 from clkiln.bundle.files import naming_write_errors, write_whole
-from clkiln.compiler.overwrite import Output, refuse_overwrite
+from clkiln.overwrite import Output, refuse_overwrite
 
 _FIRST_LINE = (
     '"""The clkiln loader, written by `clkiln sdk --python-loader`. It needs PyOpenCL."""\n'

@@ -12,7 +12,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from clkiln.bundle.errors import Error
 from clkiln.bundle.files import naming_write_errors
-from clkiln.compiler.overwrite import Output, refuse_overwrite
+from clkiln.overwrite import Output, refuse_overwrite
 from clkiln.service.app import create_app
 from clkiln.service.database import open_database
 from clkiln.service.gate import MAX_HEAD_SIZE, Gate

@@ -1,9 +1,11 @@
 """A GPU whose code is text: a kernel's name, then a load for each of its arguments."""
 
 from clkiln.backends import queries
-from clkiln.bundle.model import Image, Method, Query, Rank
+from clkiln.bundle.model import Image, Kernel, Method, Query, Rank
 from clkiln.compiler import frontend
 from clkiln.compiler.backend import Backend
+from clkiln.compiler.job import KERNELS
+from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.listing.lines import Dialect, Line
 from clkiln.compiler.resources import REGISTERS, ComputeUnit, Measured, Resources
 from clkiln.compiler.target import Profile, Target
@@ -42,7 +44,16 @@ class AcmeBackend(Backend):
     vendor = "Acme"
     brands = ("acme",)
     image_stage = assembly_stage = "acme"
-    steps = (*frontend.STEPS, Step(frontend.BITCODE, "acme", _generate))
+    input_stages = binary_stages = ("packed",)
+    steps = (
+        *frontend.STEPS,
+        Step(frontend.BITCODE, "acme", _generate),
+        Step("packed", "acme", lambda work, packed: packed.decode("utf-16-be").encode()),
+        Step("packed", KERNELS, lambda work, packed: encode_kernels([Kernel("idle")])),
+    )
+
+    def written_for(self, stage, data):
+        return "a1"
 
     def targets(self):
         return [Target("a1", self.name, _PROFILE, "Acme A1", 0, ("acme",), ("Rocket 100",))]

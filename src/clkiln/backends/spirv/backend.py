@@ -31,6 +31,7 @@ class FromSpirv(Backend):
     """A back end that takes the same hand-written files as SPIR-V's own."""
 
     input_stages: Sequence[str] = (IR, SPV, ASSEMBLY)
+    binary_stages = (SPV,)
 
     def written_for(self, stage: str, data: bytes) -> str | None:
         is_ours = stage != IR or re.search(rb'(?m)^target triple = "spir', data)

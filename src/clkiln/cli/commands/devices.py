@@ -33,7 +33,7 @@ def _print(device: dict[str, Any]) -> None:
     features += [name for name in ("fp64", "fp16") if f"cl_khr_{name}" in device["extensions"]]
     rows = [
         ("driver", f"{device['platform']} {device['driver']}"),
-        ("supports", ", ".join([device["language"], *features])),
+        ("supports", ", ".join(filter(None, [device["language"], *features]))),
         ("IL", " ".join(device["il"]) or "none"),
         ("targets", ", ".join(device["targets"])),
     ]

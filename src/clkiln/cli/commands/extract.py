@@ -28,7 +28,7 @@ def command(
     from clkiln.backends.matching import only_image
     from clkiln.bundle.files import write_whole
     from clkiln.bundle.reader import Bundle
-    from clkiln.compiler.overwrite import Content, Output, refuse_overwrite, stage_content
+    from clkiln.overwrite import Content, Output, refuse_overwrite, stage_content
 
     with Bundle.open(bundle, max_image_size=max_image_size) as opened:
         stored = only_image(opened.program(program, variant), target)

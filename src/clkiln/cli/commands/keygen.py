@@ -9,7 +9,8 @@ import click
 def command(keyfile: Path, sign: bool) -> None:
     """Make a key for `build --encrypt`, or a pair for `build --sign`.
 
-    Only you can read the new file. An existing file is never replaced.
+    Only you can read a secret key's file, except on Windows, where it takes its folder's
+    permissions. An existing file is never replaced.
     """
     from clkiln.bundle import keys
 

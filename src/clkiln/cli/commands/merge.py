@@ -19,7 +19,7 @@ def command(bundles: tuple[Path, ...], output: Path, sign: str | None) -> None:
     from clkiln.bundle.combine import lack_common_signer, merge
     from clkiln.bundle.keys import read_signing_key
     from clkiln.bundle.reader import Bundle
-    from clkiln.compiler.overwrite import Content, Output, refuse_overwrite
+    from clkiln.overwrite import Content, Output, refuse_overwrite
 
     merged = Output(output, "the output bundle", Content.BUNDLE)
     refuse_overwrite([merged], {"the signing key": [sign]})

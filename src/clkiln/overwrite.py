@@ -48,8 +48,7 @@ _SUFFIXES = {
     Content.KEY: ".key .pub .pem",
     Content.SOURCE: ".cl .ocl .clh .clcpp .h .hh .hpp .hxx .inc .inl .c .cc .cpp .cxx .cu .py .toml"
     " .cmake .mk",
-    Content.ASSEMBLY: ".s .asm .ptx .ll .spvasm",
-    Content.MODULE: ".bc .spv",
+    Content.MODULE: ".bc",
 }
 _BUILD_FILES = ("makefile", "gnumakefile", "cmakelists.txt", "meson.build", "build.ninja")
 _KERNEL = re.compile(rb"(?m)^[^;\n]{0,200}?\b(__)?kernel\s[^;{}]{0,200}\bvoid\s+\w+\s*\(")
@@ -108,6 +107,11 @@ def _content(path: Path) -> Content | None:
     for content, known in _SUFFIXES.items():
         if suffixes & set(known.split()) and is_binary == (content == Content.MODULE):
             return content
+    from clkiln.backends.registry import CATALOGUE  # slow to import
+
+    for stage in CATALOGUE.input_stages:
+        if f".{stage}" in suffixes and is_binary == (stage in CATALOGUE.binary_stages):
+            return Content.MODULE if is_binary else Content.ASSEMBLY
     if not is_binary and (real.name.lower() in _BUILD_FILES or _KERNEL.search(head)):
         return Content.SOURCE
     return None

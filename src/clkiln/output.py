@@ -8,11 +8,11 @@ from clkiln.bundle.writer import BundleWriter
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.outcome import Compilation
-from clkiln.compiler.overwrite import Output, stage_content
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.settings import stages_of
 from clkiln.compiler.source import Reader
 from clkiln.compiler.spool import Spooled
+from clkiln.overwrite import Output, stage_content
 
 
 def add_programs(
