@@ -88,10 +88,6 @@ def _pack_condition(condition: Condition) -> bytes:
     return head + string_list(values)
 
 
-def unpack_rank(description: bytes) -> int:
-    return Cursor(description).numbers(_U32)[0]
-
-
 @lru_cache(maxsize=1024)  # the programs of a bundle share their descriptions
 def unpack_image(description: bytes) -> Image:
     cursor = Cursor(description)

@@ -163,7 +163,7 @@ class BundleWriter:
         programs: list[bytes] = []
         images: list[bytes] = []
         for program in self._programs:
-            program.images.sort(key=lambda image: records.unpack_rank(image.description))
+            program.images.sort(key=lambda image: records.unpack_image(image.description).rank)
             names = string(program.name), string(program.variant)
             blobs = *self._store(program.kernel_table)[0], *self._store_signatures(program)
             programs.append(layout.PROGRAM.pack(*names, len(images), len(program.images), *blobs))

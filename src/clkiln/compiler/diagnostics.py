@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 _HEADLINE = re.compile(
@@ -76,7 +76,3 @@ def merge(by_target: Mapping[str, Iterable[Diagnostic]]) -> list[Diagnostic]:
         replace(diagnostic, targets=tuple(targets) if len(targets) < len(by_target) else ())
         for diagnostic, targets in givers.items()
     ]
-
-
-def render(diagnostics: Sequence[Diagnostic]) -> str:
-    return "\n".join(map(str, diagnostics))

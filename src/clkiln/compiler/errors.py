@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable
 
 from clkiln.bundle.errors import Error
-from clkiln.compiler.diagnostics import Diagnostic, render
+from clkiln.compiler.diagnostics import Diagnostic
 
 
 class BuildError(Error):
@@ -17,7 +17,7 @@ class BuildError(Error):
         super().__init__(*self.diagnostics)
 
     def __str__(self) -> str:
-        return render(self.diagnostics)
+        return "\n".join(map(str, self.diagnostics))
 
 
 class UsageError(BuildError):

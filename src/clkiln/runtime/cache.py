@@ -74,9 +74,9 @@ def stats(folder: Path | None = None) -> Stats:
     return Stats(folder, len(sizes), sum(sizes), size_limit())
 
 
-def clear(folder: Path | None = None) -> Stats:
+def clear() -> Stats:
     """Remove every entry, and return what there was."""
-    before = stats(folder)
+    before = stats()
     if before.folder is None:
         return before
     for path, _ in _files(before.folder, f"{_ENTRY_NAME}|{_TEMPORARY_NAME}"):

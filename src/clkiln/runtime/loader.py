@@ -86,7 +86,7 @@ def load(
 def load_program(
     context: "pyopencl.Context",
     program: Program,
-    settings: LoadSettings | None = None,
+    settings: LoadSettings,
     devices: "Sequence[pyopencl.Device] | None" = None,
 ) -> Loaded:
     """`load` for a program of an open bundle, which also tells what each device took, and why."""
@@ -96,7 +96,7 @@ def load_program(
     wanted = available if devices is None else list(dict.fromkeys(d.int_ptr for d in devices))
     if not wanted or not set(wanted) <= set(available):
         raise LoadError("`devices` must be one or more of the context's devices")
-    loading = _Loading(context.int_ptr, program, settings or LoadSettings())
+    loading = _Loading(context.int_ptr, program, settings)
     handle, choices = loading.run([Device(each) for each in wanted])
     return Loaded(pyopencl.Program.from_int_ptr(handle, retain=False), choices)
 

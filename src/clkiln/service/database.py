@@ -5,6 +5,7 @@ import io
 import os
 import re
 import secrets
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -24,7 +25,6 @@ MAX_BUNDLE_SIZE = 900 << 20  # SQLite stores up to a billion bytes in a row
 _APPLICATION_ID = int.from_bytes(b"CLKL")
 _TOKEN_PREFIX = "clkiln_"
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
-_CHUNK = 1 << 20
 _SCHEMA = (
     # Adding a bundle again makes a new row, and a row's id is never used twice.
     "CREATE TABLE bundles (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
@@ -117,8 +117,7 @@ class Database:
             row = self._one(insert, name, int(time.time()), size)
             file.seek(0)
             with self._connection.blobopen("bundles", "data", row) as blob:
-                while chunk := file.read(_CHUNK):
-                    blob.write(chunk)
+                shutil.copyfileobj(file, blob)
 
     def _store_keys(self, name: str, bundle: Bundle, given: Sequence[bytes]) -> None:
         bundle.check()

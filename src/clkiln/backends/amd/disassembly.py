@@ -171,11 +171,9 @@ class _Writer:
     def _read_descriptors(self, elf: bytes) -> dict[str, dict[str, int]]:
         symbols = "\n".join(f"--disassemble-symbols={name}.kd" for name in self._kernels)
         flags = f"@{self._work.write('symbols.txt', symbols.encode())}"
-        objdump = clang.llvm_tool(22, "llvm-objdump")
-        # It takes data that follows the last descriptor for part of it.
+        # llvm-objdump takes data that follows the last descriptor for part of it.
         end = f"--stop-address={max(self._descriptors, default=0) + _DESCRIPTOR_SIZE}"
-        command: Command = [objdump, "-j.rodata", flags, end, self._work.write("listed.co", elf)]
-        text = self._work.run(command, parse=lambda log: []).decode(errors="replace")
+        text = machine_code.objdump(self._work, elf, "-j.rodata", flags, end)
         return {
             name: {field: int(n) for field, n in re.findall(r"\.amdhsa_(\w+) (\d+)", body)}
             for name, body in _DESCRIPTOR.findall(text)

@@ -78,16 +78,17 @@ def registers_used(function: Function, every: dict[int, Function]) -> dict[str, 
     return operands.counts(one.text for part in reached for one in part.instructions)
 
 
+def objdump(work: Work, elf: bytes, *flags: str) -> str:
+    tool, file = clang.llvm_tool(22, "llvm-objdump"), work.write("listed.co", elf)
+    return work.run([tool, *flags, file], parse=lambda log: []).decode(errors="replace")
+
+
 def _instructions(work: Work, elf: bytes) -> Iterator[Instruction]:
     if not PROCESSORS[work.target.name].loadable:  # LLVM cannot disassemble for these
         return
     flags = ("--disassemble", "--disassemble-zeroes", "--line-numbers", "--no-debuginfod")
-    output = work.run(
-        [clang.llvm_tool(22, "llvm-objdump"), *flags, work.write("listed.co", elf)],
-        parse=lambda log: [],
-    )
     place = None
-    for line in output.decode(errors="replace").split("\n"):
+    for line in objdump(work, elf, *flags).split("\n"):
         if found := _INSTRUCTION.match(line):
             words = [int(word, 16) for word in found[3].split()]
             yield Instruction(int(found[2], 16), found[1], words, place)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from clkiln.backends.nvidia import linking, lowering, ptx, ptx_errata, ptxas, sass, stripping
 from clkiln.backends.nvidia.library import library
@@ -68,7 +69,7 @@ def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> by
     if (size := result.constant_memory) > CONSTANT_MEMORY:
         message = f"the constants need {size} bytes of memory; the limit is {CONSTANT_MEMORY}"
         raise Unsupported(work.error(message))
-    return result.text
+    return _finish_ptx(work, result.text) if to_ptx else result.text
 
 
 def has_large_arguments(work: Work) -> bool:
@@ -83,18 +84,6 @@ def _refuse_missing_objects(work: Work) -> None:
         for kind in {"pipe", "queue"} & {argument.kind for argument in kernel.arguments}:
             message = f"the kernel {kernel.name} takes a {kind}, which NVIDIA's driver lacks"
             raise frontend.unsupported(work, message, r"@__\w*(pipe|enqueue)")
-
-
-def _to_ir(work: Work, bitcode: bytes) -> bytes:
-    return _translate(work, bitcode, finished=False, to_ptx=False)
-
-
-def _bitcode_to_ptx(work: Work, bitcode: bytes) -> bytes:
-    return _finish_ptx(work, _translate(work, bitcode, finished=False, to_ptx=True))
-
-
-def _ir_to_ptx(work: Work, text: bytes) -> bytes:
-    return _finish_ptx(work, _translate(work, text, finished=True, to_ptx=True))
 
 
 def _finish_ptx(work: Work, text: bytes) -> bytes:
@@ -134,10 +123,10 @@ def _ptx_kernels(work: Work, text: bytes) -> bytes:
 PTX_STEPS = (
     Step(SOURCE, BITCODE, _to_bitcode),
     Step(BITCODE, KERNELS, frontend.kernel_table),
-    Step(BITCODE, PTX, _bitcode_to_ptx),
-    Step(BITCODE, IR, _to_ir),
+    Step(BITCODE, PTX, partial(_translate, finished=False, to_ptx=True)),
+    Step(BITCODE, IR, partial(_translate, finished=False, to_ptx=False)),
     Step(IR, KERNELS, frontend.kernel_table),
-    Step(IR, PTX, _ir_to_ptx),
+    Step(IR, PTX, partial(_translate, finished=True, to_ptx=True)),
     Step(PTX, KERNELS, _ptx_kernels),
 )
 MACHINE_STEPS = (
