@@ -183,7 +183,7 @@ class WorkItem(gdb.Command):  # type: ignore[misc]
             print(f"Breakpoints stop for {whom}.")
 
 
-class Query(gdb.Function):  # type: ignore[misc]
+class WorkItemQuery(gdb.Function):  # type: ignore[misc]
     """What lies behind get_global_id(AXIS) and its kin in expressions."""
 
     def invoke(self, row: Any, axis: Any) -> int:
@@ -257,7 +257,7 @@ def _install() -> None:
     gdb.execute("set breakpoint pending on")
     gdb.events.new_objfile.connect(_hook_library)
     WorkItem("work-item", gdb.COMMAND_RUNNING)
-    Query("_clkiln_query")
+    WorkItemQuery("_clkiln_query")
     for row, name in enumerate(_QUERIES):
         gdb.execute(f"macro define {name}(axis) $_clkiln_query({row}, axis)")
     for name in _STEPPING_COMMANDS:

@@ -6,14 +6,20 @@ import re
 from clkiln.backends.spirv import debug, module
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
-from clkiln.compiler.formats.spirv import HEADER_WORDS, MAGIC
+from clkiln.compiler.formats.spirv import (
+    HEADER_WORDS,
+    LEVEL_OPERAND,
+    MAGIC,
+    Op,
+    encode,
+    instructions,
+)
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
 
 LLVM = COMPONENTS["llvm19"]
 
 _UNSTATED_VERSION = "1.2"
-_OP_IMAGE_WRITE, _LEVEL_OPERAND = 99, 2
 _ERROR = re.compile(r"error: (?:line )?(\d+): (?:(\d+): )?(.*)")
 _STATED_VERSION = re.compile(rb"(?m)^; Version: (1\.[0-6])\b")
 _TOKEN = re.compile(rb'"(?:\\.|[^"\\])*"|;[^\n]*|[^\s;"]+', re.DOTALL)
@@ -44,11 +50,11 @@ def validate(work: Work, spirv: bytes, name: str, text: bytes = b"") -> None:
 
 def _writing_level_0(spirv: bytes) -> bytes:
     """The validator does not know that `cl_khr_mipmap_image_writes` gives a write a level."""
-    body = list(module.instructions(spirv))
+    body = list(instructions(spirv))
     for index, (opcode, operands) in enumerate(body):
-        if opcode == _OP_IMAGE_WRITE and list(operands[3:4]) == [_LEVEL_OPERAND]:
+        if opcode == Op.IMAGE_WRITE and list(operands[3:4]) == [LEVEL_OPERAND]:
             body[index] = opcode, operands[:3]
-    return module.encode(spirv, body)
+    return encode(spirv, body)
 
 
 def _invalid(name: str, cause: str, line: int = 0, detail: str = "") -> BuildError:

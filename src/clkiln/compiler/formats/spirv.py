@@ -12,6 +12,7 @@ EXPORT, IMPORT = 0, 1  # linkages
 CONSTANT_STORAGE, LOCAL_STORAGE, GLOBAL_STORAGE, PRIVATE_STORAGE = 0, 4, 5, 7
 PHYSICAL_32, OPENCL_MEMORY_MODEL = 1, 2
 INLINE, DONT_INLINE = 1, 2  # a function's control bits
+LEVEL_OPERAND = 2  # among an image instruction's optional operands
 
 Instruction = tuple[int, Sequence[int]]  # opcode and operands
 
@@ -42,6 +43,7 @@ class Op(IntEnum):
     PTR_ACCESS_CHAIN = 67
     IN_BOUNDS_PTR_ACCESS_CHAIN = 70
     DECORATE = 71
+    IMAGE_WRITE = 99
     BITCAST = 124
     LOOP_MERGE = 246
     LABEL = 248
