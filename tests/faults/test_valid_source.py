@@ -235,14 +235,21 @@ def test_an_extensions_builtin_has_a_form(extension, statement, instruction, cou
 
 
 @pytest.mark.parametrize(
-    ("target", "message"), [("gfx942", "'get_image_width'"), ("cpu", "no depth images")]
+    ("target", "image", "value", "line", "message"),
+    [
+        ("gfx942", "image2d_t", "get_image_width(image)", 3, "no image support"),
+        ("gfx942", "image2d_t", "1", 1, "no image support"),
+        ("cpu", "image2d_array_depth_t", "get_image_width(image)", 3, "no depth images"),
+    ],
 )
-def test_an_image_that_a_target_lacks_is_refused_at_its_use(target, message, tmp_path):
-    source = "kernel void k(global int *o, write_only image2d_array_depth_t image) {\n\n"
-    (path := tmp_path / "k.cl").write_text(source + "*o = get_image_width(image); }")
+def test_a_lacking_image_is_refused_at_a_line(target, image, value, line, message, tmp_path):
+    path = tmp_path / "k.cl"
+    path.write_text(
+        f"kernel void k(global int *o, write_only {image} image) {{\n\n*o = {value}; }}"
+    )
     with pytest.raises(clkiln.BuildError, match=message) as refusal:
         clkiln.build(path, tmp_path / "k.clbin", targets=target, options=["-cl-std=CL2.0"])
-    assert refusal.value.diagnostics[0].line == 3
+    assert refusal.value.diagnostics[0].line == line
 
 
 def test_amd_names_the_limit_of_a_parameters_address_in_a_called_kernel(cli, tmp_path):

@@ -10,7 +10,7 @@ from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.targets import PROCESSORS, TRIPLE, machine_flags
 from clkiln.compiler import clang, diagnostics, frontend
 from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.errors import BuildError
+from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.job import KERNELS, SOURCE
 from clkiln.compiler.kernels import encode_kernels
@@ -130,7 +130,9 @@ def _refuse_missing_images(work: Work) -> None:
     for kernel in work.kernels:
         if any(argument.kind == "image" for argument in kernel.arguments):
             message = f"the kernel {kernel.name} takes an image, and this GPU has no image support"
-            raise frontend.unsupported(work, message, "ocl_image")
+            (found,) = frontend.unsupported(work, message, "ocl_image").diagnostics
+            # An image that is never used is placed at its kernel.
+            raise Unsupported(frontend.placed(work, replace(found, about="."), kernel.name))
 
 
 def _to_bitcode(work: Work, source: bytes) -> bytes:
