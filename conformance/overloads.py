@@ -21,8 +21,24 @@ from clkiln.compiler.target import Profile
 
 STANDARDS = ("CL1.2", "CL2.0", "CL3.0")
 
-# What each back end lacks, as docs/targets.md and docs/nvidia.md list it.
-LACKING: dict[str, str] = {}
+# What a back end or a target lacks, as docs/targets.md and docs/nvidia.md list it. Each pattern
+# is searched for in a call's text.
+_DEVICE_ENQUEUE = "clk_event_t|queue_t|ndrange_t"
+LACKING: dict[str, tuple[str, ...]] = {
+    "intel": (
+        r"read_write \w+, sampler_t",
+        r"write_image\w+\(read_write \w+, int\d?, int, ",  # to a mipmap level
+        r"block_write\w*\(read_only",
+    ),
+    "cpu": ("_depth_t", "reserve_id_t", _DEVICE_ENQUEUE),
+    "spir": (
+        r"^(?!void wait_group_events).* with ",  # generic pointers
+        "read_write",
+        "work_group_(?!barrier|copy|strided_copy)",
+        "reserve_id_t",
+        _DEVICE_ENQUEUE,
+    ),
+}
 
 _CALLS_A_KERNEL, _CALLS_A_PROGRAM = 40, 600
 _ATTRIBUTE = re.compile(r"__attribute__\(\(\w+\)\)|\b(__)?restrict\b")
@@ -76,7 +92,7 @@ def _argument(type_: str, position: int, spaces: Iterator[str]) -> str:
     if "image" in type_:
         return "image"
     if "*" in type_ or "[" in type_:
-        space = _space(type_) or next(spaces)
+        space = _space(type_) or next(spaces, "private")
         pointee = _SPACE.sub("", re.sub(r"\*|\[.*", "", type_))
         return "&event" if pointee.strip() == "event_t" else f"({space} {pointee} *){space}_"
     plain = type_.replace("const ", "")
@@ -114,7 +130,7 @@ def calls(target: str, standard: str) -> list[Call]:
     found = []
     for result, name, parameters in declared:
         generic = [type_ for type_ in parameters if re.search(r"[*[]", type_) and not _space(type_)]
-        choices = [_generic_spaces(type_) if has_generic else ("private",) for type_ in generic]
+        choices = map(_generic_spaces, generic if has_generic else ())
         found += [Call(name, result, parameters, spaces) for spaces in product(*choices)]
     first = set(calls(target, STANDARDS[0])) if standard != STANDARDS[0] else set()
     return [call for call in dict.fromkeys(found) if call not in first or call.spaces]
@@ -182,25 +198,36 @@ def refusals(target: str, standard: str, found: Sequence[Call]) -> dict[Call, st
     return refused
 
 
-def is_listed(target: str, call: Call) -> bool:
+def lacking(target: str) -> tuple[str, ...]:
     (choice,) = CATALOGUE.choose([target], Options())
-    return bool(re.search(LACKING.get(choice.target.backend, "$^"), str(call)))
+    return LACKING.get(target) or LACKING.get(choice.target.backend, ())
+
+
+def split(target: str, found: Sequence[Call]) -> tuple[list[Call], list[Call]]:
+    """The calls that the target offers, and those that are listed as lacking."""
+    pattern = re.compile("|".join(lacking(target)) or "$^")
+    offered = [call for call in found if not pattern.search(str(call))]
+    return offered, [call for call in found if pattern.search(str(call))]
 
 
 def faults(target: str, standard: str, found: Sequence[Call], jobs: int = 1) -> list[str]:
-    """Each call that is refused and not listed as lacking, or refused without its line."""
-    listed = [call for call in found if is_listed(target, call)]
-    offered = [call for call in found if not is_listed(target, call)]
+    """Each call that is refused and not listed, listed and not refused, or refused with no line.
+
+    A build names only its first refusal, so one listed call of each name is tried, alone.
+    """
+    offered, listed = split(target, found)
+    listed = one_of_each_name(listed, 0)
     parts = [offered[at : at + _CALLS_A_PROGRAM] for at in range(0, len(offered), _CALLS_A_PROGRAM)]
-    parts += [[call] for call in one_of_each_name(listed, 0)]
+    parts += [[call] for call in listed]
+    refused: dict[Call, str] = {}
     with ThreadPoolExecutor(jobs) as pool:
-        answers = pool.map(functools.partial(refusals, target, standard), parts)
-    return [
-        f"{target}, {standard}: {call}: {reason}"
-        for refused in answers
-        for call, reason in refused.items()
-        if reason.startswith("no line") or not is_listed(target, call)
-    ]
+        for answer in pool.map(functools.partial(refusals, target, standard), parts):
+            refused |= answer
+    wrong = {call: "builds, though listed as lacking" for call in listed if call not in refused}
+    for call, reason in refused.items():
+        if reason.startswith("no line") or call not in listed:
+            wrong[call] = reason
+    return [f"{target}, {standard}: {call}: {reason}" for call, reason in wrong.items()]
 
 
 def main() -> int:
@@ -216,8 +243,8 @@ def main() -> int:
         if arguments.sample is not None:
             found = one_of_each_name(found, arguments.sample)
         wrong = faults(target, standard, found, arguments.jobs)
-        lacking = sum(is_listed(target, call) for call in found)
-        counts = f"{len(found)} calls, {lacking} listed as lacking, {len(wrong)} faults"
+        _, listed = split(target, found)
+        counts = f"{len(found)} calls, {len(listed)} listed as lacking, {len(wrong)} faults"
         print(*wrong, f"{target}, {standard}: {counts}", sep="\n", flush=True)
         failed |= bool(wrong)
     return int(failed)
