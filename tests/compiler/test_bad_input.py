@@ -163,3 +163,8 @@ def test_a_file_with_no_kernel_is_skipped_among_others(files, cli):
     result = cli("build", "k.cl", "shared.cl", "-t", "spirv", "-o", "out")
     assert "shared.cl: note: skipped" in result.stderr
     assert list(images("out")) == [("k", "spirv")]
+
+
+def test_a_no_break_space_in_a_project_file_is_named(cli, tmp_path):
+    (tmp_path / "clkiln.toml").write_text('\nsources =\N{NO-BREAK SPACE}"k.cl"\n', "utf-8")
+    assert "clkiln.toml:2:10: error: this is a no-break space" in cli("build", status=1).stderr

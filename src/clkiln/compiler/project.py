@@ -113,7 +113,8 @@ def _load(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > _FILE_SIZE_LIMIT:
             raise BuildError(Diagnostic("error", "a project file may be at most 1 MiB", str(path)))
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise BuildError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -124,6 +125,8 @@ def _load(path: Path) -> dict[str, Any]:
         place = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
         line, column = map(int, place.groups()) if place else (0, 0)
         message = str(error).removesuffix(place[0] if place else "")
+        if place and text.split("\n")[line - 1].startswith("\N{NO-BREAK SPACE}", column - 1):
+            message = "this is a no-break space; type a plain one"
         raise BuildError(Diagnostic("error", message, str(path), line, column)) from None
 
 
