@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.enums import MetadataKind
 from clkiln.compiler.ir.llvm import Module, Value
 
-_EXPRESSION_KIND, _FILE_KIND, _FUNCTION_KIND = 6, 15, 17
-_SCOPE_KINDS = (_FUNCTION_KIND, 18, 19)  # then a block, and a block from an included file
+_SCOPE_KINDS = (MetadataKind.SUBPROGRAM, MetadataKind.BLOCK, MetadataKind.INCLUDED_BLOCK)
 _FILE_OPERAND, _SYMBOL_OPERAND, _UNIT_OPERAND = 0, 3, 5
 _DEREFERENCE = 6  # DW_OP_deref
 # PoCL's headers turn every `step` and `length` in source into this and the name.
@@ -17,7 +17,7 @@ _RENAMED = b"_cl_"
 
 
 def has_debug_data(module: Module) -> bool:
-    return any(llvm.get("GetSubprogram", kernel) for kernel in module.kernels)
+    return any(llvm.GetSubprogram(kernel) for kernel in module.kernels)
 
 
 def mend(module: Module, locate: Callable[[Path], Path | None]) -> list[Path]:
@@ -25,7 +25,7 @@ def mend(module: Module, locate: Callable[[Path], Path | None]) -> list[Path]:
 
     Returns the paths that it did not find.
     """
-    llvm.call("SetIsNewDbgInfoFormat", module.ref, False)  # the C API cannot read the new one
+    llvm.SetIsNewDbgInfoFormat(module.ref, False)  # the C API cannot read the new one
     declarations = [
         call
         for name in ("llvm.dbg.declare", "llvm.dbg.value")
@@ -33,8 +33,8 @@ def mend(module: Module, locate: Callable[[Path], Path | None]) -> list[Path]:
         for call in intrinsic.users
     ]
     for call in declarations:
-        llvm.call("SetOperand", call, 2, _without_address_space(module, call.operands[2]))
-    roots = [llvm.get("MetadataAsValue", module.context, scope) for scope in _scopes(module)]
+        llvm.SetOperand(call, 2, _without_address_space(module, call.operands[2]))
+    roots = [llvm.MetadataAsValue(module.context, scope) for scope in _scopes(module)]
     for kernel in module.kernels:
         _name_unit_after(module, kernel)
     nodes = list(_nodes([*roots, *(call.operands[1] for call in declarations)]))
@@ -42,41 +42,43 @@ def mend(module: Module, locate: Callable[[Path], Path | None]) -> list[Path]:
     files = {scope.operands[_FILE_OPERAND] for scope in scopes}
     missing = [path for file in files if file and (path := _relocate(module, file, locate))]
     for node in nodes:
-        if _kind(node) == _FUNCTION_KIND:  # gdb would know an overload only by its mangled name
-            llvm.call("ReplaceMDNodeOperandWith", node, _SYMBOL_OPERAND, None)
-        if _kind(node) != _FILE_KIND:
+        if (
+            _kind(node) == MetadataKind.SUBPROGRAM
+        ):  # gdb would know an overload only by its mangled name
+            llvm.ReplaceMDNodeOperandWith(node, _SYMBOL_OPERAND, None)
+        if _kind(node) != MetadataKind.FILE:
             _mend_operands(module, node)
-    llvm.call("SetIsNewDbgInfoFormat", module.ref, True)
+    llvm.SetIsNewDbgInfoFormat(module.ref, True)
     return sorted(set(missing))
 
 
 def _scopes(module: Module) -> set[Value]:
     scopes = set()
     for function in module.functions:
-        if subprogram := llvm.get("GetSubprogram", function):
-            places = {llvm.get("InstructionGetDebugLoc", one) for one in function.instructions}
-            scopes |= {subprogram, *(llvm.get("DILocationGetScope", at) for at in places if at)}
+        if subprogram := llvm.GetSubprogram(function):
+            places = {llvm.InstructionGetDebugLoc(one) for one in function.instructions}
+            scopes |= {subprogram, *(llvm.DILocationGetScope(at) for at in places if at)}
     return scopes
 
 
 def _name_unit_after(module: Module, kernel: Value) -> None:
     """The unit bears the name of a scratch file, and gdb takes the language from its file."""
-    if subprogram := llvm.get("GetSubprogram", kernel):
-        parts = llvm.get("MetadataAsValue", module.context, subprogram).operands
-        file = llvm.get("ValueAsMetadata", parts[_FILE_OPERAND])
-        llvm.call("ReplaceMDNodeOperandWith", parts[_UNIT_OPERAND], _FILE_OPERAND, file)
+    if subprogram := llvm.GetSubprogram(kernel):
+        parts = llvm.MetadataAsValue(module.context, subprogram).operands
+        file = llvm.ValueAsMetadata(parts[_FILE_OPERAND])
+        llvm.ReplaceMDNodeOperandWith(parts[_UNIT_OPERAND], _FILE_OPERAND, file)
 
 
 def _without_address_space(module: Module, expression: Value) -> Value:
     """gdb gives up on DW_OP_xderef. Beside that, clang only ever adds one DW_OP_deref."""
-    spelling = ctypes.string_at(llvm.get("PrintValueToString", expression))
+    spelling = llvm.PrintValueToString(expression)
     if b"DW_OP_xderef" not in spelling:
         return expression
     operations = (ctypes.c_uint64 * 1)(_DEREFERENCE)
-    count = ctypes.c_size_t(b"DW_OP_deref" in spelling)
-    builder = llvm.get("CreateDIBuilder", module.ref)
-    plain = llvm.get("DIBuilderCreateExpression", builder, operations, count)
-    return llvm.get("MetadataAsValue", module.context, plain)
+    count = 1 if b"DW_OP_deref" in spelling else 0
+    builder = llvm.CreateDIBuilder(module.ref)
+    plain = llvm.DIBuilderCreateExpression(builder, operations, count)
+    return llvm.MetadataAsValue(module.context, plain)
 
 
 def _mend_operands(module: Module, node: Value) -> None:
@@ -85,9 +87,9 @@ def _mend_operands(module: Module, node: Value) -> None:
             continue
         if operand.is_a("MDString") and (name := _string(operand)).startswith(_RENAMED):
             _set_string(module, node, index, name.removeprefix(_RENAMED))
-        elif _is_node(operand) and _kind(operand) == _EXPRESSION_KIND:
-            plain = llvm.get("ValueAsMetadata", _without_address_space(module, operand))
-            llvm.call("ReplaceMDNodeOperandWith", node, index, plain)
+        elif _is_node(operand) and _kind(operand) == MetadataKind.EXPRESSION:
+            plain = llvm.ValueAsMetadata(_without_address_space(module, operand))
+            llvm.ReplaceMDNodeOperandWith(node, index, plain)
 
 
 def _relocate(module: Module, file: Value, locate: Callable[[Path], Path | None]) -> Path | None:
@@ -115,13 +117,13 @@ def _is_node(value: Value) -> bool:
 
 
 def _kind(node: Value) -> int:
-    return llvm.number("GetMetadataKind", llvm.get("ValueAsMetadata", node))
+    return llvm.GetMetadataKind(llvm.ValueAsMetadata(node))
 
 
 def _string(value: Value) -> bytes:
-    return llvm.text("GetMDString", value)
+    return llvm.GetMDString(value)
 
 
 def _set_string(module: Module, node: Value, index: int, text: bytes) -> None:
-    string = llvm.get("MDStringInContext2", module.context, text, len(text))
-    llvm.call("ReplaceMDNodeOperandWith", node, index, string)
+    string = llvm.MDStringInContext2(module.context, text)
+    llvm.ReplaceMDNodeOperandWith(node, index, string)

@@ -2,6 +2,7 @@
 
 from clkiln.backends.nvidia import codegen, lowering
 from clkiln.compiler.ir import llvm, survey
+from clkiln.compiler.ir.enums import Linkage
 from clkiln.compiler.ir.llvm import Module
 from clkiln.compiler.options import Options
 
@@ -14,10 +15,10 @@ def link_and_generate(calls, library):
     callers = [function for function in module.functions if not function.is_declaration]
     module.link(Module.parse(library.read_bytes()))
     for function in callers:
-        llvm.call("DeleteFunction", function)
+        llvm.DeleteFunction(function)
     for function in module.functions:
-        if llvm.number("GetLinkage", function) == llvm.LINK_ONCE_ODR_LINKAGE:
-            llvm.call("SetLinkage", function, llvm.EXTERNAL_LINKAGE)
+        if llvm.GetLinkage(function) == Linkage.LINK_ONCE_ODR:
+            llvm.SetLinkage(function, Linkage.EXTERNAL)
     options = Options(optimisation=0)
     codegen.set_llvm_options(codegen.llvm_options(options))
     machine = codegen.machine(50, 60, 0)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clkiln.compiler.ir import llvm, survey
+from clkiln.compiler.ir.enums import Linkage
 from clkiln.compiler.ir.llvm import Module, Value
 
 NAMES = ("opencl", "ocml", "ockl")  # each calls only those after it
@@ -52,18 +53,17 @@ def subset_for(
 
 def _relax(module: Module, attributes: Sequence[str]) -> None:
     for name in map(str.encode, attributes):
-        attribute = llvm.get("CreateStringAttribute", module.context, name, len(name), b"true", 4)
         for function in module.functions:
             if not function.is_declaration:
-                llvm.call("AddAttributeAtIndex", function, llvm.FUNCTION_ATTRIBUTES, attribute)
+                llvm.AddTargetDependentFunctionAttr(function, name, b"true")
 
 
 def _extract(library: Module, names: Collection[str]) -> Module:
     """The named functions and all that they need. The library's linkonce functions stay behind."""
     for name in names:
         if symbol := _find(library, name):
-            llvm.call("SetLinkage", symbol, llvm.EXTERNAL_LINKAGE)
-    subset = Module(llvm.get("ModuleCreateWithNameInContext", b"", library.context))
+            llvm.SetLinkage(symbol, Linkage.EXTERNAL)
+    subset = Module(llvm.ModuleCreateWithNameInContext(b"", library.context))
     subset.link(library)
     return subset
 

@@ -92,11 +92,8 @@ def _modernised(bitcode: bytes, processor: str) -> bytes:
     """LLVM 22 names a processor's features otherwise, and cannot call a kernel."""
     module = Module.parse(bitcode)
     for function in module.functions:
-        for name in (b"target-cpu", b"target-features"):
-            llvm.call(
-                "RemoveStringAttributeAtIndex", function, llvm.FUNCTION_ATTRIBUTES, name, len(name)
-            )
-        llvm.call("AddTargetDependentFunctionAttr", function, b"target-cpu", processor.encode())
+        function.remove_string_attributes(b"target-cpu", b"target-features")
+        llvm.AddTargetDependentFunctionAttr(function, b"target-cpu", processor.encode())
         if function.is_kernel and function.users:
             prepare.force_inlining(function)
     module.run_passes("always-inline")

@@ -1,9 +1,8 @@
 """Kernel attributes: what they tell the code generator, and what the driver tells the host."""
 
-import ctypes
-
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module, TypeKind, Value
+from clkiln.compiler.ir.enums import TypeKind
+from clkiln.compiler.ir.llvm import Module, Value
 
 _FLOAT_KINDS: dict[int, str] = {
     TypeKind.HALF: "half",
@@ -20,7 +19,7 @@ def _size(module: Module, kernel: Value, attribute: str) -> str:
 def apply(module: Module) -> None:
     for kernel in module.kernels:
         if size := _size(module, kernel, "reqd_work_group_size"):
-            llvm.call("AddTargetDependentFunctionAttr", kernel, b"nvvm.reqntid", size.encode())
+            llvm.AddTargetDependentFunctionAttr(kernel, b"nvvm.reqntid", size.encode())
 
 
 def spellings(module: Module) -> dict[str, str]:
@@ -36,22 +35,17 @@ def spellings(module: Module) -> dict[str, str]:
 
 
 def _hinted_type(module: Module, kernel: Value) -> str:
-    count = ctypes.c_size_t()
-    entries = llvm.get("GlobalCopyAllMetadata", kernel, ctypes.byref(count))
-    for index in range(count.value):
-        kind = llvm.number("ValueMetadataEntriesGetKind", entries, index)
-        if kind == module.metadata_kind("vec_type_hint"):
-            node = llvm.get("ValueMetadataEntriesGetMetadata", entries, index)
-            example, signed = llvm.get("MetadataAsValue", module.context, node).operands
-            return _type_name(example.type, bool(signed.integer))
-    return ""
+    if not (hint := module.node(kernel, "vec_type_hint")):
+        return ""
+    example, signed = hint
+    return _type_name(example.type, bool(signed.integer))
 
 
 def _type_name(type_: Value, signed: bool) -> str:
-    kind = llvm.type_kind(type_)
+    kind = type_.kind
     if kind == TypeKind.VECTOR:
-        element = _type_name(llvm.get("GetElementType", type_), signed)
-        return f"{element}{llvm.number('GetVectorSize', type_)}"
+        element = _type_name(type_.element, signed)
+        return f"{element}{type_.lanes}"
     if kind in _FLOAT_KINDS:
         return _FLOAT_KINDS[kind]
-    return ("" if signed else "u") + _INTEGERS[llvm.number("GetIntTypeWidth", type_)]
+    return ("" if signed else "u") + _INTEGERS[type_.width]

@@ -5,10 +5,8 @@ LLVM does so only where it knows that `n` is not negative.
 
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
+from clkiln.compiler.ir.enums import Opcode, Predicate
 from clkiln.compiler.ir.llvm import Module, Value
-
-_AND = 23  # LLVMOpcode
-_UNSIGNED_LESS, _GREATER, _LESS = 36, 38, 40  # LLVMIntPredicate
 
 
 def merge_checks(module: Module) -> None:
@@ -17,14 +15,14 @@ def merge_checks(module: Module) -> None:
             first, second = both.operands
             if found := _range(first, second) or _range(second, first):
                 value, end = found
-                builder, zero = Builder(both), llvm.get("ConstNull", end.type)
-                is_positive = builder.build("ICmp", _GREATER, end, zero)
-                length = builder.build("Select", is_positive, end, zero)
-                builder.replace(builder.build("ICmp", _UNSIGNED_LESS, value, length))
+                builder, zero = Builder(both), llvm.ConstNull(end.type)
+                is_positive = builder.compare(Predicate.SGT, end, zero)
+                length = builder.build(llvm.BuildSelect, is_positive, end, zero)
+                builder.replace(builder.compare(Predicate.ULT, value, length))
 
 
 def _is_conjunction(instruction: Value) -> bool:
-    return llvm.number("GetInstructionOpcode", instruction) == _AND and all(
+    return instruction.opcode == Opcode.AND and all(
         operand.is_a("ICmpInst") and len(operand.users) == 1 for operand in instruction.operands
     )
 
@@ -33,7 +31,7 @@ def _range(lower: Value, upper: Value) -> tuple[Value, Value] | None:
     """`x` and `n`, if these are `x > -1` and `x < n`."""
     if (below := _ascending(lower)) and (above := _ascending(upper)) and below[1] == above[0]:
         least = below[0]
-        if least.is_a("ConstantInt") and least == llvm.get("ConstAllOnes", least.type):
+        if least.is_a("ConstantInt") and least == llvm.ConstAllOnes(least.type):
             return above
     return None
 
@@ -41,5 +39,4 @@ def _range(lower: Value, upper: Value) -> tuple[Value, Value] | None:
 def _ascending(comparison: Value) -> tuple[Value, Value] | None:
     """The smaller and the greater side of a strict signed comparison."""
     left, right = comparison.operands
-    predicate = llvm.number("GetICmpPredicate", comparison)
-    return {_LESS: (left, right), _GREATER: (right, left)}.get(predicate)
+    return {Predicate.SLT: (left, right), Predicate.SGT: (right, left)}.get(comparison.predicate)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from clkiln.backends.nvidia.targets import PROFILE
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module, Ref
+from clkiln.compiler.ir.llvm import Module, Value
 from clkiln.compiler.options import Options
 
 _ASSEMBLY_FILE = 0
@@ -41,21 +41,23 @@ def llvm_options(options: Options) -> tuple[str, ...]:
 def set_llvm_options(words: Sequence[str]) -> None:
     """LLVM takes these only for the whole process, which serves one request."""
     line = [word.encode() for word in ("clkiln", *words)]
-    llvm.call("ParseCommandLineOptions", len(line), (ctypes.c_char_p * len(line))(*line), None)
+    llvm.ParseCommandLineOptions(len(line), (ctypes.c_char_p * len(line))(*line), None)
 
 
-def machine(capability: int, ptx_version: int, level: int) -> Ref:
-    for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
-        llvm.call(f"InitializeNVPTX{part}")
+def machine(capability: int, ptx_version: int, level: int) -> Value:
+    llvm.InitializeNVPTXTargetInfo()
+    llvm.InitializeNVPTXTarget()
+    llvm.InitializeNVPTXTargetMC()
+    llvm.InitializeNVPTXAsmPrinter()
     description = map(str.encode, (PROFILE.triple, f"sm_{capability}", f"+ptx{ptx_version}"))
-    target = llvm.get("GetTargetFromName", b"nvptx64")
+    target = llvm.GetTargetFromName(b"nvptx64")
     # At level 0, LLVM cannot trace an image to its parameter.
-    return llvm.get("CreateTargetMachine", target, *description, max(level, 1), 0, 0)
+    return llvm.CreateTargetMachine(target, *description, max(level, 1), 0, 0)
 
 
-def emit(module: Module, machine: Ref) -> bytes:
-    buffer, message = Ref(), ctypes.c_char_p()
+def emit(module: Module, machine: Value) -> bytes:
+    buffer, message = Value(), ctypes.c_char_p()
     request = machine, module.ref, _ASSEMBLY_FILE, ctypes.byref(message), ctypes.byref(buffer)
-    if llvm.number("TargetMachineEmitToMemoryBuffer", *request):
+    if llvm.TargetMachineEmitToMemoryBuffer(*request):
         llvm.fail((message.value or b"").decode(errors="replace"))
     return llvm.buffer_bytes(buffer)

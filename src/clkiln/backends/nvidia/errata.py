@@ -4,7 +4,8 @@ import functools
 
 from clkiln.compiler.ir import constants, llvm, survey
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.llvm import Module, Opcode, TypeKind, Value
+from clkiln.compiler.ir.enums import Opcode, TypeKind
+from clkiln.compiler.ir.llvm import Module, Value
 
 _ARGUMENT_ALIGNMENT = 16
 _PASS_BITS_ON = (Opcode.PHI, Opcode.SELECT, Opcode.FREEZE, Opcode.INSERTELEMENT)
@@ -57,13 +58,13 @@ def _copy_structs_in_callee(module: Module, function: Value) -> None:
     for index, parameter in enumerate(function.parameters, 1):
         if not (by_value := function.attribute("byval", index)):
             continue
-        type_ = llvm.get("GetTypeAttributeValue", by_value)
+        type_ = llvm.GetTypeAttributeValue(by_value)
         alignment = function.alignment(index) or 1
         builder = Builder(next(function.instructions))
-        copy = builder.build("Alloca", type_)
-        llvm.call("SetAlignment", copy, max(alignment, llvm.number("GetAlignment", copy)))
-        llvm.call("ReplaceAllUsesWith", parameter, copy)
-        builder.copy(copy, parameter, module.size_of(type_), alignment)
+        copy = builder.build(llvm.BuildAlloca, type_)
+        llvm.SetAlignment(copy, max(alignment, llvm.GetAlignment(copy)))
+        llvm.ReplaceAllUsesWith(parameter, copy)
+        builder.copy(copy, parameter, module.int32(module.size_of(type_)), alignment)
         # What was known of the callee's own copy does not hold for the caller's memory.
         for name in ("byval", "readnone", "writeonly", "initializes"):
             function.remove_attribute_everywhere(name, index)
@@ -73,25 +74,25 @@ def _copy_structs_in_callee(module: Module, function: Value) -> None:
 def _pad_vectors(module: Module) -> None:
     """LLVM leaves a 3-vector's fourth lane out of an initial value, so that the rest moves."""
     for variable in module.variables:
-        initialiser = llvm.get("GetInitializer", variable)
+        initialiser = llvm.GetInitializer(variable)
         if initialiser and (padded := _padded(initialiser)) != initialiser:
             constants.reinitialise(module, variable, padded)
 
 
 @functools.cache
 def _holds_three_lanes(type_: Value) -> bool:
-    if llvm.type_kind(type_) == TypeKind.VECTOR:
-        return llvm.number("GetVectorSize", type_) == 3
+    if type_.kind == TypeKind.VECTOR:
+        return type_.lanes == 3
     return any(map(_holds_three_lanes, constants.member_types(type_)))
 
 
 def _padded(constant: Value) -> Value:
     if constants.is_blank(constant) or not _holds_three_lanes(constant.type):
         return constant
-    members, kind = constants.members(constant), llvm.type_kind(constant.type)
+    members, kind = constants.members(constant), constant.type.kind
     if kind == TypeKind.VECTOR:
-        lanes = [*members, llvm.get("ConstNull", members[0].type)]
-        return llvm.get("ConstVector", llvm.array(lanes), len(lanes))
+        lanes = [*members, llvm.ConstNull(members[0].type)]
+        return llvm.ConstVector(lanes)
     # An array becomes a struct, since its blank members keep their type.
-    packed = kind == TypeKind.STRUCT and bool(llvm.number("IsPackedStruct", constant.type))
+    packed = kind == TypeKind.STRUCT and bool(llvm.IsPackedStruct(constant.type))
     return constants.struct([_padded(member) for member in members], packed)

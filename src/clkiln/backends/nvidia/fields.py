@@ -6,7 +6,8 @@ run on different units, so using each for every other byte keeps both busy.
 
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.llvm import Module, Opcode, Value
+from clkiln.compiler.ir.enums import Opcode
+from clkiln.compiler.ir.llvm import Module, Value
 
 
 def convert_odd_bytes(module: Module) -> None:
@@ -15,11 +16,11 @@ def convert_odd_bytes(module: Module) -> None:
         for conversion in [each for each in function.instructions if _converts_odd_byte(each)]:
             vector, lane = conversion.operands[0].operands
             builder, (word, byte) = Builder(conversion), divmod(lane.integer, 4)
-            words = llvm.get("VectorType", int32, llvm.number("GetVectorSize", vector.type) // 4)
-            whole = builder.build("BitCast", vector, words)
-            value = builder.build("ExtractElement", whole, module.int32(word))
+            words = llvm.VectorType(int32, vector.type.lanes // 4)
+            whole = builder.build(llvm.BuildBitCast, vector, words)
+            value = builder.build(llvm.BuildExtractElement, whole, module.int32(word))
             field = builder.assembly(f"bfe.u32 $0, $1, {8 * byte}, 8;", "=r,r", value)
-            builder.replace(builder.build("UIToFP", field, conversion.type))
+            builder.replace(builder.build(llvm.BuildUIToFP, field, conversion.type))
 
 
 def _converts_odd_byte(instruction: Value) -> bool:
@@ -29,5 +30,5 @@ def _converts_odd_byte(instruction: Value) -> bool:
     if not byte.is_a("ExtractElementInst") or byte.type.width != 8:
         return False
     vector, lane = byte.operands
-    is_whole_words = llvm.number("GetVectorSize", vector.type) % 4 == 0
+    is_whole_words = vector.type.lanes % 4 == 0
     return is_whole_words and lane.is_a("ConstantInt") and lane.integer % 2 == 1

@@ -6,6 +6,7 @@ from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import Builder, integer
+from clkiln.compiler.ir.enums import Linkage
 from clkiln.compiler.ir.llvm import Module, Value
 
 _ANNOTATIONS = {"read_only": "rdoimage", "write_only": "wroimage", "read_write": "rdwrimage"}
@@ -38,14 +39,14 @@ def annotate(module: Module) -> None:
                 samplers[bits] = _global_sampler(module, bits)
             builder = Builder(call)
             handle = _handle(module, builder, samplers[bits])
-            builder.replace(builder.build("IntToPtr", handle, call.type))
+            builder.replace(builder.build(llvm.BuildIntToPtr, handle, call.type))
 
 
 def _annotate(module: Module, symbol: Value, key: str, value: int) -> None:
-    name = llvm.get("MDStringInContext", module.context, key.encode(), len(key))
-    number = integer(llvm.get("Int32TypeInContext", module.context), value)
-    node = llvm.get("MDNodeInContext", module.context, llvm.array([symbol, name, number]), 3)
-    llvm.call("AddNamedMetadataOperand", module.ref, b"nvvm.annotations", node)
+    name = llvm.MDStringInContext(module.context, key.encode())
+    number = integer(module.integer_type(32), value)
+    node = llvm.MDNodeInContext(module.context, [symbol, name, number])
+    llvm.AddNamedMetadataOperand(module.ref, b"nvvm.annotations", node)
 
 
 def _sampler_bits(flags: int) -> int:
@@ -56,11 +57,11 @@ def _sampler_bits(flags: int) -> int:
 
 
 def _global_sampler(module: Module, bits: int) -> Value:
-    int64 = llvm.get("Int64TypeInContext", module.context)
+    int64 = module.integer_type(64)
     name = f"_$sampler{bits}".encode()
-    sampler = llvm.get("AddGlobalInAddressSpace", module.ref, int64, name, _GLOBAL_SPACE)
-    llvm.call("SetInitializer", sampler, integer(int64, bits))
-    llvm.call("SetLinkage", sampler, llvm.INTERNAL_LINKAGE)
+    sampler = llvm.AddGlobalInAddressSpace(module.ref, int64, name, _GLOBAL_SPACE)
+    llvm.SetInitializer(sampler, integer(int64, bits))
+    llvm.SetLinkage(sampler, Linkage.INTERNAL)
     _annotate(module, sampler, "sampler", 1)
     return sampler
 
@@ -68,7 +69,7 @@ def _global_sampler(module: Module, bits: int) -> Value:
 def _handle(module: Module, builder: Builder, source: Value) -> Value:
     """The handle of a parameter or of a global sampler."""
     if source.is_a("Argument"):
-        return builder.build("PtrToInt", source, llvm.get("Int64TypeInContext", module.context))
+        return builder.build(llvm.BuildPtrToInt, source, module.integer_type(64))
     return builder.call(module.intrinsic(_GLOBAL_HANDLE, source.type), [source])
 
 
@@ -84,7 +85,7 @@ def pin_handles(module: Module) -> None:
             if (kernel, source) not in handles:
                 start = Builder(next(kernel.instructions))
                 handles[kernel, source] = _handle(module, start, source)
-            llvm.call("SetOperand", call, position, handles[kernel, source])
+            llvm.SetOperand(call, position, handles[kernel, source])
         if kind == "tex":
             known = samplers.setdefault(sources[0], [])
             if sources[1] not in known:
@@ -104,9 +105,11 @@ def _disguise_coordinate(module: Module, read: Value, number: int) -> None:
     builder, position = Builder(read), len(read.operands) - 2
     coordinate = read.operands[position]
     dimensions = builder.call(module.intrinsic(_DIMENSIONS), [])
-    zero = builder.build("And", dimensions, integer(dimensions.type, number << 2))
-    bits = builder.build("Xor", builder.build("BitCast", coordinate, dimensions.type), zero)
-    llvm.call("SetOperand", read, position, builder.build("BitCast", bits, coordinate.type))
+    zero = builder.build(llvm.BuildAnd, dimensions, integer(dimensions.type, number << 2))
+    bits = builder.build(
+        llvm.BuildXor, builder.build(llvm.BuildBitCast, coordinate, dimensions.type), zero
+    )
+    llvm.SetOperand(read, position, builder.build(llvm.BuildBitCast, bits, coordinate.type))
 
 
 def _only_source(kernel: Value, handle: Value) -> Value:

@@ -10,6 +10,7 @@ from clkiln.backends.nvidia import ptxas, targets
 from clkiln.bundle.files import write_whole
 from clkiln.compiler import clang
 from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.enums import FastMath, Linkage
 from clkiln.compiler.ir.llvm import Module
 from clkiln.compiler.job import folder_digest
 from clkiln.compiler.options import Options
@@ -84,17 +85,15 @@ def _join(chapters: Sequence[bytes], libdevice: bytes) -> bytes:
     # libdevice is written for a compiler that fuses every multiply and add that it can.
     for function in others[-1].functions:
         for instruction in function.instructions:
-            if instruction.is_a("BinaryOperator") and llvm.number(
-                "CanValueUseFastMathFlags", instruction
-            ):
-                llvm.call("SetFastMathFlags", instruction, llvm.ALLOW_CONTRACT)
+            if instruction.is_a("BinaryOperator") and llvm.CanValueUseFastMathFlags(instruction):
+                llvm.SetFastMathFlags(instruction, FastMath.ALLOW_CONTRACT)
     for other in others:
-        llvm.call("SetTarget", other.ref, targets.PROFILE.triple.encode())
-        llvm.call("SetDataLayout", other.ref, llvm.get("GetDataLayoutStr", module.ref))
+        llvm.SetTarget(other.ref, targets.PROFILE.triple.encode())
+        llvm.SetDataLayout(other.ref, llvm.GetDataLayoutStr(module.ref))
         module.link(other)
     for function in module.functions:
-        is_public = llvm.number("GetLinkage", function) == llvm.EXTERNAL_LINKAGE
+        is_public = llvm.GetLinkage(function) == Linkage.EXTERNAL
         if is_public and not function.is_declaration:
-            llvm.call("SetLinkage", function, llvm.LINK_ONCE_ODR_LINKAGE)
+            llvm.SetLinkage(function, Linkage.LINK_ONCE_ODR)
     module.verify()
     return module.bitcode()

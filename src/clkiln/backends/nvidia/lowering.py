@@ -15,7 +15,8 @@ from clkiln.backends.nvidia import (
 )
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import integer
-from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.enums import Linkage
+from clkiln.compiler.ir.llvm import Module, Value
 from clkiln.compiler.options import Options
 
 _CONSTANT_SPACE = 4
@@ -68,7 +69,7 @@ def _undefined(module: Module, request: LoweringRequest) -> tuple[str, ...]:
     return tuple(name for name in survey.undefined_symbols(module) if name not in provided)
 
 
-def _lower(module: Module, library: Module, machine: llvm.Ref, options: Options) -> None:
+def _lower(module: Module, library: Module, machine: Value, options: Options) -> None:
     errata.limit_argument_alignment(module)
     images.inline_users(module)
     module.link(library)
@@ -86,16 +87,16 @@ def _apply_options(module: Module, options: Options) -> None:
     flush = codegen.flushes_to_zero(options)
     switches = {"relaxed_math": codegen.is_relaxed(options), "flush_to_zero": flush}
     for name, on in switches.items():  # declared in builtins/options.h
-        if variable := llvm.get("GetNamedGlobal", module.ref, f"__clkiln_{name}".encode()):
-            value = integer(llvm.get("GlobalGetValueType", variable), on)
-            llvm.call("SetInitializer", variable, value)
-            llvm.call("SetLinkage", variable, llvm.PRIVATE_LINKAGE)
+        if variable := llvm.GetNamedGlobal(module.ref, f"__clkiln_{name}".encode()):
+            value = integer(variable.value_type, on)
+            llvm.SetInitializer(variable, value)
+            llvm.SetLinkage(variable, Linkage.PRIVATE)
     for function in module.functions:
         if not function.is_declaration:
             function.remove_attribute("optnone")
             if flush:
                 mode = b"denormal-fp-math-f32", b"preserve-sign,preserve-sign"
-                llvm.call("AddTargetDependentFunctionAttr", function, *mode)
+                llvm.AddTargetDependentFunctionAttr(function, *mode)
 
 
 def _name_by_number(module: Module) -> None:

@@ -3,9 +3,8 @@
 from clkiln.backends.nvidia import bounds, codegen
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.llvm import Module, Ref, Value
-
-_FADD, _FSUB, _FMUL = 9, 11, 13  # LLVMOpcode
+from clkiln.compiler.ir.enums import FastMath, Opcode
+from clkiln.compiler.ir.llvm import Module, Value
 
 # The builtins go in first, already folded, so that every later pass sees plain instructions.
 _INLINE_BUILTINS = "nvvm-reflect,function(sroa,instsimplify,simplifycfg),always-inline,globaldce"
@@ -32,7 +31,7 @@ _WHOLE_LOOP, _WHOLE_LOOP_NEAR_BARRIER = 300, 1500
 _ARRAY_THRESHOLDS = (1000, 2500, 8000)
 
 
-def optimise(module: Module, machine: Ref, level: int) -> None:
+def optimise(module: Module, machine: Value, level: int) -> None:
     _pass_structs_in_place(module)
     module.run_passes(_INLINE_BUILTINS, machine)
     if level == 0:
@@ -66,15 +65,12 @@ def _pass_structs_in_place(module: Module) -> None:
 
 
 def _stack_size(module: Module, function: Value) -> int:
-    entry = llvm.get("GetEntryBasicBlock", function)
-    return sum(
-        module.size_of(llvm.get("GetAllocatedType", instruction))
-        for instruction in llvm.chain("GetFirstInstruction", "GetNextInstruction", entry)
-        if instruction.is_a("AllocaInst")
-    )
+    entry = llvm.GetFirstInstruction(llvm.GetFirstBasicBlock(function))
+    slots = [each for each in llvm.chain(entry, llvm.GetNextInstruction) if each.is_a("AllocaInst")]
+    return sum(module.size_of(llvm.GetAllocatedType(slot)) for slot in slots)
 
 
-def _unroll_over_arrays(module: Module, machine: Ref) -> None:
+def _unroll_over_arrays(module: Module, machine: Value) -> None:
     """A private array stays in registers only if every loop over it is unrolled.
 
     Unrolling that much harms other code, so each function gets the least that helps, by trial.
@@ -84,19 +80,19 @@ def _unroll_over_arrays(module: Module, machine: Ref) -> None:
     chosen = {}
     for threshold in _ARRAY_THRESHOLDS:
         if any(sizes.values()):
-            trial = Module(llvm.get("CloneModule", module.ref))
+            trial = Module(llvm.CloneModule(module.ref))
             copies = [function for function in trial.functions if not function.is_declaration]
             for index in filter(sizes.get, sizes):
                 _unroll(copies[index], machine, threshold)
                 if (size := _stack_size(trial, copies[index])) < sizes[index]:
                     sizes[index], chosen[index] = size, threshold
-            llvm.call("DisposeModule", trial.ref)
+            llvm.DisposeModule(trial.ref)
     for index, threshold in chosen.items():
         _unroll(functions[index], machine, threshold)
         _run_on(functions[index], _TIDY, machine)
 
 
-def _unroll_known_loops(module: Module, machine: Ref) -> None:
+def _unroll_known_loops(module: Module, machine: Value) -> None:
     """Code that steps through local memory between barriers gains most from constant indices.
 
     Elsewhere ptxas would start all of a long loop's loads at once, and run out of registers.
@@ -111,16 +107,16 @@ def _unroll_known_loops(module: Module, machine: Ref) -> None:
     codegen.set_llvm_options([f"-unroll-threshold-aggressive={_WHOLE_LOOP}"])
 
 
-def _unroll(function: Value, machine: Ref, threshold: int) -> None:
+def _unroll(function: Value, machine: Value, threshold: int) -> None:
     # The last unrolling is at level 3, which has a threshold of its own.
     codegen.set_llvm_options([f"-unroll-threshold-default={threshold}"])
     # An inner loop may get its bounds only when the outer one is gone.
     _run_on(function, f"{_UNROLL},{_UNROLL}", machine)
 
 
-def _run_on(function: Value, passes: str, machine: Ref) -> None:
-    options = llvm.get("CreatePassBuilderOptions")
-    if llvm.get("RunPassesOnFunction", function, _unchecked(passes).encode(), machine, options):
+def _run_on(function: Value, passes: str, machine: Value) -> None:
+    options = llvm.CreatePassBuilderOptions()
+    if llvm.RunPassesOnFunction(function, _unchecked(passes).encode(), machine, options):
         llvm.fail(f"LLVM does not know the passes {passes}")
 
 
@@ -132,15 +128,11 @@ def _limit_fusion(module: Module) -> None:
     """
     for function in module.functions:
         for product in function.instructions:
-            if _opcode(product) == _FMUL and any(
-                _opcode(user) not in (_FADD, _FSUB) for user in product.users
+            if product.opcode == Opcode.FMUL and any(
+                user.opcode not in (Opcode.FADD, Opcode.FSUB) for user in product.users
             ):
                 # Flags can only be added, so it takes a new instruction.
-                builder, flags = Builder(product), llvm.number("GetFastMathFlags", product)
-                if (plain := builder.build("FMul", *product.operands)).is_a("Instruction"):
-                    llvm.call("SetFastMathFlags", plain, flags & ~llvm.ALLOW_CONTRACT)
+                builder, flags = Builder(product), llvm.GetFastMathFlags(product)
+                if (plain := builder.build(llvm.BuildFMul, *product.operands)).is_a("Instruction"):
+                    llvm.SetFastMathFlags(plain, flags & ~FastMath.ALLOW_CONTRACT)
                 builder.replace(plain)
-
-
-def _opcode(instruction: Value) -> int:
-    return llvm.number("GetInstructionOpcode", instruction)

@@ -22,11 +22,11 @@ def split(module: Module) -> None:
             narrow = _narrowed(module, function, f"_Z{len(name)}{name}{value}{rest}")
             for call in function.users:
                 _split_call(module, call, narrow, int(lanes) // _LANES)
-            llvm.call("DeleteFunction", function)
+            llvm.DeleteFunction(function)
 
 
 def _narrowed(module: Module, wide: Value, name: str) -> Value:
-    result = llvm.get("GetReturnType", llvm.get("GlobalGetValueType", wide))
+    result = llvm.GetReturnType(wide.value_type)
     types = [parameter.type for parameter in wide.parameters]
     if len(types) == 3:
         types[0] = _narrow_vector(types[0])
@@ -36,23 +36,22 @@ def _narrowed(module: Module, wide: Value, name: str) -> Value:
 
 
 def _narrow_vector(wide: Value) -> Value:
-    return llvm.get("VectorType", llvm.get("GetElementType", wide), _LANES)
+    return llvm.VectorType(wide.element, _LANES)
 
 
 def _split_call(module: Module, call: Value, narrow: Value, count: int) -> None:
     builder, (*stored, offset, pointer, _) = Builder(call), call.operands
-    index = llvm.get("Int32TypeInContext", module.context)
 
     def lanes_of(left: Value, right: Value, start: int, size: int) -> Value:
-        lanes = llvm.array([integer(index, start + lane) for lane in range(size)])
-        return builder.build("ShuffleVector", left, right, llvm.get("ConstVector", lanes, size))
+        lanes = [module.int32(start + lane) for lane in range(size)]
+        return builder.build(llvm.BuildShuffleVector, left, right, llvm.ConstVector(lanes))
 
-    first, parts = builder.build("Mul", offset, integer(offset.type, count)), []
+    first, parts = builder.build(llvm.BuildMul, offset, integer(offset.type, count)), []
     for part in range(count):
         values = [lanes_of(value, value, part * _LANES, _LANES) for value in stored]
-        place = builder.build("Add", first, integer(offset.type, part))
+        place = builder.build(llvm.BuildAdd, first, integer(offset.type, part))
         parts.append(builder.call(narrow, [*values, place, pointer]))
     while len(parts) > 1 and not stored:
-        size = 2 * llvm.number("GetVectorSize", parts[0].type)
+        size = 2 * parts[0].type.lanes
         parts = [lanes_of(*pair, 0, size) for pair in zip(parts[::2], parts[1::2], strict=True)]
     builder.replace(parts[0])

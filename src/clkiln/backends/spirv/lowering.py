@@ -23,7 +23,7 @@ def optimise(data: bytes, level: int, for_debugger: bool) -> bytes:
 
 def _parsed(data: bytes, for_debugger: bool) -> Module:
     """PoCL's work-items share a struct that is passed by value to a function with a barrier."""
-    module = Module.parse(data, llvm.get("ContextCreate"))
+    module = Module.parse(data, llvm.ContextCreate())
     barriers = [function for function in module.functions if _BARRIER.match(function.name)]
     for function in survey.callers_of(module, barriers):
         if not (for_debugger or function.is_declaration or function.is_kernel):

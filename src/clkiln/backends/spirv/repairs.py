@@ -4,7 +4,8 @@ import graphlib
 
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.llvm import Module, TypeKind, Value
+from clkiln.compiler.ir.enums import TypeKind
+from clkiln.compiler.ir.llvm import Module, Value
 
 _INTEGER_WIDTHS = (1, 8, 16, 32, 64)
 _VECTOR_SIZES = (2, 3, 4, 8, 16)
@@ -28,8 +29,8 @@ def repair(module: Module) -> None:
         for call in printf.users:
             _point_at_characters(module, call)
     for variable in module.variables:
-        if initialiser := llvm.get("GetInitializer", variable):
-            llvm.call("SetInitializer", variable, _with_computed_addresses(module, initialiser))
+        if initialiser := llvm.GetInitializer(variable):
+            llvm.SetInitializer(variable, _with_computed_addresses(module, initialiser))
 
 
 def has_odd_types(module: Module) -> bool:
@@ -41,19 +42,17 @@ def has_odd_types(module: Module) -> bool:
             if instruction.is_a("StoreInst"):
                 types.add(instruction.operands[0].type)
             elif instruction.is_a("AllocaInst"):
-                types.add(llvm.get("GetAllocatedType", instruction))
+                types.add(llvm.GetAllocatedType(instruction))
     return any(map(_is_odd, types))
 
 
 def _is_odd(type_: Value) -> bool:
-    if llvm.type_kind(type_) == TypeKind.VECTOR:
-        lane = llvm.get("GetElementType", type_)
-        is_pointer = llvm.type_kind(lane) == TypeKind.POINTER
-        return (
-            llvm.number("GetVectorSize", type_) not in _VECTOR_SIZES or is_pointer or _is_odd(lane)
-        )
-    is_integer = llvm.type_kind(type_) == TypeKind.INTEGER
-    return is_integer and llvm.number("GetIntTypeWidth", type_) not in _INTEGER_WIDTHS
+    if type_.kind == TypeKind.VECTOR:
+        lane = type_.element
+        is_pointer = lane.kind == TypeKind.POINTER
+        return type_.lanes not in _VECTOR_SIZES or is_pointer or _is_odd(lane)
+    is_integer = type_.kind == TypeKind.INTEGER
+    return is_integer and type_.width not in _INTEGER_WIDTHS
 
 
 def circular_variable(module: Module) -> Value | None:
@@ -81,7 +80,7 @@ def _forget_address(function: Value) -> None:
     """A block holds its function's address, which SPIR-V cannot and no call reads."""
     for user in function.users:
         if user.is_a("ConstantExpr"):
-            llvm.call("ReplaceAllUsesWith", user, llvm.get("ConstNull", user.type))
+            llvm.ReplaceAllUsesWith(user, llvm.ConstNull(user.type))
 
 
 def _fold_constant_casts(module: Module) -> None:
@@ -98,20 +97,20 @@ def _fold_constant_casts(module: Module) -> None:
     ]
     if not uses:
         return
-    scratch = Module(llvm.get("ModuleCreateWithNameInContext", b"", module.context))
+    scratch = Module(llvm.ModuleCreateWithNameInContext(b"", module.context))
     for _, _, constant in uses:
-        variable = llvm.get("AddGlobal", scratch.ref, constant.type, b"constant")
-        llvm.call("SetInitializer", variable, constant)
+        variable = llvm.AddGlobalInAddressSpace(scratch.ref, constant.type, b"constant", 0)
+        llvm.SetInitializer(variable, constant)
     scratch.run_passes("globalopt")
     for (instruction, position, _), variable in zip(uses, scratch.variables, strict=True):
-        llvm.call("SetOperand", instruction, position, llvm.get("GetInitializer", variable))
+        llvm.SetOperand(instruction, position, llvm.GetInitializer(variable))
 
 
 def _casts_one_lane(value: Value) -> bool:
     if not value.is_a("Constant") or value.is_a("GlobalValue"):
         return False
-    is_vector = llvm.type_kind(value.type) == TypeKind.VECTOR
-    if is_vector and llvm.number("GetVectorSize", value.type) == 1:
+    is_vector = value.type.kind == TypeKind.VECTOR
+    if is_vector and value.type.lanes == 1:
         return True
     return any(map(_casts_one_lane, value.operands))
 
@@ -127,47 +126,43 @@ def _wait_on_private_events(module: Module, generic: Value) -> None:
             private = module.declare(_WAIT_PRIVATE, call.type, types)
             builder.replace(builder.call(private, arguments))
             if not events.users:
-                llvm.call("InstructionEraseFromParent", events)
+                llvm.InstructionEraseFromParent(events)
     if not generic.users:
-        llvm.call("DeleteFunction", generic)
+        llvm.DeleteFunction(generic)
 
 
 def _widen_condition(module: Module, select: Value) -> None:
     """Before SPIR-V 1.4, choosing between vectors takes a vector of conditions."""
     condition = select.operands[0]
-    if (
-        llvm.type_kind(select.type) != TypeKind.VECTOR
-        or llvm.type_kind(condition.type) == TypeKind.VECTOR
-    ):
+    if select.type.kind != TypeKind.VECTOR or condition.type.kind == TypeKind.VECTOR:
         return
-    lanes = llvm.number("GetVectorSize", select.type)
+    lanes = select.type.lanes
     builder = Builder(select)
-    conditions = llvm.get("GetUndef", llvm.get("VectorType", condition.type, lanes))
+    conditions = llvm.GetUndef(llvm.VectorType(condition.type, lanes))
     for lane in range(lanes):
-        conditions = builder.build("InsertElement", conditions, condition, module.int32(lane))
-    llvm.call("SetOperand", select, 0, conditions)
+        conditions = builder.build(
+            llvm.BuildInsertElement, conditions, condition, module.int32(lane)
+        )
+    llvm.SetOperand(select, 0, conditions)
 
 
 def _point_at_characters(module: Module, call: Value) -> None:
     """printf takes pointers to characters, and LLVM gives it pointers to arrays of them."""
     builder, zero = Builder(call), module.int32(0)
     for position, argument in enumerate(call.operands[:-1]):
-        if llvm.type_kind(argument.type) != TypeKind.POINTER:
+        if argument.type.kind != TypeKind.POINTER:
             continue
-        pointee, indices = llvm.get("Int8TypeInContext", module.context), [zero]
+        pointee, indices = module.integer_type(8), [zero]
         if argument.is_a("GlobalVariable"):
             # Drivers look for a format's text behind this shape, which older clangs wrote.
-            whole = llvm.get("GlobalGetValueType", argument)
-            if (
-                llvm.type_kind(whole) == TypeKind.ARRAY
-                and llvm.get("GetElementType", whole) == pointee
-            ):
+            whole = argument.value_type
+            if whole.kind == TypeKind.ARRAY and whole.element == pointee:
                 pointee, indices = whole, [zero, zero]
         # The builder would fold a constant address, so it is shown another one first.
-        stand_in = builder.build("Freeze", argument)
-        first = builder.build("InBoundsGEP2", pointee, stand_in, llvm.array(indices), len(indices))
+        stand_in = builder.build(llvm.BuildFreeze, argument)
+        first = builder.build(llvm.BuildInBoundsGEP2, pointee, stand_in, indices)
         Builder(stand_in).replace(argument)
-        llvm.call("SetOperand", call, position, first)
+        llvm.SetOperand(call, position, first)
 
 
 def _with_computed_addresses(module: Module, constant: Value) -> Value:
@@ -182,13 +177,13 @@ def _with_computed_addresses(module: Module, constant: Value) -> Value:
         for member in constant.operands
     ]
     if is_array:
-        return llvm.get("ConstArray", members[0].type, llvm.array(members), len(members))
-    return llvm.get("ConstNamedStruct", constant.type, llvm.array(members), len(members))
+        return llvm.ConstArray(members[0].type, members)
+    return llvm.ConstNamedStruct(constant.type, members)
 
 
 def _computed_address(module: Module, variable: Value) -> Value:
     """One byte on and one back, since LLVM folds a step of zero."""
-    byte, address = llvm.get("Int8TypeInContext", module.context), variable
+    byte, address = module.integer_type(8), variable
     for step in (1, -1):
-        address = llvm.get("ConstInBoundsGEP2", byte, address, llvm.array([module.int32(step)]), 1)
+        address = llvm.ConstInBoundsGEP2(byte, address, [module.int32(step)])
     return address

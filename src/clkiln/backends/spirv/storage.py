@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from clkiln.compiler.ir import constants, llvm
 from clkiln.compiler.ir.builder import Builder, integer
-from clkiln.compiler.ir.llvm import Module, TypeKind, Value
+from clkiln.compiler.ir.enums import TypeKind
+from clkiln.compiler.ir.llvm import Module, Value
 
 _MOST_MEMBERS = 65532
 _CHUNK = 1 << 15
@@ -18,37 +19,37 @@ _CHUNK = 1 << 15
 @functools.cache
 def is_wide(type_: Value) -> bool:
     """Whether this is an integer of up to 128 bits, of a width that SPIR-V lacks."""
-    is_integer = llvm.type_kind(type_) == TypeKind.INTEGER
+    is_integer = type_.kind == TypeKind.INTEGER
     return is_integer and type_.width <= 128 and type_.width not in (1, 8, 16, 32, 64)
 
 
 @functools.cache
 def stored_type(type_: Value, chunked: bool = False) -> Value:
     """With `chunked`, a long array becomes a struct of shorter ones."""
-    context, kind = llvm.get("GetTypeContext", type_), llvm.type_kind(type_)
+    context, kind = llvm.GetTypeContext(type_), type_.kind
     if is_wide(type_) and type_.width == 128:
-        return llvm.get("ArrayType", llvm.get("Int64TypeInContext", context), 2)
+        return llvm.ArrayType(llvm.IntTypeInContext(context, 64), 2)
     if kind == TypeKind.ARRAY:
-        element = stored_type(llvm.get("GetElementType", type_), chunked)
-        length = llvm.number("GetArrayLength", type_)
+        element = stored_type(type_.element, chunked)
+        length = llvm.GetArrayLength(type_)
         if not chunked or length <= _MOST_MEMBERS:
-            return llvm.get("ArrayType", element, length)
+            return llvm.ArrayType(element, length)
         sizes = [min(_CHUNK, length - start) for start in range(0, length, _CHUNK)]
-        return _struct(context, [llvm.get("ArrayType", element, size) for size in sizes], False)
+        return _struct(context, [llvm.ArrayType(element, size) for size in sizes], False)
     if kind == TypeKind.STRUCT:
         members = constants.member_types(type_)
         if (stored := [stored_type(member, chunked) for member in members]) != members:
-            return _struct(context, stored, bool(llvm.number("IsPackedStruct", type_)))
+            return _struct(context, stored, bool(llvm.IsPackedStruct(type_)))
     return type_
 
 
 def _struct(context: Value, members: Sequence[Value], packed: bool) -> Value:
-    return llvm.get("StructTypeInContext", context, llvm.array(members), len(members), packed)
+    return llvm.StructTypeInContext(context, members, packed)
 
 
 def retype(module: Module) -> None:
     for variable in module.variables:
-        if initialiser := llvm.get("GetInitializer", variable):
+        if initialiser := llvm.GetInitializer(variable):
             chunked = not constants.is_blank(initialiser)
             if stored_type(initialiser.type, chunked) != initialiser.type:
                 constants.reinitialise(module, variable, _stored(module, initialiser, chunked))
@@ -65,36 +66,35 @@ def _stored(module: Module, constant: Value, chunked: bool) -> Value:
     if new == old:
         return constant
     if constants.is_blank(constant):
-        return llvm.get("GetUndef" if constant.is_a("UndefValue") else "ConstNull", new)
+        return llvm.GetUndef(new) if constant.is_a("UndefValue") else llvm.ConstNull(new)
     if is_wide(old):
-        value = int(llvm.printed(constant).split()[1])
+        value = int(llvm.PrintValueToString(constant).split()[1])
         halves = [integer(module.integer_type(64), value >> shift) for shift in (0, 64)]
         return _array(halves)
     members = [_stored(module, member, chunked) for member in constants.members(constant)]
-    if llvm.type_kind(new) == TypeKind.ARRAY:
+    if new.kind == TypeKind.ARRAY:
         return _array(members)
-    if llvm.type_kind(old) == TypeKind.ARRAY:
+    if old.kind == TypeKind.ARRAY:
         starts = range(0, len(members), _CHUNK)
         members = [_array(members[start : start + _CHUNK]) for start in starts]
-    return llvm.get("ConstNamedStruct", new, llvm.array(members), len(members))
+    return llvm.ConstNamedStruct(new, members)
 
 
 def _array(members: Sequence[Value]) -> Value:
-    return llvm.get("ConstArray", members[0].type, llvm.array(members), len(members))
+    return llvm.ConstArray(members[0].type, members)
 
 
 def _retype_allocation(old: Value) -> None:
-    allocated = llvm.get("GetAllocatedType", old)
+    allocated = llvm.GetAllocatedType(old)
     if stored_type(allocated) != allocated:
         builder = Builder(old)
-        new = builder.build("Alloca", stored_type(allocated))
-        llvm.call("SetAlignment", new, llvm.number("GetAlignment", old))
+        new = builder.build(llvm.BuildAlloca, stored_type(allocated))
+        llvm.SetAlignment(new, llvm.GetAlignment(old))
         builder.replace(new)
 
 
 def _retype_address(old: Value) -> None:
-    pointee = llvm.get("GetGEPSourceElementType", old)
+    pointee = llvm.GetGEPSourceElementType(old)
     if stored_type(pointee) != pointee:
         builder, (base, *indices) = Builder(old), old.operands
-        steps = llvm.array(indices), len(indices)
-        builder.replace(builder.build("GEP2", stored_type(pointee), base, *steps))
+        builder.replace(builder.build(llvm.BuildGEP2, stored_type(pointee), base, indices))

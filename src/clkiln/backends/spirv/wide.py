@@ -4,12 +4,14 @@ Clang makes `long long`, and so every `ULL` constant, 128 bits wide in OpenCL C.
 is kept with its upper bits clear.
 """
 
+import ctypes
 from pathlib import Path
 
 from clkiln.backends.spirv.storage import is_wide, stored_type
 from clkiln.compiler.ir import llvm, prepare
 from clkiln.compiler.ir.builder import Builder, integer
-from clkiln.compiler.ir.llvm import Module, Opcode, Predicate, TypeKind, Value
+from clkiln.compiler.ir.enums import Opcode, Predicate, TypeKind
+from clkiln.compiler.ir.llvm import Module, Value
 
 ARITHMETIC = Path(__file__).with_name("wide.cl")
 
@@ -57,10 +59,10 @@ def lower(module: Module, arithmetic: bytes) -> None:
 
 
 def _passes_wide(function: Value) -> bool:
-    types = [llvm.get("GetReturnType", llvm.get("GlobalGetValueType", function))]
+    types = [llvm.GetReturnType(function.value_type)]
     for index, parameter in enumerate(function.parameters, 1):
         copied = function.attribute("byval", index) or function.attribute("sret", index)
-        types.append(llvm.get("GetTypeAttributeValue", copied) if copied else parameter.type)
+        types.append(llvm.GetTypeAttributeValue(copied) if copied else parameter.type)
     return any(stored_type(type_) != type_ for type_ in types)
 
 
@@ -68,32 +70,32 @@ class _Pairs:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._half = module.integer_type(64)
-        self._pair = llvm.get("VectorType", self._half, 2)
+        self._pair = llvm.VectorType(self._half, 2)
         self._values: dict[Value, Value] = {}
 
     def rewrite(self, originals: list[Value]) -> None:
         # A phi uses values that come later, so each starts as a stand-in.
         for original in originals:
             if is_wide(original.type):
-                undefined = llvm.get("GetUndef", self._pair)
-                self._values[original] = Builder(original).build("Freeze", undefined)
+                undefined = llvm.GetUndef(self._pair)
+                self._values[original] = Builder(original).build(llvm.BuildFreeze, undefined)
         for original in originals:
             result = self._rewritten(Builder(original), original)
             if stand_in := self._values.get(original):
                 Builder(stand_in).replace(result)
                 self._values[original] = result
             elif original.users:
-                llvm.call("ReplaceAllUsesWith", original, result)
+                llvm.ReplaceAllUsesWith(original, result)
         for original in originals:
-            Builder(original).replace(llvm.get("GetUndef", original.type))
+            Builder(original).replace(llvm.GetUndef(original.type))
 
     def _rewritten(self, builder: Builder, original: Value) -> Value:
         opcode, operands = original.opcode, original.operands
         if opcode == Opcode.PHI:
-            phi = builder.build("Phi", self._pair)
+            phi = builder.build(llvm.BuildPhi, self._pair)
             for index, value in enumerate(operands):
-                block = llvm.array([llvm.get("GetIncomingBlock", original, index)])
-                llvm.call("AddIncoming", phi, llvm.array([self._value(builder, value)]), block, 1)
+                incoming = self._value(builder, value), llvm.GetIncomingBlock(original, index)
+                llvm.AddIncoming(phi, *map(ctypes.byref, incoming), 1)
             return phi
         is_signed = opcode in _SIGNED or (
             opcode == Opcode.ICMP and original.predicate in _SIGNED_FORMS.values()
@@ -117,31 +119,35 @@ class _Pairs:
             case Opcode.FREEZE:
                 return values[0]
             case Opcode.SELECT:
-                return builder.build("Select", *values)
+                return builder.build(llvm.BuildSelect, *values)
             case Opcode.ICMP:
                 order = self._call(builder, "scompare" if is_signed else "ucompare", *values)
                 predicate = _SIGNED_FORMS.get(original.predicate, original.predicate)
-                return builder.build("ICmp", predicate, order, integer(order.type, 0))
+                return builder.compare(predicate, order, integer(order.type, 0))
             case Opcode.LOAD if type_.width == 128:
-                return _like(original, builder.build("Load2", self._pair, values[0]))
+                return _like(original, builder.build(llvm.BuildLoad2, self._pair, values[0]))
             case Opcode.STORE if original.operands[0].type.width == 128:
                 return _like(original, builder.store(*values))
             case Opcode.BITCAST:
-                return builder.build("BitCast", values[0], self._pair if is_wide(type_) else type_)
+                return builder.build(
+                    llvm.BuildBitCast, values[0], self._pair if is_wide(type_) else type_
+                )
             case Opcode.ZEXT | Opcode.SEXT | Opcode.TRUNC:
                 pair = self._widened(builder, values[0], is_signed)
                 return pair if is_wide(type_) else self._low_bits(builder, pair, type_)
             case Opcode.PTRTOINT:
-                return self._widened(builder, builder.build("PtrToInt", values[0], self._half))
+                return self._widened(
+                    builder, builder.build(llvm.BuildPtrToInt, values[0], self._half)
+                )
             case Opcode.INTTOPTR:
                 address = self._low_bits(builder, values[0], self._half)
-                return builder.build("IntToPtr", address, type_)
+                return builder.build(llvm.BuildIntToPtr, address, type_)
             case Opcode.UITOFP | Opcode.SITOFP:
                 convert = self._conversion(opcode, type_)
-                return builder.build("FPCast", builder.call(convert, values), type_)
+                return builder.build(llvm.BuildFPCast, builder.call(convert, values), type_)
             case Opcode.FPTOUI | Opcode.FPTOSI:
                 convert = self._conversion(opcode, values[0].type)
-                value = builder.build("FPCast", values[0], convert.parameters[0].type)
+                value = builder.build(llvm.BuildFPCast, values[0], convert.parameters[0].type)
                 return builder.call(convert, [value])
         raise Inexpressible(values[-1].name if opcode == Opcode.CALL else "this use of long long")
 
@@ -150,12 +156,12 @@ class _Pairs:
         if not is_wide(value.type):
             return value
         if value.is_a("UndefValue"):
-            return llvm.get("GetUndef", self._pair)
+            return llvm.GetUndef(self._pair)
         if value.is_a("ConstantInt"):
-            whole = builder.build("IntCast2", value, self._module.integer_type(128), signed)
-            high = builder.build("LShr", whole, integer(whole.type, 64))
-            halves = [builder.build("Trunc", part, self._half) for part in (whole, high)]
-            return llvm.get("ConstVector", llvm.array(halves), 2)
+            whole = builder.build(llvm.BuildIntCast2, value, self._module.integer_type(128), signed)
+            high = builder.build(llvm.BuildLShr, whole, integer(whole.type, 64))
+            halves = [builder.build(llvm.BuildTrunc, part, self._half) for part in (whole, high)]
+            return llvm.ConstVector(halves)
         if value not in self._values:
             raise Inexpressible("a kernel's argument of the type long long")
         pair = self._values[value]
@@ -167,24 +173,26 @@ class _Pairs:
     def _widened(self, builder: Builder, value: Value, signed: bool = False) -> Value:
         if value.type == self._pair:
             return value
-        low = builder.build("IntCast2", value, self._half, signed)
-        pair = builder.build("InsertElement", self._constant(0), low, self._module.int32(0))
+        low = builder.build(llvm.BuildIntCast2, value, self._half, signed)
+        pair = builder.build(llvm.BuildInsertElement, self._constant(0), low, self._module.int32(0))
         if not signed:
             return pair
-        high = builder.build("AShr", low, integer(self._half, 63))
-        return builder.build("InsertElement", pair, high, self._module.int32(1))
+        high = builder.build(llvm.BuildAShr, low, integer(self._half, 63))
+        return builder.build(llvm.BuildInsertElement, pair, high, self._module.int32(1))
 
     def _low_bits(self, builder: Builder, pair: Value, type_: Value) -> Value:
         return builder.build(
-            "Trunc", builder.build("ExtractElement", pair, self._module.int32(0)), type_
+            llvm.BuildTrunc,
+            builder.build(llvm.BuildExtractElement, pair, self._module.int32(0)),
+            type_,
         )
 
     def _constant(self, value: int) -> Value:
         halves = [integer(self._half, half) for half in (value, 0)]
-        return llvm.get("ConstVector", llvm.array(halves), 2)
+        return llvm.ConstVector(halves)
 
     def _conversion(self, opcode: int, real: Value) -> Value:
-        precision = "double" if llvm.type_kind(real) == TypeKind.DOUBLE else "float"
+        precision = "double" if real.kind == TypeKind.DOUBLE else "float"
         return self._module.function(f"__wide_{Opcode(opcode).name.lower()}_{precision}")
 
     def _call(self, builder: Builder, operation: str, *arguments: Value) -> Value:
@@ -192,6 +200,6 @@ class _Pairs:
 
 
 def _like(original: Value, access: Value) -> Value:
-    llvm.call("SetAlignment", access, llvm.number("GetAlignment", original))
-    llvm.call("SetVolatile", access, llvm.number("GetVolatile", original))
+    llvm.SetAlignment(access, llvm.GetAlignment(original))
+    llvm.SetVolatile(access, llvm.GetVolatile(original))
     return access

@@ -1,14 +1,14 @@
 """New constants and instructions, in the LLVM child."""
 
-import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Ref, Value
+from clkiln.compiler.ir.enums import Predicate
+from clkiln.compiler.ir.llvm import Value
 
 
-def integer(type_: Ref, value: int) -> Value:
-    return llvm.get("ConstInt", type_, ctypes.c_ulonglong(value), False)
+def integer(type_: Value, value: int) -> Value:
+    return llvm.ConstInt(type_, value, False)
 
 
 class Builder:
@@ -16,37 +16,36 @@ class Builder:
 
     def __init__(self, place: Value) -> None:
         self._place = place
-        self._ref = llvm.get("CreateBuilderInContext", llvm.get("GetTypeContext", place.type))
-        llvm.call("PositionBuilderBefore", self._ref, place)
+        self._ref = llvm.CreateBuilderInContext(llvm.GetTypeContext(place.type))
+        llvm.PositionBuilderBefore(self._ref, place)
 
-    def build(self, operation: str, *arguments: object) -> Value:
-        """Any `LLVMBuild` function whose last argument is the result's name."""
-        return llvm.get(f"Build{operation}", self._ref, *arguments, b"")
+    def build(self, operation: Callable[..., Value], *arguments: object) -> Value:
+        """Any `Build` function whose last argument is the result's name."""
+        return operation(self._ref, *arguments, b"")
+
+    def compare(self, predicate: Predicate, left: Value, right: Value) -> Value:
+        return self.build(llvm.BuildICmp, predicate, left, right)
 
     def call(self, function: Value, arguments: Sequence[Value]) -> Value:
-        signature = llvm.get("GlobalGetValueType", function)
-        call = self.build("Call2", signature, function, llvm.array(arguments), len(arguments))
-        llvm.call("SetInstructionCallConv", call, llvm.number("GetFunctionCallConv", function))
+        signature = function.value_type
+        call = self.build(llvm.BuildCall2, signature, function, arguments)
+        llvm.SetInstructionCallConv(call, llvm.GetFunctionCallConv(function))
         return call
 
     def assembly(self, text: str, constraints: str, operand: Value) -> Value:
         """Inline assembly with no side effect, whose result has its operand's type."""
-        signature = llvm.get("FunctionType", operand.type, llvm.array([operand.type]), 1, False)
-        strings = text.encode(), len(text), constraints.encode(), len(constraints)
-        assembly = llvm.get("GetInlineAsm", signature, *strings, False, False, 0, False)
-        return self.build("Call2", signature, assembly, llvm.array([operand]), 1)
+        signature = llvm.FunctionType(operand.type, [operand.type], False)
+        assembly = llvm.GetInlineAsm(signature, text.encode(), constraints.encode(), 0, 0, 0, 0)
+        return self.build(llvm.BuildCall2, signature, assembly, [operand])
 
     def store(self, value: Value, pointer: Value) -> Value:
-        return llvm.get("BuildStore", self._ref, value, pointer)
+        return llvm.BuildStore(self._ref, value, pointer)
 
-    def copy(self, target: Value, source: Value, size: int, alignment: int) -> None:
-        length = integer(
-            llvm.get("Int64TypeInContext", llvm.get("GetTypeContext", target.type)), size
-        )
-        llvm.get("BuildMemCpy", self._ref, target, alignment, source, alignment, length)
+    def copy(self, target: Value, source: Value, size: Value, alignment: int) -> None:
+        llvm.BuildMemCpy(self._ref, target, alignment, source, alignment, size)
 
     def replace(self, value: Value) -> None:
         """Erases the instruction that was the place, and gives its users `value`."""
         if self._place.users:
-            llvm.call("ReplaceAllUsesWith", self._place, value)
-        llvm.call("InstructionEraseFromParent", self._place)
+            llvm.ReplaceAllUsesWith(self._place, value)
+        llvm.InstructionEraseFromParent(self._place)

@@ -3,47 +3,48 @@
 from collections.abc import Sequence
 
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module, TypeKind, Value
+from clkiln.compiler.ir.enums import TypeKind
+from clkiln.compiler.ir.llvm import Module, Value
 
 
 def is_blank(constant: Value) -> bool:
-    return bool(llvm.number("IsNull", constant)) or constant.is_a("UndefValue")
+    return bool(llvm.IsNull(constant)) or constant.is_a("UndefValue")
 
 
 def member_types(type_: Value) -> list[Value]:
     """Those of a struct, or the one of an array. Other types have none."""
-    if llvm.type_kind(type_) == TypeKind.ARRAY:
-        return [llvm.get("GetElementType", type_)]
-    if llvm.type_kind(type_) == TypeKind.STRUCT:
-        count = llvm.number("CountStructElementTypes", type_)
-        return [llvm.get("StructGetTypeAtIndex", type_, index) for index in range(count)]
+    if type_.kind == TypeKind.ARRAY:
+        return [type_.element]
+    if type_.kind == TypeKind.STRUCT:
+        count = llvm.CountStructElementTypes(type_)
+        return [llvm.StructGetTypeAtIndex(type_, index) for index in range(count)]
     return []
 
 
 def members(constant: Value) -> list[Value]:
     """Those of a struct, an array or a vector."""
     found: list[Value] = []
-    while member := llvm.get("GetAggregateElement", constant, len(found)):
+    while member := llvm.GetAggregateElement(constant, len(found)):
         found.append(member)
     return found
 
 
 def struct(members: Sequence[Value], packed: bool) -> Value:
-    context = llvm.get("GetTypeContext", members[0].type)
-    return llvm.get("ConstStructInContext", context, llvm.array(members), len(members), packed)
+    context = llvm.GetTypeContext(members[0].type)
+    return llvm.ConstStructInContext(context, members, packed)
 
 
 def reinitialise(module: Module, old: Value, initialiser: Value) -> None:
     """Replaces a variable. Pointers have no type, so the code that reads it stays as it is."""
     name = old.name
-    new = llvm.get("AddGlobalInAddressSpace", module.ref, initialiser.type, b"", old.address_space)
-    llvm.call("SetInitializer", new, initialiser)
-    llvm.call("SetGlobalConstant", new, llvm.number("IsGlobalConstant", old))
-    llvm.call("SetLinkage", new, llvm.number("GetLinkage", old))
-    llvm.call("SetAlignment", new, llvm.number("GetAlignment", old))
-    llvm.call("SetUnnamedAddress", new, llvm.number("GetUnnamedAddress", old))
+    new = llvm.AddGlobalInAddressSpace(module.ref, initialiser.type, b"", old.address_space)
+    llvm.SetInitializer(new, initialiser)
+    llvm.SetGlobalConstant(new, llvm.IsGlobalConstant(old))
+    llvm.SetLinkage(new, llvm.GetLinkage(old))
+    llvm.SetAlignment(new, llvm.GetAlignment(old))
+    llvm.SetUnnamedAddress(new, llvm.GetUnnamedAddress(old))
     for kind, node in old.attached_metadata.items():
-        llvm.call("GlobalSetMetadata", new, kind, node)
-    llvm.call("ReplaceAllUsesWith", old, new)
-    llvm.call("DeleteGlobal", old)
+        llvm.GlobalSetMetadata(new, kind, node)
+    llvm.ReplaceAllUsesWith(old, new)
+    llvm.DeleteGlobal(old)
     new.rename(name)

@@ -1,164 +1,50 @@
 """A thin binding of LLVM's C API. It works only in the child that `Work.with_llvm` starts.
 
-`call`, `get`, `number` and `text` reach any function of the API, by its name less `LLVM`. The
-child lives for one request, so nothing here is ever freed.
+The child lives for one request, so nothing here is ever freed.
 """
 
 import ctypes
-import enum
 import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-EXTERNAL_LINKAGE = 0
-LINK_ONCE_ODR_LINKAGE = 3
-INTERNAL_LINKAGE = 8
-PRIVATE_LINKAGE = 9
-ALLOW_CONTRACT = 1 << 5  # of the fast-math flags
+from clkiln.compiler.ir.enums import Convention, Linkage, Predicate, TypeKind
+from clkiln.compiler.ir.signatures import LIST, TEXT, Ref, Signature, action, number, text
+
 FUNCTION_ATTRIBUTES = -1  # the attribute index of a function itself; parameters count from 1
 
-_KERNEL_CONVENTIONS = (71, 76, 91)  # ptx_kernel, spir_kernel, amdgpu_kernel
-_SPIR_FUNCTION_CONVENTION = 75
+_KERNEL_CONVENTIONS = (Convention.PTX_KERNEL, Convention.SPIR_KERNEL, Convention.AMDGPU_KERNEL)
 _RETURN_STATUS = 2
-_api: ctypes.CDLL
+_library: ctypes.CDLL
 
 
 def open_library(path: str) -> None:
-    global _api
-    _api = ctypes.CDLL(path)
+    """Puts each function that this version of LLVM has in the place of its signature."""
+    global _library
+    _library = ctypes.CDLL(path)
+    for name, declared in list(globals().items()):
+        if isinstance(declared, Signature) and hasattr(_library, f"LLVM{name}"):
+            globals()[name] = declared.bind(_library[f"LLVM{name}"])
 
 
-class TypeKind(enum.IntEnum):
-    """The members of `LLVMTypeKind` that are asked for."""
-
-    HALF = 1
-    FLOAT = 2
-    DOUBLE = 3
-    INTEGER = 8
-    STRUCT = 10
-    ARRAY = 11
-    POINTER = 12
-    VECTOR = 13
-
-
-class Opcode(enum.IntEnum):
-    """The members of `LLVMOpcode` that are asked for."""
-
-    SWITCH = 3
-    ADD = 8
-    FADD = 9
-    SUB = 10
-    FSUB = 11
-    MUL = 12
-    FMUL = 13
-    UDIV = 14
-    SDIV = 15
-    UREM = 17
-    SREM = 18
-    SHL = 20
-    LSHR = 21
-    ASHR = 22
-    AND = 23
-    OR = 24
-    XOR = 25
-    LOAD = 27
-    STORE = 28
-    TRUNC = 30
-    ZEXT = 31
-    SEXT = 32
-    FPTOUI = 33
-    FPTOSI = 34
-    UITOFP = 35
-    SITOFP = 36
-    PTRTOINT = 39
-    INTTOPTR = 40
-    BITCAST = 41
-    ICMP = 42
-    PHI = 44
-    CALL = 45
-    SELECT = 46
-    INSERTELEMENT = 51
-    FREEZE = 68
-
-
-class Predicate(enum.IntEnum):
-    """`LLVMIntPredicate`."""
-
-    EQ = 32
-    NE = 33
-    UGT = 34
-    UGE = 35
-    ULT = 36
-    ULE = 37
-    SGT = 38
-    SGE = 39
-    SLT = 40
-    SLE = 41
-
-
-class Ref(ctypes.c_void_p):
-    """Any LLVM object. A null one is false."""
-
-    def __hash__(self) -> int:
-        return hash(self.value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Ref) and self.value == other.value
+def _object(*parameters: object) -> Callable[..., "Value"]:
+    return Signature(Value, parameters)
 
 
 @functools.cache
-def _function(name: str, result: Any) -> Any:
-    function = _api[f"LLVM{name}"]
-    function.restype = result
-    return function
+def _class_test(name: str) -> Callable[..., "Value"]:
+    return Signature(Value, [Ref]).bind(_library[f"LLVMIsA{name}"])
 
 
-def call(name: str, *arguments: object) -> None:
-    _function(name, None)(*arguments)
-
-
-def get(name: str, *arguments: object) -> "Value":
-    result: Value = _function(name, Value)(*arguments)
-    return result
-
-
-def number(name: str, *arguments: object, kind: Any = ctypes.c_int) -> int:
-    return int(_function(name, kind)(*arguments))
-
-
-def text(name: str, *arguments: object) -> bytes:
-    """For functions that return a string and store its length through their last argument."""
-    length = ctypes.c_size_t()
-    start = get(name, *arguments, ctypes.byref(length))
-    return ctypes.string_at(start, length.value) if start else b""
-
-
-def printed(value: Ref) -> str:
-    return ctypes.string_at(get("PrintValueToString", value)).decode(errors="replace")
-
-
-@functools.cache
-def type_text(type_: Ref) -> str:
-    return ctypes.string_at(get("PrintTypeToString", type_)).decode(errors="replace")
-
-
-def type_kind(type_: Ref) -> int:
-    return number("GetTypeKind", type_)
-
-
-def array(items: Sequence[Ref]) -> ctypes.Array[Ref]:
-    return (Ref * len(items))(*items)
-
-
-def chain(first: str, following: str, owner: Ref) -> list["Value"]:
+def chain(first: "Value", following: Callable[..., "Value"]) -> list["Value"]:
     """One of LLVM's linked lists, copied, so that it may be changed while it is walked."""
     items = []
-    item = get(first, owner)
-    while item:
-        items.append(item)
-        item = get(following, item)
+    while first:
+        items.append(first)
+        first = following(first)
     return items
 
 
@@ -173,96 +59,118 @@ class Value(Ref):
 
     @property
     def name(self) -> str:
-        return text("GetValueName2", self).decode(errors="surrogateescape")
+        return GetValueName2(self).decode(errors="surrogateescape")
 
     def rename(self, name: str) -> None:
-        encoded = name.encode(errors="surrogateescape")
-        call("SetValueName2", self, encoded, len(encoded))
+        SetValueName2(self, name.encode(errors="surrogateescape"))
 
     @property
     def type(self) -> "Value":
-        return get("TypeOf", self)
+        return TypeOf(self)
 
     def is_a(self, kind: str) -> bool:
-        return bool(get(f"IsA{kind}", self))
+        return bool(_class_test(kind)(self))
 
     @property
     def operands(self) -> list["Value"]:
-        return [get("GetOperand", self, index) for index in range(number("GetNumOperands", self))]
+        return [GetOperand(self, index) for index in range(GetNumOperands(self))]
 
     @property
     def users(self) -> list["Value"]:
-        return [get("GetUser", use) for use in chain("GetFirstUse", "GetNextUse", self)]
+        return [GetUser(use) for use in chain(GetFirstUse(self), GetNextUse)]
 
     @property
     def integer(self) -> int:
-        return number("ConstIntGetZExtValue", self, kind=ctypes.c_ulonglong)
+        return ConstIntGetZExtValue(self)
 
     @property
     def opcode(self) -> int:
-        return number("GetInstructionOpcode", self)
+        return GetInstructionOpcode(self)
 
     @property
     def predicate(self) -> Predicate:
-        return Predicate(number("GetICmpPredicate", self))
+        return Predicate(GetICmpPredicate(self))
+
+    @property
+    def kind(self) -> int:
+        """A type's `TypeKind`."""
+        return GetTypeKind(self)
+
+    @property
+    def element(self) -> "Value":
+        return GetElementType(self)
+
+    @property
+    def lanes(self) -> int:
+        """Those of a vector type, and 1 for any other."""
+        return GetVectorSize(self) if self.kind == TypeKind.VECTOR else 1
+
+    @property
+    def value_type(self) -> "Value":
+        """What a variable holds, or a function's signature."""
+        return GlobalGetValueType(self)
 
     @property
     def width(self) -> int:
         """The bits of an integer type."""
-        return number("GetIntTypeWidth", self)
+        return GetIntTypeWidth(self)
 
     @property
     def is_declaration(self) -> bool:
-        return bool(number("IsDeclaration", self))
+        return bool(IsDeclaration(self))
 
     @property
     def is_kernel(self) -> bool:
         """Whether this function is a kernel that a host can name."""
         return (
-            number("GetFunctionCallConv", self) in _KERNEL_CONVENTIONS
-            and number("GetLinkage", self) not in (INTERNAL_LINKAGE, PRIVATE_LINKAGE)
+            GetFunctionCallConv(self) in _KERNEL_CONVENTIONS
+            and GetLinkage(self) not in (Linkage.INTERNAL, Linkage.PRIVATE)
             and not self.is_declaration
         )
 
     @property
     def parameters(self) -> list["Value"]:
-        return chain("GetFirstParam", "GetNextParam", self)
+        return chain(GetFirstParam(self), GetNextParam)
 
     @property
     def instructions(self) -> Iterator["Value"]:
-        for block in chain("GetFirstBasicBlock", "GetNextBasicBlock", self):
-            yield from chain("GetFirstInstruction", "GetNextInstruction", block)
+        for block in chain(GetFirstBasicBlock(self), GetNextBasicBlock):
+            yield from chain(GetFirstInstruction(block), GetNextInstruction)
 
     @property
     def function(self) -> "Value":
         """The function that this instruction stands in."""
-        return get("GetBasicBlockParent", get("GetInstructionParent", self))
+        return GetBasicBlockParent(GetInstructionParent(self))
 
     @property
     def address_space(self) -> int:
-        return number("GetPointerAddressSpace", self.type)
+        return GetPointerAddressSpace(self.type)
 
     @property
     def attached_metadata(self) -> dict[int, "Value"]:
         """The nodes of a function or a variable, by their kinds."""
-        count = ctypes.c_size_t()
-        entries = get("GlobalCopyAllMetadata", self, ctypes.byref(count))
+        count = c_size_t()
+        entries = GlobalCopyAllMetadata(self, byref(count))
         nodes = {}
         for index in range(count.value):
-            kind = number("ValueMetadataEntriesGetKind", entries, index)
-            nodes[kind] = get("ValueMetadataEntriesGetMetadata", entries, index)
+            kind = ValueMetadataEntriesGetKind(entries, index)
+            nodes[kind] = ValueMetadataEntriesGetMetadata(entries, index)
         return nodes
 
     def attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> "Value":
-        return get("GetEnumAttributeAtIndex", self, index, _attribute_kind(name))
+        return GetEnumAttributeAtIndex(self, index, _attribute_kind(name))
 
     def add_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES, value: int = 0) -> None:
-        context = get("GetTypeContext", self.type)
-        attribute = get("CreateEnumAttribute", context, _attribute_kind(name), value)
-        call("AddAttributeAtIndex", self, index, attribute)
+        context = GetTypeContext(self.type)
+        attribute = CreateEnumAttribute(context, _attribute_kind(name), value)
+        AddAttributeAtIndex(self, index, attribute)
 
     def remove_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
-        call("RemoveEnumAttributeAtIndex", self, index, _attribute_kind(name))
+        RemoveEnumAttributeAtIndex(self, index, _attribute_kind(name))
+
+    def remove_string_attributes(self, *names: bytes) -> None:
+        for name in names:
+            RemoveStringAttributeAtIndex(self, FUNCTION_ATTRIBUTES, name)
 
     def remove_attribute_everywhere(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
         """From this function, and from each call of it."""
@@ -272,39 +180,44 @@ class Value(Ref):
                 user.remove_call_attribute(name, index)
 
     def remove_call_attribute(self, name: str, index: int = FUNCTION_ATTRIBUTES) -> None:
-        call("RemoveCallSiteEnumAttribute", self, index, _attribute_kind(name))
+        RemoveCallSiteEnumAttribute(self, index, _attribute_kind(name))
 
     def alignment(self, index: int) -> int:
         """What this function states of a pointer parameter, or 0."""
         stated = self.attribute("align", index)
-        return number("GetEnumAttributeValue", stated) if stated else 0
+        return GetEnumAttributeValue(stated) if stated else 0
+
+
+@functools.cache
+def type_text(type_: Ref) -> str:
+    return PrintTypeToString(type_).decode(errors="replace")
 
 
 def _attribute_kind(name: str) -> int:
-    return number("GetEnumAttributeKindForName", name.encode(), len(name))
+    return GetEnumAttributeKindForName(name.encode())
 
 
 def _buffer(data: bytes, name: str) -> Value:
-    return get("CreateMemoryBufferWithMemoryRangeCopy", data, len(data), name.encode())
+    return CreateMemoryBufferWithMemoryRangeCopy(data, name.encode())
 
 
 def buffer_bytes(buffer: Ref) -> bytes:
-    size = number("GetBufferSize", buffer, kind=ctypes.c_size_t)
-    return ctypes.string_at(get("GetBufferStart", buffer), size)
+    size = GetBufferSize(buffer)
+    return ctypes.string_at(GetBufferStart(buffer), size)
 
 
 class Module:
     def __init__(self, ref: Ref) -> None:
         self.ref = ref
-        self.context = get("GetModuleContext", ref)
+        self.context = GetModuleContext(ref)
 
     @classmethod
     def parse(cls, data: bytes, context: Ref | None = None, name: str = "job.ll") -> "Module":
         """Reads bitcode or text."""
-        module, message = Ref(), ctypes.c_char_p()
-        outputs = ctypes.byref(module), ctypes.byref(message)
-        context = context or get("GetGlobalContext")
-        if number("ParseIRInContext", context, _buffer(data, name), *outputs):
+        module, message = Ref(), c_char_p()
+        outputs = byref(module), byref(message)
+        context = context or GetGlobalContext()
+        if ParseIRInContext(context, _buffer(data, name), *outputs):
             fail((message.value or b"").decode(errors="replace"))
         return cls(module)
 
@@ -312,100 +225,207 @@ class Module:
     def parse_lazily(cls, data: bytes, context: Ref | None = None) -> "Module":
         """Reads bitcode, and each function's body only when it is linked."""
         module = Ref()
-        context = context or get("GetGlobalContext")
-        if number("GetBitcodeModuleInContext2", context, _buffer(data, ""), ctypes.byref(module)):
+        context = context or GetGlobalContext()
+        if GetBitcodeModuleInContext2(context, _buffer(data, ""), byref(module)):
             fail("a builtin library is damaged; run `clkiln cache clear`")
         return cls(module)
 
     @property
     def functions(self) -> list[Value]:
-        return chain("GetFirstFunction", "GetNextFunction", self.ref)
+        return chain(GetFirstFunction(self.ref), GetNextFunction)
 
     @property
     def variables(self) -> list[Value]:
-        return chain("GetFirstGlobal", "GetNextGlobal", self.ref)
+        return chain(GetFirstGlobal(self.ref), GetNextGlobal)
 
     @property
     def aliases(self) -> list[Value]:
-        return chain("GetFirstGlobalAlias", "GetNextGlobalAlias", self.ref)
+        return chain(GetFirstGlobalAlias(self.ref), GetNextGlobalAlias)
 
     @property
     def kernels(self) -> list[Value]:
         return [function for function in self.functions if function.is_kernel]
 
     def function(self, name: str) -> Value:
-        return get("GetNamedFunction", self.ref, name.encode(errors="surrogateescape"))
+        return GetNamedFunction(self.ref, name.encode(errors="surrogateescape"))
 
     def alias(self, name: str) -> Value:
-        encoded = name.encode(errors="surrogateescape")
-        return get("GetNamedGlobalAlias", self.ref, encoded, len(encoded))
+        return GetNamedGlobalAlias(self.ref, name.encode(errors="surrogateescape"))
 
     def intrinsic(self, name: str, *types: Value) -> Value:
-        identity = number("LookupIntrinsicID", name.encode(), len(name))
-        return get("GetIntrinsicDeclaration", self.ref, identity, array(types), len(types))
+        identity = LookupIntrinsicID(name.encode())
+        return GetIntrinsicDeclaration(self.ref, identity, types)
 
     def declare(self, name: str, result: Ref, parameters: Sequence[Ref]) -> Value:
         """The function of this name, which is declared as clang would if it is new."""
         if not (function := self.function(name)):
-            signature = get("FunctionType", result, array(parameters), len(parameters), False)
-            function = get("AddFunction", self.ref, name.encode(), signature)
-            if ctypes.string_at(get("GetTarget", self.ref)).startswith(b"spir"):
-                call("SetFunctionCallConv", function, _SPIR_FUNCTION_CONVENTION)
+            signature = FunctionType(result, parameters, False)
+            function = AddFunction(self.ref, name.encode(), signature)
+            if GetTarget(self.ref).startswith(b"spir"):
+                SetFunctionCallConv(function, Convention.SPIR_FUNCTION)
         return function
 
     def integer_type(self, width: int) -> Value:
-        return get("IntTypeInContext", self.context, width)
+        return IntTypeInContext(self.context, width)
 
     def int32(self, value: int) -> Value:
-        return get("ConstInt", self.integer_type(32), ctypes.c_ulonglong(value), False)
+        return ConstInt(self.integer_type(32), value, False)
 
     def size_of(self, type_: Ref) -> int:
-        layout = get("GetModuleDataLayout", self.ref)
-        return number("ABISizeOfType", layout, type_, kind=ctypes.c_ulonglong)
+        layout = GetModuleDataLayout(self.ref)
+        return ABISizeOfType(layout, type_)
 
     def metadata_kind(self, name: str) -> int:
-        return number("GetMDKindIDInContext", self.context, name.encode(), len(name))
+        return GetMDKindIDInContext(self.context, name.encode())
+
+    def node(self, function: Value, name: str) -> list[Value]:
+        """The operands of a node attached to a function; empty if there is none."""
+        node = function.attached_metadata.get(self.metadata_kind(name))
+        return MetadataAsValue(self.context, node).operands if node else []
 
     def metadata(self, function: Value, name: str) -> list[str | int]:
-        """The strings and integers of a node attached to a function; empty if there is none."""
-        node = function.attached_metadata.get(self.metadata_kind(name))
         return [
-            item.integer if item.is_a("ConstantInt") else text("GetMDString", item).decode()
-            for item in (get("MetadataAsValue", self.context, node).operands if node else ())
+            item.integer if item.is_a("ConstantInt") else GetMDString(item).decode()
+            for item in self.node(function, name)
         ]
 
     def set_metadata(self, function: Value, name: str, strings: Sequence[str]) -> None:
-        encoded = [string.encode() for string in strings]
-        items = [get("MDStringInContext2", self.context, item, len(item)) for item in encoded]
-        node = get("MDNodeInContext2", self.context, array(items), len(items))
-        call("GlobalSetMetadata", function, self.metadata_kind(name), node)
+        items = [MDStringInContext2(self.context, string.encode()) for string in strings]
+        node = MDNodeInContext2(self.context, items)
+        GlobalSetMetadata(function, self.metadata_kind(name), node)
 
     def link(self, other: "Module") -> None:
         """Takes in `other`, which is used up. Its linkonce functions come only where needed."""
-        if number("LinkModules2", self.ref, other.ref):
+        if LinkModules2(self.ref, other.ref):
             fail("the modules cannot be linked")
 
     def run_passes(
         self, pipeline: str, machine: Ref | None = None, vectorise: bool = False
     ) -> None:
-        options = get("CreatePassBuilderOptions")
-        call("PassBuilderOptionsSetSLPVectorization", options, vectorise)
-        if error := get("RunPasses", self.ref, pipeline.encode(), machine, options):
-            fail(ctypes.string_at(get("GetErrorMessage", error)).decode())
+        options = CreatePassBuilderOptions()
+        PassBuilderOptionsSetSLPVectorization(options, vectorise)
+        if error := RunPasses(self.ref, pipeline.encode(), machine, options):
+            fail(GetErrorMessage(error).decode())
 
     def verify(self) -> None:
-        message = ctypes.c_char_p()
-        if number("VerifyModule", self.ref, _RETURN_STATUS, ctypes.byref(message)):
+        message = c_char_p()
+        if VerifyModule(self.ref, _RETURN_STATUS, byref(message)):
             fail(f"invalid LLVM IR: {(message.value or b'').decode(errors='replace')}")
 
     def bitcode(self) -> bytes:
-        return buffer_bytes(get("WriteBitcodeToMemoryBuffer", self.ref))
+        return buffer_bytes(WriteBitcodeToMemoryBuffer(self.ref))
 
     def text(self) -> bytes:
-        return ctypes.string_at(get("PrintModuleToString", self.ref))
+        return PrintModuleToString(self.ref)
 
 
 @functools.cache
 def library(path: Path) -> Module:
     """A bitcode library, read lazily into a context of its own. Each request gets it unused."""
-    return Module.parse_lazily(path.read_bytes(), get("ContextCreate"))
+    return Module.parse_lazily(path.read_bytes(), ContextCreate())
+
+
+# The functions that clkiln calls, by their names less `LLVM`. First, modules and their files.
+ContextCreate = GetGlobalContext = CreatePassBuilderOptions = _object()
+GetModuleContext = GetModuleDataLayout = CloneModule = WriteBitcodeToMemoryBuffer = _object(Ref)
+ModuleCreateWithNameInContext = _object(c_char_p, Ref)
+CreateMemoryBufferWithMemoryRangeCopy = _object(TEXT, c_char_p)
+GetBufferStart, GetBufferSize = _object(Ref), number(Ref, result=c_size_t)
+ParseIRInContext = number(Ref, Ref, c_void_p, c_void_p)
+GetBitcodeModuleInContext2 = number(Ref, Ref, c_void_p)
+LinkModules2, VerifyModule = number(Ref, Ref), number(Ref, c_int, c_void_p)
+GetTarget = GetDataLayoutStr = GetErrorMessage = text(Ref)
+PrintModuleToString = PrintValueToString = PrintTypeToString = text(Ref)
+SetTarget = SetDataLayout = SetSection = action(Ref, c_char_p)
+DisposeModule = DeleteFunction = DeleteGlobal = InstructionEraseFromParent = action(Ref)
+
+# Passes and code generation
+ParseCommandLineOptions = action(c_int, c_void_p, c_char_p)
+PassBuilderOptionsSetSLPVectorization = SetIsNewDbgInfoFormat = action(Ref, c_int)
+RunPasses = RunPassesOnFunction = _object(Ref, c_char_p, Ref, Ref)
+InitializeNVPTXTargetInfo = InitializeNVPTXTarget = action()
+InitializeNVPTXTargetMC = InitializeNVPTXAsmPrinter = action()
+GetTargetFromName = _object(c_char_p)
+CreateTargetMachine = _object(Ref, c_char_p, c_char_p, c_char_p, c_int, c_int, c_int)
+TargetMachineEmitToMemoryBuffer = number(Ref, Ref, c_int, c_void_p, c_void_p)
+
+# Walking
+GetFirstFunction = GetNextFunction = GetFirstGlobal = GetNextGlobal = _object(Ref)
+GetFirstGlobalAlias = GetNextGlobalAlias = GetFirstParam = GetNextParam = _object(Ref)
+GetFirstBasicBlock = GetNextBasicBlock = GetFirstInstruction = GetNextInstruction = _object(Ref)
+GetFirstUse = GetNextUse = GetUser = GetInstructionParent = GetBasicBlockParent = _object(Ref)
+GetNamedFunction = GetNamedGlobal = _object(Ref, c_char_p)
+GetNamedGlobalAlias = _object(Ref, TEXT)
+
+# Types
+TypeOf = GetTypeContext = GetElementType = GetReturnType = GlobalGetValueType = _object(Ref)
+GetAllocatedType = GetGEPSourceElementType = VoidTypeInContext = DoubleTypeInContext = _object(Ref)
+IntTypeInContext = PointerTypeInContext = ArrayType = VectorType = _object(Ref, c_uint)
+FunctionType = StructTypeInContext = _object(Ref, LIST, c_int)
+GetTypeKind = GetIntTypeWidth = GetVectorSize = GetArrayLength = number(Ref)
+CountStructElementTypes = IsPackedStruct = GetPointerAddressSpace = number(Ref)
+ABISizeOfType = number(Ref, Ref, result=c_uint64)
+
+# Constants
+ConstNull = ConstAllOnes = GetUndef = GetInitializer = AliasGetAliasee = _object(Ref)
+ConstInt, ConstIntGetZExtValue = _object(Ref, c_uint64, c_int), number(Ref, result=c_uint64)
+ConstVector, ConstAddrSpaceCast = _object(LIST), _object(Ref, Ref)
+ConstArray = ConstNamedStruct = _object(Ref, LIST)
+ConstStructInContext = _object(Ref, LIST, c_int)
+ConstStringInContext2 = _object(Ref, TEXT, c_int)
+ConstInBoundsGEP2 = _object(Ref, Ref, LIST)
+GetInlineAsm = _object(Ref, TEXT, TEXT, c_int, c_int, c_int, c_int)
+GetValueName2 = GetAsString = GetInlineAsmAsmString = GetModuleInlineAsm = text(Ref, sized=True)
+
+# Symbols and instructions
+AddFunction = _object(Ref, c_char_p, Ref)
+AddGlobalInAddressSpace = _object(Ref, Ref, c_char_p, c_uint)
+LookupIntrinsicID, GetIntrinsicDeclaration = number(TEXT), _object(Ref, c_uint, LIST)
+GetOperand = GetIncomingBlock = GetAggregateElement = StructGetTypeAtIndex = _object(Ref, c_uint)
+GetNumOperands = GetInstructionOpcode = GetICmpPredicate = IsDeclaration = IsNull = number(Ref)
+GetLinkage = GetAlignment = GetUnnamedAddress = IsGlobalConstant = GetVolatile = number(Ref)
+SetLinkage = SetAlignment = SetUnnamedAddress = SetGlobalConstant = SetVolatile = action(Ref, c_int)
+GetFunctionCallConv = GetFastMathFlags = CanValueUseFastMathFlags = number(Ref)
+SetFunctionCallConv = SetInstructionCallConv = SetFastMathFlags = action(Ref, c_uint)
+SetInitializer = ReplaceAllUsesWith = action(Ref, Ref)
+SetValueName2, SetOperand = action(Ref, TEXT), action(Ref, c_uint, Ref)
+AddIncoming = action(Ref, c_void_p, c_void_p, c_uint)
+
+# Attributes
+GetEnumAttributeKindForName, GetEnumAttributeValue = number(TEXT), number(Ref, result=c_uint64)
+CreateEnumAttribute, GetTypeAttributeValue = _object(Ref, c_uint, c_uint64), _object(Ref)
+GetEnumAttributeAtIndex = _object(Ref, c_int, c_uint)
+AddAttributeAtIndex = AddCallSiteAttribute = action(Ref, c_int, Ref)
+RemoveEnumAttributeAtIndex = RemoveCallSiteEnumAttribute = action(Ref, c_int, c_uint)
+AddTargetDependentFunctionAttr = action(Ref, c_char_p, c_char_p)
+RemoveStringAttributeAtIndex = action(Ref, c_int, TEXT)
+
+# Metadata
+GetMDKindIDInContext, GlobalCopyAllMetadata = number(Ref, TEXT), _object(Ref, c_void_p)
+ValueMetadataEntriesGetKind = number(Ref, c_uint)
+ValueMetadataEntriesGetMetadata = _object(Ref, c_uint)
+GlobalSetMetadata = ReplaceMDNodeOperandWith = action(Ref, c_uint, Ref)
+GlobalEraseMetadata, GlobalClearMetadata = action(Ref, c_uint), action(Ref)
+AddNamedMetadataOperand, MetadataAsValue = action(Ref, c_char_p, Ref), _object(Ref, Ref)
+MDStringInContext = MDStringInContext2 = _object(Ref, TEXT)
+MDNodeInContext = MDNodeInContext2 = _object(Ref, LIST)
+ValueAsMetadata = GetSubprogram = InstructionGetDebugLoc = DILocationGetScope = _object(Ref)
+CreateDIBuilder, DIBuilderCreateExpression = _object(Ref), _object(Ref, c_void_p, c_size_t)
+GetMetadataKind = GetDebugLocLine = GetDebugLocColumn = number(Ref)
+GetMDString = GetDebugLocFilename = text(Ref, sized=True)
+
+# Building. The text at the end is the result's name.
+CreateBuilderInContext = BuildRetVoid = _object(Ref)
+AppendBasicBlockInContext = _object(Ref, Ref, c_char_p)
+PositionBuilderBefore = PositionBuilderAtEnd = action(Ref, Ref)
+BuildAlloca = BuildFreeze = BuildNeg = BuildPhi = _object(Ref, Ref, c_char_p)
+BuildAdd = BuildSub = BuildMul = BuildSDiv = BuildUDiv = _object(Ref, Ref, Ref, c_char_p)
+BuildAnd = BuildOr = BuildXor = BuildAShr = BuildLShr = _object(Ref, Ref, Ref, c_char_p)
+BuildBitCast = BuildFPCast = BuildSExt = BuildTrunc = BuildUIToFP = _object(Ref, Ref, Ref, c_char_p)
+BuildIntToPtr = BuildPtrToInt = BuildPointerCast = _object(Ref, Ref, Ref, c_char_p)
+BuildFMul = BuildLoad2 = BuildExtractElement = _object(Ref, Ref, Ref, c_char_p)
+BuildSelect = BuildInsertElement = BuildShuffleVector = _object(Ref, Ref, Ref, Ref, c_char_p)
+BuildIntCast2 = BuildInsertValue = BuildStructGEP2 = _object(Ref, Ref, Ref, c_uint, c_char_p)
+BuildCall2 = BuildGEP2 = BuildInBoundsGEP2 = _object(Ref, Ref, Ref, LIST, c_char_p)
+BuildICmp = _object(Ref, c_int, Ref, Ref, c_char_p)
+BuildStore, BuildMemCpy = _object(Ref, Ref, Ref), _object(Ref, Ref, c_uint, Ref, c_uint, Ref)

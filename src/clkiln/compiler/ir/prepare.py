@@ -7,13 +7,11 @@ from dataclasses import dataclass
 
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.llvm import Module, TypeKind, Value
+from clkiln.compiler.ir.enums import Linkage, TypeKind
+from clkiln.compiler.ir.llvm import Module, Value
 
 FILE_DIRECTIVE = re.compile(rb"\.(incbin|include)\b", re.IGNORECASE)
 
-_AVAILABLE_EXTERNALLY_LINKAGE = 1
-_WEAK_LINKAGE = 5
-_APPENDING_LINKAGE = 7
 _BUILTIN_TYPE = re.compile(
     r"((u?(char|short|int|long)|half|float|double|void)\d*|image[123]d\w*_t|sampler_t|queue_t)\*?"
 )
@@ -68,7 +66,7 @@ def _call_math_builtins(module: Module) -> None:
     for function in module.functions:
         if (found := _MATH_INTRINSIC.fullmatch(function.name)) and function.users:
             types = [parameter.type for parameter in function.parameters]
-            codes = "".join(_TYPE_CODES[llvm.type_kind(type_)] for type_ in types)
+            codes = "".join(_TYPE_CODES[type_.kind] for type_ in types)
             name = f"_Z{len(found[1])}{found[1]}{codes}"
             if (own := module.function(name)) and not own.is_declaration:
                 own.rename(f"{name}.own")
@@ -82,33 +80,33 @@ def _link_over(module: Module, other: Module) -> None:
     """A linked definition replaces the program's own, which is the default for other targets."""
     other.verify()
     # IR that states no target takes the program's.
-    llvm.call("SetDataLayout", other.ref, llvm.get("GetDataLayoutStr", module.ref))
+    llvm.SetDataLayout(other.ref, llvm.GetDataLayoutStr(module.ref))
     for function in other.functions:
         own = module.function(function.name)
-        is_public = llvm.number("GetLinkage", function) == llvm.EXTERNAL_LINKAGE
+        is_public = llvm.GetLinkage(function) == Linkage.EXTERNAL
         if own and is_public and not function.name.startswith("llvm."):
             _agree(own, function)
             if not (own.is_declaration or function.is_declaration):
-                llvm.call("SetLinkage", own, _WEAK_LINKAGE)
+                llvm.SetLinkage(own, Linkage.WEAK)
     module.link(other)
 
 
 def _agree(own: Value, linked: Value) -> None:
     """LLVM links a call of another type or convention, and then takes it to be unreachable."""
-    types = [llvm.type_text(llvm.get("GlobalGetValueType", function)) for function in (own, linked)]
+    types = [llvm.type_text(function.value_type) for function in (own, linked)]
     if len({_STRUCT_SUFFIX.sub(r"\1", text) for text in types}) > 1:
         llvm.fail(f"{own.name} is {types[0]} in the program, but {types[1]} in the linked file")
-    convention = llvm.number("GetFunctionCallConv", own)
-    llvm.call("SetFunctionCallConv", linked, convention)
+    convention = llvm.GetFunctionCallConv(own)
+    llvm.SetFunctionCallConv(linked, convention)
     for user in linked.users:
         if user.is_a("CallInst"):
-            llvm.call("SetInstructionCallConv", user, convention)
+            llvm.SetInstructionCallConv(user, convention)
 
 
 def _drop_bodies(module: Module, names: Collection[str]) -> None:
     for function in filter(None, map(module.function, names)):
         if not (function.is_declaration or function.is_kernel):
-            llvm.call("SetLinkage", function, _AVAILABLE_EXTERNALLY_LINKAGE)
+            llvm.SetLinkage(function, Linkage.AVAILABLE_EXTERNALLY)
             function.remove_attribute("alwaysinline")
     module.run_passes("elim-avail-extern")
 
@@ -117,7 +115,7 @@ def _drop_annotations(module: Module) -> None:
     """Marks for other tools, which would keep unused code and the source's path in the image."""
     for variable in module.variables:
         if variable.name in ("llvm.global.annotations", "llvm.used", "llvm.compiler.used"):
-            llvm.call("DeleteGlobal", variable)
+            llvm.DeleteGlobal(variable)
     for function in module.functions:
         if _ANNOTATION.match(function.name):
             for call in function.users:
@@ -126,8 +124,8 @@ def _drop_annotations(module: Module) -> None:
 
 def _resolve_aliases(module: Module) -> None:
     for alias in module.aliases:
-        llvm.call("ReplaceAllUsesWith", alias, llvm.get("AliasGetAliasee", alias))
-        llvm.call("SetLinkage", alias, llvm.INTERNAL_LINKAGE)
+        llvm.ReplaceAllUsesWith(alias, llvm.AliasGetAliasee(alias))
+        llvm.SetLinkage(alias, Linkage.INTERNAL)
 
 
 def _set_apart_from_builtins(module: Module) -> None:
@@ -146,9 +144,9 @@ def internalise(module: Module) -> None:
     """Hides every definition but the kernels."""
     helpers = [function for function in module.functions if not function.is_kernel]
     for symbol in (*helpers, *module.variables):
-        kept = (llvm.PRIVATE_LINKAGE, _APPENDING_LINKAGE)
-        if not symbol.is_declaration and llvm.number("GetLinkage", symbol) not in kept:
-            llvm.call("SetLinkage", symbol, llvm.INTERNAL_LINKAGE)
+        kept = (Linkage.PRIVATE, Linkage.APPENDING)
+        if not symbol.is_declaration and llvm.GetLinkage(symbol) not in kept:
+            llvm.SetLinkage(symbol, Linkage.INTERNAL)
 
 
 def _inline_kernel_twins(module: Module) -> None:
@@ -183,13 +181,11 @@ def _file_directive(module: Module) -> str:
     """An assembler directive that would read a file, if any inline assembly has one."""
     for function in module.functions:
         for call in filter(lambda instruction: instruction.is_a("CallInst"), function.instructions):
-            callee = llvm.get("GetCalledValue", call)
-            assembly = (
-                llvm.text("GetInlineAsmAsmString", callee) if callee.is_a("InlineAsm") else b""
-            )
+            callee = call.operands[-1]
+            assembly = llvm.GetInlineAsmAsmString(callee) if callee.is_a("InlineAsm") else b""
             if directive := FILE_DIRECTIVE.search(assembly):
                 return directive[0].decode()
-    directive = FILE_DIRECTIVE.search(llvm.text("GetModuleInlineAsm", module.ref))
+    directive = FILE_DIRECTIVE.search(llvm.GetModuleInlineAsm(module.ref))
     return directive[0].decode() if directive else ""
 
 
@@ -198,9 +194,9 @@ def _strip(module: Module) -> None:
         _strip_argument_names(module, kernel)
     for function in module.functions:
         if not function.is_kernel:  # a twin has a copy of its kernel's metadata
-            llvm.call("GlobalClearMetadata", function)
+            llvm.GlobalClearMetadata(function)
     for symbol in (*module.functions, *module.variables):
-        llvm.call("SetSection", symbol, b"")
+        llvm.SetSection(symbol, b"")
     module.run_passes("strip")
 
 
@@ -209,7 +205,9 @@ def _strip_argument_names(module: Module, kernel: Value) -> None:
     types = []
     for spelling in module.metadata(kernel, "kernel_arg_base_type"):
         name = _VECTOR_SPELLING.sub(r"\1", str(spelling))
-        types.append(name if _BUILTIN_TYPE.fullmatch(name) else "void*" * name.endswith("*"))
+        if not _BUILTIN_TYPE.fullmatch(name):
+            name = "void*" if name.endswith("*") else ""
+        types.append(name)
     module.set_metadata(kernel, "kernel_arg_type", types)
     module.set_metadata(kernel, "kernel_arg_base_type", types)
-    llvm.call("GlobalEraseMetadata", kernel, module.metadata_kind("kernel_arg_name"))
+    llvm.GlobalEraseMetadata(kernel, module.metadata_kind("kernel_arg_name"))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from clkiln.bundle.model import Argument, Kernel
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module, TypeKind, Value
+from clkiln.compiler.ir.enums import TypeKind
+from clkiln.compiler.ir.llvm import Module, Value
 from clkiln.compiler.kernels import argument_kind
 
 # Clang 21 and later move each kernel's body into a function with this prefix.
@@ -55,14 +56,14 @@ def _argument(
     module: Module, kernel: Value, index: int, parameter: Value, row: dict[str, str | int]
 ) -> Argument:
     copied = kernel.attribute("byval", index + 1) or kernel.attribute("byref", index + 1)
-    is_pointer = not copied and llvm.type_kind(parameter.type) == TypeKind.POINTER
+    is_pointer = not copied and parameter.type.kind == TypeKind.POINTER
     space = int(row.get("addr_space", parameter.address_space if is_pointer else 0))
     if space >= len(_ADDRESS_SPACES):  # generic, which only the kernel of a block takes
         space = _ADDRESS_SPACES.index("global")
     base_type, qualifiers = str(row.get("base_type", "")), str(row.get("type_qual", ""))
     access = str(row.get("access_qual", "none"))
     kind = argument_kind(base_type, _ADDRESS_SPACES[space], access, is_pipe="pipe" in qualifiers)
-    value_type = llvm.get("GetTypeAttributeValue", copied) if copied else parameter.type
+    value_type = llvm.GetTypeAttributeValue(copied) if copied else parameter.type
     return Argument(
         name=str(row.get("name", "")),
         type_name=str(row.get("type", "")),
@@ -119,13 +120,13 @@ def undefined_symbols(module: Module) -> list[str]:
         symbol.name
         for symbol in (*module.functions, *module.variables)
         if symbol.is_declaration
-        and llvm.get("GetFirstUse", symbol)
+        and llvm.GetFirstUse(symbol)
         and not symbol.name.startswith("llvm.")
     ]
 
 
 def variable_size(module: Module, variable: Value) -> int:
-    return module.size_of(llvm.get("GlobalGetValueType", variable))
+    return module.size_of(variable.value_type)
 
 
 def local_memory(module: Module) -> dict[str, int]:
@@ -166,8 +167,8 @@ def assembly_site(data: bytes, word: str) -> tuple[str, int, int] | None:
         for function in Module.parse(data).functions
         for call in function.instructions
         if call.is_a("CallInst")
-        and (callee := llvm.get("GetCalledValue", call)).is_a("InlineAsm")
-        and word.encode() in llvm.text("GetInlineAsmAsmString", callee)
+        and (callee := call.operands[-1]).is_a("InlineAsm")
+        and word.encode() in llvm.GetInlineAsmAsmString(callee)
     ]
     return _first_place(calls)
 
@@ -175,9 +176,9 @@ def assembly_site(data: bytes, word: str) -> tuple[str, int, int] | None:
 def _first_place(instructions: list[Value]) -> tuple[str, int, int] | None:
     places = [
         (
-            os.path.normpath(os.fsdecode(llvm.text("GetDebugLocFilename", use))),
-            llvm.number("GetDebugLocLine", use),
-            llvm.number("GetDebugLocColumn", use),
+            os.path.normpath(os.fsdecode(llvm.GetDebugLocFilename(use))),
+            llvm.GetDebugLocLine(use),
+            llvm.GetDebugLocColumn(use),
         )
         for use in instructions
     ]
