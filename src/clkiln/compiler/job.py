@@ -18,7 +18,7 @@ SOURCE = "cl"  # the stage of OpenCL C with its includes inlined
 KERNELS = "kernels"  # the stage that holds the kernel table, as JSON
 
 # A job runs no code outside these: `lint-imports` lets them import no other package of clkiln.
-_JOB_PACKAGES = ("backends", "compiler", "toolchain", "bundle")
+_JOB_PACKAGES = ("backends", "compiler", "toolchain", "bundle", "runtime")
 
 
 @dataclass(frozen=True)

@@ -42,9 +42,8 @@ def mend(module: Module, locate: Callable[[Path], Path | None]) -> list[Path]:
     files = {scope.operands[_FILE_OPERAND] for scope in scopes}
     missing = [path for file in files if file and (path := _relocate(module, file, locate))]
     for node in nodes:
-        if (
-            _kind(node) == MetadataKind.SUBPROGRAM
-        ):  # gdb would know an overload only by its mangled name
+        # gdb would know an overload only by its mangled name.
+        if _kind(node) == MetadataKind.SUBPROGRAM:
             llvm.ReplaceMDNodeOperandWith(node, _SYMBOL_OPERAND, None)
         if _kind(node) != MetadataKind.FILE:
             _mend_operands(module, node)

@@ -44,17 +44,13 @@ def _guard_divisions(function: Value) -> None:
         if opcode not in (*_SIGNED_DIVISIONS, *_UNSIGNED_DIVISIONS):
             continue
         dividend, divisor = division.operands
-        build = Builder(division).build
-        minus_one = llvm.ConstAllOnes(divisor.type)
-        traps = build(llvm.BuildICmp, Predicate.EQ, divisor, llvm.ConstNull(divisor.type))
+        builder = Builder(division)
+        build, minus_one = builder.build, llvm.ConstAllOnes(divisor.type)
+        traps = builder.compare(Predicate.EQ, divisor, llvm.ConstNull(divisor.type))
         if opcode in _SIGNED_DIVISIONS:
-            own_negative = build(
-                llvm.BuildICmp, Predicate.EQ, dividend, build(llvm.BuildNeg, dividend)
-            )
-            overflows = build(
-                llvm.BuildAnd, own_negative, build(llvm.BuildICmp, Predicate.EQ, divisor, minus_one)
-            )
-            traps = build(llvm.BuildOr, traps, overflows)
+            own_negative = builder.compare(Predicate.EQ, dividend, build(llvm.BuildNeg, dividend))
+            negates = builder.compare(Predicate.EQ, divisor, minus_one)
+            traps = build(llvm.BuildOr, traps, build(llvm.BuildAnd, own_negative, negates))
         safe = build(llvm.BuildSelect, traps, build(llvm.BuildNeg, minus_one), divisor)
         llvm.SetOperand(division, 1, safe)
 
@@ -63,11 +59,9 @@ def _align_for_vectors(variables: Iterable[Value]) -> None:
     """Kernels read arrays of scalars as vectors, which works as devices align them generously."""
     for variable in variables:
         is_slot = variable.is_a("AllocaInst")
-        if (
-            llvm.GetAllocatedType(variable) if is_slot else variable.value_type
-        ).kind == TypeKind.ARRAY:
-            stated = llvm.GetAlignment(variable)
-            llvm.SetAlignment(variable, max(stated, _WIDEST_VECTOR))
+        held = llvm.GetAllocatedType(variable) if is_slot else variable.value_type
+        if held.kind == TypeKind.ARRAY:
+            llvm.SetAlignment(variable, max(llvm.GetAlignment(variable), _WIDEST_VECTOR))
 
 
 def _assume_no_alignment(function: Value) -> None:
@@ -86,9 +80,8 @@ def _unpacker(module: Module, kernel: Value) -> Value:
     _end_backtraces(module, builder)
     values = []
     for index, parameter in enumerate(kernel.parameters):
-        slot = builder.build(
-            llvm.BuildGEP2, pointer, function.parameters[0], [integer(size, index)]
-        )
+        place = [integer(size, index)]
+        slot = builder.build(llvm.BuildGEP2, pointer, function.parameters[0], place)
         value = builder.build(llvm.BuildLoad2, pointer, slot)
         if not kernel.attribute("byval", index + 1):
             value = builder.build(llvm.BuildLoad2, parameter.type, value)
@@ -113,17 +106,15 @@ def _add_entry(module: Module, name: str, unpacker: Value) -> None:
     pointer, size = llvm.PointerTypeInContext(module.context, 0), module.integer_type(64)
     types = [pointer, pointer, size, size, size]
     function, builder = _define(module, f"_pocl_kernel_{name}_workgroup", types)
-    scheduler = _procedure(module, "clkiln_run_group", [*types, pointer])
+    void = llvm.VoidTypeInContext(module.context)
+    scheduler = module.declare("clkiln_run_group", void, [*types, pointer])
     builder.call(scheduler, [*function.parameters, unpacker])
 
 
 def _define(module: Module, name: str, types: list[Value]) -> tuple[Value, Builder]:
-    function = _procedure(module, name, types)
+    signature = llvm.FunctionType(llvm.VoidTypeInContext(module.context), types, False)
+    function = llvm.AddFunction(module.ref, name.encode(), signature)  # numbered, if it is taken
     builder = llvm.CreateBuilderInContext(module.context)
     block = llvm.AppendBasicBlockInContext(module.context, function, b"")
     llvm.PositionBuilderAtEnd(builder, block)
     return function, Builder(llvm.BuildRetVoid(builder))
-
-
-def _procedure(module: Module, name: str, types: list[Value]) -> Value:
-    return module.declare(name, llvm.VoidTypeInContext(module.context), types)

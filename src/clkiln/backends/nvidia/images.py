@@ -106,9 +106,8 @@ def _disguise_coordinate(module: Module, read: Value, number: int) -> None:
     coordinate = read.operands[position]
     dimensions = builder.call(module.intrinsic(_DIMENSIONS), [])
     zero = builder.build(llvm.BuildAnd, dimensions, integer(dimensions.type, number << 2))
-    bits = builder.build(
-        llvm.BuildXor, builder.build(llvm.BuildBitCast, coordinate, dimensions.type), zero
-    )
+    bits = builder.build(llvm.BuildBitCast, coordinate, dimensions.type)
+    bits = builder.build(llvm.BuildXor, bits, zero)
     llvm.SetOperand(read, position, builder.build(llvm.BuildBitCast, bits, coordinate.type))
 
 

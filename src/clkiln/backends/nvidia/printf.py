@@ -121,10 +121,8 @@ class _Rewriter:
                 raise _refuse(call, f"{found[0].decode()} has no argument of its width")
             lanes = [argument]
             if found["lanes"]:
-                indices = (integer(self._int32, n) for n in range(int(found["lanes"])))
-                lanes = [
-                    builder.build(llvm.BuildExtractElement, argument, index) for index in indices
-                ]
+                indices = map(self._module.int32, range(int(found["lanes"])))
+                lanes = [builder.build(llvm.BuildExtractElement, argument, at) for at in indices]
             values.extend(self._scalar(builder, call, lane, found) for lane in lanes)
             wide = found["kind"] in b"diouxX" and _BITS.get(found["length"]) == 64
             length = b"l" if wide else b""
@@ -169,9 +167,8 @@ class _Rewriter:
         result = llvm.ConstNull(self._pointer)
         byte = self._module.integer_type(8)
         for text in self._indirect:
-            offset = builder.build(
-                llvm.BuildSub, address, builder.build(llvm.BuildPtrToInt, text, self._int64)
-            )
+            start = builder.build(llvm.BuildPtrToInt, text, self._int64)
+            offset = builder.build(llvm.BuildSub, address, start)
             size = integer(self._int64, survey.variable_size(self._module, text))
             inside = builder.compare(Predicate.ULT, offset, size)
             moved = builder.build(llvm.BuildGEP2, byte, self._copy(text), [offset])

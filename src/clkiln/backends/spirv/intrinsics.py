@@ -71,9 +71,8 @@ def _product_overflows(
             builder.build(llvm.BuildIntCast2, v, wider, is_signed) for v in (left, right, product)
         )
         return builder.compare(Predicate.NE, builder.build(llvm.BuildMul, a, b), kept)
-    quotient = builder.build(
-        llvm.BuildSDiv if is_signed else llvm.BuildUDiv, product, _unless_zero(builder, left)
-    )
+    divide = llvm.BuildSDiv if is_signed else llvm.BuildUDiv
+    quotient = builder.build(divide, product, _unless_zero(builder, left))
     differs = builder.compare(Predicate.NE, quotient, right)
     if is_signed:  # the least number times -1 divides back to itself
         signs = builder.build(llvm.BuildAnd, builder.build(llvm.BuildAnd, left, right), product)

@@ -139,10 +139,8 @@ def _widen_condition(module: Module, select: Value) -> None:
     lanes = select.type.lanes
     builder = Builder(select)
     conditions = llvm.GetUndef(llvm.VectorType(condition.type, lanes))
-    for lane in range(lanes):
-        conditions = builder.build(
-            llvm.BuildInsertElement, conditions, condition, module.int32(lane)
-        )
+    for lane in map(module.int32, range(lanes)):
+        conditions = builder.build(llvm.BuildInsertElement, conditions, condition, lane)
     llvm.SetOperand(select, 0, conditions)
 
 

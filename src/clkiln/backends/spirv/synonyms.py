@@ -4,7 +4,8 @@ import re
 
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.llvm import Module, TypeKind, Value
+from clkiln.compiler.ir.enums import TypeKind
+from clkiln.compiler.ir.llvm import Module, Value
 
 _MANGLED = re.compile(r"_Z(\d+)(.*)")
 _ROUNDED_TO_INTEGER = re.compile(r"(convert_u?(?:char|short|int|long)\d*(?:_sat)?)_rt[ezpn]")
@@ -44,13 +45,13 @@ def _redirect(module: Module, call: Value, name: str) -> None:
 def _shuffle(module: Module, broadcast: Value, parameters: str) -> None:
     """Before SPIR-V 1.5, a broadcast takes only a constant work-item. A shuffle takes no vector."""
     name = "_Z17sub_group_shuffle" + re.sub(r"Dv\d+_", "", parameters)
-    if llvm.type_kind(broadcast.type) != TypeKind.VECTOR:
+    if broadcast.type.kind != TypeKind.VECTOR:
         _redirect(module, broadcast, name)
         return
     builder, (vector, work_item, _) = Builder(broadcast), broadcast.operands
-    for lane in map(module.int32, range(llvm.number("GetVectorSize", vector.type))):
-        value = builder.build("ExtractElement", vector, lane)
+    for lane in map(module.int32, range(vector.type.lanes)):
+        value = builder.build(llvm.BuildExtractElement, vector, lane)
         shuffle = module.declare(name, value.type, [value.type, work_item.type])
         shuffled = builder.call(shuffle, [value, work_item])
-        vector = builder.build("InsertElement", vector, shuffled, lane)
+        vector = builder.build(llvm.BuildInsertElement, vector, shuffled, lane)
     builder.replace(vector)

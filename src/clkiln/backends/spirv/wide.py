@@ -129,16 +129,14 @@ class _Pairs:
             case Opcode.STORE if original.operands[0].type.width == 128:
                 return _like(original, builder.store(*values))
             case Opcode.BITCAST:
-                return builder.build(
-                    llvm.BuildBitCast, values[0], self._pair if is_wide(type_) else type_
-                )
+                wanted = self._pair if is_wide(type_) else type_
+                return builder.build(llvm.BuildBitCast, values[0], wanted)
             case Opcode.ZEXT | Opcode.SEXT | Opcode.TRUNC:
                 pair = self._widened(builder, values[0], is_signed)
                 return pair if is_wide(type_) else self._low_bits(builder, pair, type_)
             case Opcode.PTRTOINT:
-                return self._widened(
-                    builder, builder.build(llvm.BuildPtrToInt, values[0], self._half)
-                )
+                address = builder.build(llvm.BuildPtrToInt, values[0], self._half)
+                return self._widened(builder, address)
             case Opcode.INTTOPTR:
                 address = self._low_bits(builder, values[0], self._half)
                 return builder.build(llvm.BuildIntToPtr, address, type_)
@@ -181,11 +179,8 @@ class _Pairs:
         return builder.build(llvm.BuildInsertElement, pair, high, self._module.int32(1))
 
     def _low_bits(self, builder: Builder, pair: Value, type_: Value) -> Value:
-        return builder.build(
-            llvm.BuildTrunc,
-            builder.build(llvm.BuildExtractElement, pair, self._module.int32(0)),
-            type_,
-        )
+        low = builder.build(llvm.BuildExtractElement, pair, self._module.int32(0))
+        return builder.build(llvm.BuildTrunc, low, type_)
 
     def _constant(self, value: int) -> Value:
         halves = [integer(self._half, half) for half in (value, 0)]
