@@ -48,7 +48,9 @@ def test_it_builds_for_each_vendor(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-@pytest.mark.parametrize(("target", "level"), [("spirv", "-O3"), ("spirv", "-g"), ("cpu", "-O1")])
+@pytest.mark.parametrize(
+    ("target", "level"), [("spirv", "-O3"), ("spirv", "-O0"), ("spirv", "-g"), ("cpu", "-O1")]
+)
 def test_the_embedded_pocl_gives_the_result(name, target, level, pocl, tmp_path):
     program = clkiln.load(pocl.context, build(name, tmp_path, target, level), cache=False)
     assert run_once(pocl, program, LAUNCH)[0].tolist() == EXPECTED[name]

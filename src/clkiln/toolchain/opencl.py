@@ -11,10 +11,7 @@ POCL = COMPONENTS["pocl"]
 # With its own choices, PoCL 7.1 computes wrong results from ordinary kernels.
 SAFE_SETTINGS = {
     "POCL_PREGION_VALUE_REMAT": "0",  # it repeats a load after a barrier, when memory has changed
-    # It takes a loop within a divergent loop for uniform, and puts barriers into it. The first
-    # stops that in kernels with no barrier of their own, and the second in the others.
-    "POCL_FORCE_PARALLEL_OUTER_LOOP": "0",
-    "POCL_WORK_GROUP_METHOD": "cbs",
+    "POCL_FORCE_PARALLEL_OUTER_LOOP": "0",  # it puts barriers into loops that it takes for uniform
 }
 _SYSTEM_VENDORS = "/etc/OpenCL/vendors"
 

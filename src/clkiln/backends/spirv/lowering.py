@@ -1,11 +1,13 @@
 """Optimises IR as far as the SPIR-V translator reliably follows."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
 from clkiln.backends.spirv import halves, intrinsics, repairs, storage, synonyms, wide
 from clkiln.compiler.ir import llvm, prepare, survey
-from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.builder import Builder, integer
+from clkiln.compiler.ir.llvm import Module, Value
 
 # Full -O2 forms integers and vectors of odd sizes, which SPIR-V lacks. The driver optimises anyway.
 _PIPELINE = "function({0},early-cse),cgscc(inline),function({0},early-cse,adce),globaldce"
@@ -24,11 +26,32 @@ def optimise(data: bytes, level: int, for_debugger: bool) -> bytes:
 def _parsed(data: bytes, for_debugger: bool) -> Module:
     """PoCL's work-items share a struct that is passed by value to a function with a barrier."""
     module = Module.parse(data, llvm.ContextCreate())
-    barriers = [function for function in module.functions if _BARRIER.match(function.name)]
-    for function in survey.callers_of(module, barriers):
+    for function in _with_barriers(module):
         if not (for_debugger or function.is_declaration or function.is_kernel):
             prepare.force_inlining(function)
     return module
+
+
+def _with_barriers(module: Module) -> set[Value]:
+    barriers = [function for function in module.functions if _BARRIER.match(function.name)]
+    return survey.callers_of(module, barriers)
+
+
+def _forget_lifetimes(module: Module) -> None:
+    """Across a barrier, PoCL ends a variable's life for all work-items when the first ends it."""
+    waiting = _with_barriers(module)
+    for marker in module.functions:
+        if marker.name.startswith("llvm.lifetime."):
+            for call in marker.users:
+                if call.function in waiting:
+                    llvm.InstructionEraseFromParent(call)
+    # Inlining a helper would mark its variables again, unless their start is marked.
+    for helper in (one for one in module.functions if one in waiting and not one.is_kernel):
+        for slot, following in itertools.pairwise(list(helper.instructions)):
+            if slot.is_a("AllocaInst"):
+                whole = integer(module.integer_type(64), -1)
+                start = module.intrinsic("llvm.lifetime.start", slot.type)
+                Builder(following).call(start, [whole, slot])
 
 
 def verified(text: bytes) -> bytes:
@@ -60,6 +83,7 @@ def for_translator(data: bytes, fuses: bool, arithmetic: bytes = b"") -> Lowered
             wide.lower(module, arithmetic)
         except wide.Inexpressible as error:
             return Lowered(lacking=str(error))
+    _forget_lifetimes(module)
     storage.retype(module)
     repairs.repair(module)
     halves.split(module)

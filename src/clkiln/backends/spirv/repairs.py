@@ -84,7 +84,7 @@ def _forget_address(function: Value) -> None:
 
 
 def _fold_constant_casts(module: Module) -> None:
-    """LLVM casts a constant to a vector by way of a vector of one lane, which SPIR-V lacks.
+    """LLVM leaves a cast of a constant vector as an expression, which the translator garbles.
 
     Only a pass knows enough to compute it, so each initialises a variable of a scratch module.
     """
@@ -93,7 +93,7 @@ def _fold_constant_casts(module: Module) -> None:
         for function in module.functions
         for instruction in function.instructions
         for position, operand in enumerate(instruction.operands)
-        if _casts_one_lane(operand)
+        if _computes_with_vectors(operand)
     ]
     if not uses:
         return
@@ -106,13 +106,13 @@ def _fold_constant_casts(module: Module) -> None:
         llvm.SetOperand(instruction, position, llvm.GetInitializer(variable))
 
 
-def _casts_one_lane(value: Value) -> bool:
-    if not value.is_a("Constant") or value.is_a("GlobalValue"):
+def _computes_with_vectors(value: Value) -> bool:
+    if value.is_a("ConstantExpr"):
+        if any(part.type.kind == TypeKind.VECTOR for part in (value, *value.operands)):
+            return True
+    elif not value.is_a("Constant") or value.is_a("GlobalValue"):
         return False
-    is_vector = value.type.kind == TypeKind.VECTOR
-    if is_vector and value.type.lanes == 1:
-        return True
-    return any(map(_casts_one_lane, value.operands))
+    return any(map(_computes_with_vectors, value.operands))
 
 
 def _wait_on_private_events(module: Module, generic: Value) -> None:

@@ -1,15 +1,19 @@
-"""Replaces builtins that the translator or a driver lacks by others that mean the same."""
+"""Replaces builtins that the translator or a driver lacks or gets wrong by what means the same."""
 
 import re
 
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.enums import TypeKind
+from clkiln.compiler.ir.enums import Predicate, TypeKind
 from clkiln.compiler.ir.llvm import Module, Value
 
 _MANGLED = re.compile(r"_Z(\d+)(.*)")
 _ROUNDED_TO_INTEGER = re.compile(r"(convert_u?(?:char|short|int|long)\d*(?:_sat)?)_rt[ezpn]")
 _INTEGER_PARAMETER = re.compile(r"(Dv\d+_)?[achstijlm]")
+_SIGNED_PARAMETER = re.compile(r"(Dv\d+_)?[acsil]")
+# PoCL's vector forms lead LLVM to a masked AVX-512 instruction whose operands it mixes up.
+_ROUNDING = re.compile(r"ceil|floor|trunc|rint|round|convert_u?(char|short|int|long)\d+\w*_rt[epn]")
+_FLOAT_VECTOR = re.compile(r"Dv\d+_[fd]")
 _BROADCAST = "sub_group_non_uniform_broadcast"
 _INTEL_COLLECTIVE = re.compile(r"intel_(sub_group_(?:broadcast|reduce_\w+|scan_\w+))")
 
@@ -20,11 +24,21 @@ def substitute(module: Module) -> None:
             length = int(found[1])
             name, parameters = found[2][:length], found[2][length:]
             for call in function.users:
-                if other := _synonym(name, parameters):
-                    _redirect(module, call, f"_Z{len(other)}{other}{parameters}")
-                elif name == _BROADCAST and not call.operands[1].is_a("ConstantInt"):
-                    _shuffle(module, call, parameters)
+                _replace(module, call, name, parameters)
     module.run_passes("strip-dead-prototypes")
+
+
+def _replace(module: Module, call: Value, name: str, parameters: str) -> None:
+    if other := _synonym(name, parameters):
+        _redirect(module, call, other, parameters)
+    elif name in ("abs", "abs_diff") and _SIGNED_PARAMETER.match(parameters):
+        _spell_out_distance(call)
+    elif _ROUNDING.fullmatch(name) and _FLOAT_VECTOR.fullmatch(parameters):
+        _call_for_each_lane(module, call, re.sub(r"\d+", "", name), parameters)
+    elif name == _BROADCAST and not call.operands[1].is_a("ConstantInt"):
+        # Before SPIR-V 1.5, a broadcast takes only a constant work-item. A shuffle takes no vector.
+        replace = _call_for_each_lane if call.type.kind == TypeKind.VECTOR else _redirect
+        replace(module, call, "sub_group_shuffle", parameters)
 
 
 def _synonym(name: str, parameters: str) -> str:
@@ -36,22 +50,29 @@ def _synonym(name: str, parameters: str) -> str:
     return ""
 
 
-def _redirect(module: Module, call: Value, name: str) -> None:
+def _redirect(module: Module, call: Value, name: str, parameters: str) -> None:
     builder, (*arguments, _) = Builder(call), call.operands
-    builtin = module.declare(name, call.type, [argument.type for argument in arguments])
+    types = [argument.type for argument in arguments]
+    builtin = module.declare(f"_Z{len(name)}{name}{parameters}", call.type, types)
     builder.replace(builder.call(builtin, arguments))
 
 
-def _shuffle(module: Module, broadcast: Value, parameters: str) -> None:
-    """Before SPIR-V 1.5, a broadcast takes only a constant work-item. A shuffle takes no vector."""
-    name = "_Z17sub_group_shuffle" + re.sub(r"Dv\d+_", "", parameters)
-    if broadcast.type.kind != TypeKind.VECTOR:
-        _redirect(module, broadcast, name)
-        return
-    builder, (vector, work_item, _) = Builder(broadcast), broadcast.operands
-    for lane in map(module.int32, range(vector.type.lanes)):
+def _call_for_each_lane(module: Module, call: Value, name: str, parameters: str) -> None:
+    builder, (vector, *others, _) = Builder(call), call.operands
+    mangled = f"_Z{len(name)}{name}" + re.sub(r"Dv\d+_", "", parameters)
+    types = [vector.type.element, *(other.type for other in others)]
+    scalar, result = module.declare(mangled, call.type.element, types), llvm.GetUndef(call.type)
+    for lane in map(module.int32, range(call.type.lanes)):
         value = builder.build(llvm.BuildExtractElement, vector, lane)
-        shuffle = module.declare(name, value.type, [value.type, work_item.type])
-        shuffled = builder.call(shuffle, [value, work_item])
-        vector = builder.build(llvm.BuildInsertElement, vector, shuffled, lane)
-    builder.replace(vector)
+        value = builder.call(scalar, [value, *others])
+        result = builder.build(llvm.BuildInsertElement, result, value, lane)
+    builder.replace(result)
+
+
+def _spell_out_distance(call: Value) -> None:
+    """PoCL's `abs` and `abs_diff` overflow a signed integer, so the least one gives any result."""
+    builder, (left, *others, _) = Builder(call), call.operands
+    right = others[0] if others else llvm.ConstNull(left.type)
+    differences = (builder.build(llvm.BuildSub, *pair) for pair in ((right, left), (left, right)))
+    is_less = builder.compare(Predicate.SLT, left, right)
+    builder.replace(builder.build(llvm.BuildSelect, is_less, *differences))
