@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import pytest
 
 import clkiln
@@ -10,6 +11,7 @@ from clkiln.bundle.reader import Bundle
 from clkiln.toolchain.cpu_levels import host_level
 from clkiln.toolchain.opencl import POCL
 from conformance.cases import EXPECTED, check_case
+from conformance.launch import Buffer, Launch, run_once
 from tests.runtime.harness import system_pocl
 
 ONE = ["local_memory"]
@@ -19,6 +21,19 @@ def test_the_cases_from_machine_code(cases, pocl):
     bundle = cases("cpu")
     for name in EXPECTED:
         check_case(pocl, clkiln.load(pocl.context, bundle, program=name, compile=False), name)
+
+
+def test_rounding_a_pair_avoids_the_wrong_avx512_instruction(pocl, tmp_path):
+    (tmp_path / "k.cl").write_text("""
+        kernel void k(global ulong3 *out, float2 x) {
+            ulong3 up = (ulong3)(convert_ulong2_sat_rtp(x), 1);
+            out[get_global_id(0)] = up / (ulong3)(1, 1, out[get_global_id(0)].z + 1);
+        }""")
+    bundle = clkiln.build(tmp_path / "k.cl", tmp_path / "k.clbin", targets="spirv")
+    arguments = [Buffer(np.zeros((16, 4), np.uint64), output=True), np.float32([2.5, 6.5])]
+    program = clkiln.load(pocl.context, bundle, cache=False)
+    (got,) = run_once(pocl, program, Launch("k", (16,), (8,), arguments))
+    assert got[:, :3].tolist() == [[3, 7, 1]] * 16
 
 
 def test_a_named_local_size_is_compiled_ahead(cases, pocl):
