@@ -23,7 +23,9 @@ def _lacking(block: Block, target) -> str:
         needs.append("__opencl_c_images")
     if block.version >= 20:
         needs.append("__opencl_c_generic_address_space")
+    # On NVIDIA a request for cl_khr_fp16 gives the type, and none of its builtins.
+    on_request = () if target.backend in ("nvidia", "ptx") else target.profile.on_request
     for need in needs:
-        if need not in (*target.profile.extensions, *target.profile.on_request):
+        if need not in (*target.profile.extensions, *on_request):
             return need
     return "" if re.search(block.config.get("device_regex", ""), target.name) else "another device"

@@ -39,7 +39,10 @@ def judge():
     made.close()
 
 
-@pytest.mark.parametrize("index", range(32))
+ID_IN_A_NESTED_HELPER = 37621 // PROGRAM_SIZE  # PoCL crashed on it, and on no smaller program
+
+
+@pytest.mark.parametrize("index", [*range(32), ID_IN_A_NESTED_HELPER])
 def test_random_kernels_give_the_reference_result(judge, index):
     target = "cpu" if index % 8 == 7 else "spirv"
     findings = list(judge.judge(program(index), [target], with_driver=False))

@@ -4,7 +4,7 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from clkiln.backends.spirv import halves, intrinsics, repairs, storage, synonyms, wide
+from clkiln.backends.spirv import divergence, halves, intrinsics, repairs, storage, synonyms, wide
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.llvm import Module, Value
@@ -12,6 +12,7 @@ from clkiln.compiler.ir.llvm import Module, Value
 # Full -O2 forms integers and vectors of odd sizes, which SPIR-V lacks. The driver optimises anyway.
 _PIPELINE = "function({0},early-cse),cgscc(inline),function({0},early-cse,adce),globaldce"
 _BARRIER = re.compile(r"_Z\d+(barrier|work_group_|wait_group_events)")
+_WORK_ITEM_ID = re.compile(r"_Z\d+get_(local|global)_(linear_)?id")
 
 
 def optimise(data: bytes, level: int, for_debugger: bool) -> bytes:
@@ -54,6 +55,14 @@ def _forget_lifetimes(module: Module) -> None:
                 Builder(following).call(start, [whole, slot])
 
 
+def _allow_inlining(module: Module) -> None:
+    """PoCL can leave a work-item's id undefined in a helper that a `noinline` helper calls."""
+    ids = [function for function in module.functions if _WORK_ITEM_ID.match(function.name)]
+    for function in survey.callers_of(module, ids):
+        if not function.attribute("optnone"):
+            function.remove_attribute_everywhere("noinline")
+
+
 def verified(text: bytes) -> bytes:
     module = Module.parse(text)
     module.verify()
@@ -84,6 +93,8 @@ def for_translator(data: bytes, fuses: bool, arithmetic: bytes = b"") -> Lowered
         except wide.Inexpressible as error:
             return Lowered(lacking=str(error))
     _forget_lifetimes(module)
+    divergence.guard_loops(module, _with_barriers(module))
+    _allow_inlining(module)
     storage.retype(module)
     repairs.repair(module)
     halves.split(module)

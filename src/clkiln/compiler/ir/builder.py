@@ -38,6 +38,9 @@ class Builder:
         assembly = llvm.GetInlineAsm(signature, text.encode(), constraints.encode(), 0, 0, 0, 0)
         return self.build(llvm.BuildCall2, signature, assembly, [operand])
 
+    def branch(self, condition: Value, taken: Value, otherwise: Value) -> Value:
+        return llvm.BuildCondBr(self._ref, condition, taken, otherwise)
+
     def store(self, value: Value, pointer: Value) -> Value:
         return llvm.BuildStore(self._ref, value, pointer)
 

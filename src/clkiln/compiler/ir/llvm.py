@@ -354,6 +354,7 @@ GetFirstFunction = GetNextFunction = GetFirstGlobal = GetNextGlobal = _object(Re
 GetFirstGlobalAlias = GetNextGlobalAlias = GetFirstParam = GetNextParam = _object(Ref)
 GetFirstBasicBlock = GetNextBasicBlock = GetFirstInstruction = GetNextInstruction = _object(Ref)
 GetFirstUse = GetNextUse = GetUser = GetInstructionParent = GetBasicBlockParent = _object(Ref)
+GetBasicBlockTerminator = GetParamParent = _object(Ref)
 GetNamedFunction = GetNamedGlobal = _object(Ref, c_char_p)
 GetNamedGlobalAlias = _object(Ref, TEXT)
 
@@ -428,4 +429,5 @@ BuildSelect = BuildInsertElement = BuildShuffleVector = _object(Ref, Ref, Ref, R
 BuildIntCast2 = BuildInsertValue = BuildStructGEP2 = _object(Ref, Ref, Ref, c_uint, c_char_p)
 BuildCall2 = BuildGEP2 = BuildInBoundsGEP2 = _object(Ref, Ref, Ref, LIST, c_char_p)
 BuildICmp = _object(Ref, c_int, Ref, Ref, c_char_p)
+BuildCondBr = _object(Ref, Ref, Ref, Ref)
 BuildStore, BuildMemCpy = _object(Ref, Ref, Ref), _object(Ref, Ref, c_uint, Ref, c_uint, Ref)

@@ -1,0 +1,105 @@
+"""Shows PoCL which loops its work-items may leave at different times.
+
+In a kernel with a barrier, it puts more barriers into the loops that it takes for uniform, which
+can be any that every work-item enters. So such a loop gets a way round it that depends on the
+work-item and is never taken. A compiler that knows the range of a local id drops it.
+"""
+
+import ctypes
+import re
+from collections.abc import Collection, Iterator
+
+from clkiln.compiler.ir import llvm, survey
+from clkiln.compiler.ir.builder import Builder, integer
+from clkiln.compiler.ir.enums import Predicate
+from clkiln.compiler.ir.llvm import Module, Value
+
+_BEYOND_ANY_GROUP = 1 << 16
+_UNIFORM_BUILTIN = re.compile(r"_Z\d+get_(group_id|num_groups|local_size|global_size)j")
+
+
+def guard_loops(module: Module, with_barriers: Collection[Value]) -> None:
+    """`with_barriers` are the barriers, and all that call them."""
+    reached = survey.reachable(survey.call_graph(module), with_barriers)
+    functions = [one for one in module.functions if one in reached and not one.is_declaration]
+    if any(any(_divergent_loops(function, with_barriers)) for function in functions):
+        # Each loop gets one way in, and its values leave it through phis.
+        module.run_passes("function(loop-simplify,lcssa)")
+        for function in functions:
+            for header, body in list(_divergent_loops(function, with_barriers)):
+                _guard(module, header, body)
+
+
+def _divergent_loops(
+    function: Value, with_barriers: Collection[Value]
+) -> Iterator[tuple[Value, list[Value]]]:
+    """The header and blocks of each loop that has no barrier, and is not plainly uniform."""
+    blocks = llvm.chain(llvm.GetFirstBasicBlock(function), llvm.GetNextBasicBlock)
+    earlier: dict[Value, list[Value]] = {block: [] for block in blocks}
+    for block in blocks:
+        for successor in _successors(block):
+            earlier[successor].append(block)
+    waiting = {llvm.GetInstructionParent(call) for one in with_barriers for call in one.users}
+    latches = _latches(blocks[0])
+    for header, own in latches.items():
+        inside = survey.reachable({**earlier, header: []}, own)
+        if blocks[0] in inside or inside & waiting:  # the first, if it has two ways in
+            continue
+        body = [block for block in blocks if block in inside]
+        ends = [llvm.GetBasicBlockTerminator(block) for block in body]
+        leaving = [end for end in ends if set(_successors(llvm.GetInstructionParent(end))) - inside]
+        if not _are_uniform([end.operands[0] for end in leaving], latches):
+            yield header, body
+
+
+def _successors(block: Value) -> list[Value]:
+    return [one for one in llvm.GetBasicBlockTerminator(block).operands if one.is_a("BasicBlock")]
+
+
+def _latches(entry: Value) -> dict[Value, list[Value]]:
+    """The blocks that branch back to each loop's header."""
+    found: dict[Value, list[Value]] = {}
+    path, seen = {entry: _successors(entry)}, {entry}
+    while path:
+        block = next(reversed(path))
+        if not path[block]:
+            del path[block]
+        elif (successor := path[block].pop()) in path:
+            found.setdefault(successor, []).append(block)
+        elif successor not in seen:
+            seen.add(successor)
+            path[successor] = _successors(successor)
+    return found
+
+
+def _are_uniform(conditions: list[Value], headers: Collection[Value]) -> bool:
+    """Whether they come from nothing but constants, a kernel's arguments and loop counters."""
+    pending, seen = conditions, set(conditions)
+    while pending:
+        value = pending.pop()
+        if value.is_a("Argument") and not llvm.GetParamParent(value).is_kernel:
+            return False
+        if value.is_a("Instruction"):
+            is_choice = value.is_a("PHINode") and llvm.GetInstructionParent(value) not in headers
+            is_call = value.is_a("CallInst") and not _UNIFORM_BUILTIN.match(value.operands[-1].name)
+            if is_choice or is_call or value.is_a("LoadInst"):
+                return False
+            pending += set(value.operands) - seen
+            seen.update(value.operands)
+    return True
+
+
+def _guard(module: Module, header: Value, body: list[Value]) -> None:
+    entries = [end for end in header.users if llvm.GetInstructionParent(end) not in body]
+    exits = [other for block in body for other in _successors(block) if other not in body]
+    if len(entries) != 1 or len(entries[0].operands) != 1:
+        return
+    builder, before = Builder(entries[0]), llvm.GetInstructionParent(entries[0])
+    size = module.integer_type(8 * module.size_of(llvm.PointerTypeInContext(module.context, 0)))
+    local_id = module.declare("_Z12get_local_idj", size, [module.integer_type(32)])
+    own = builder.call(local_id, [module.int32(0)])
+    always = builder.compare(Predicate.ULT, own, integer(size, _BEYOND_ANY_GROUP))
+    builder.replace(builder.branch(always, header, exits[0]))
+    for phi in llvm.chain(llvm.GetFirstInstruction(exits[0]), llvm.GetNextInstruction):
+        if phi.is_a("PHINode"):
+            llvm.AddIncoming(phi, ctypes.byref(llvm.GetUndef(phi.type)), ctypes.byref(before), 1)
