@@ -7,10 +7,10 @@ from elftools.elf.elffile import ELFFile
 
 import clkiln
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.signatures import Signature
+from clkiln.compiler.ir.signatures import Prototype
 from clkiln.toolchain.components import COMPONENTS
 
-DECLARED = {name for name, value in vars(llvm).items() if isinstance(value, Signature)}
+DECLARED = {name for name, value in vars(llvm).items() if isinstance(value, Prototype)}
 
 
 def test_the_newest_llvm_has_each_function():

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -52,8 +53,11 @@ def test_it_builds_for_each_vendor(name, tmp_path):
     ("target", "level"), [("spirv", "-O3"), ("spirv", "-O0"), ("spirv", "-g"), ("cpu", "-O1")]
 )
 def test_the_embedded_pocl_gives_the_result(name, target, level, pocl, tmp_path):
-    program = clkiln.load(pocl.context, build(name, tmp_path, target, level), cache=False)
-    assert run_once(pocl, program, LAUNCH)[0].tolist() == EXPECTED[name]
+    # If PoCL cannot open a kernel's code, it runs the first kernel of that name that it could.
+    kernel = f"{name}_{target}_{level[1:]}"
+    built = build(name, tmp_path, target, level, f"-Dk={kernel}")
+    program = clkiln.load(pocl.context, built, cache=False)
+    assert run_once(pocl, program, replace(LAUNCH, kernel=kernel))[0].tolist() == EXPECTED[name]
 
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if is_opencl_1(name)])

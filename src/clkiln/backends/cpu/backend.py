@@ -64,5 +64,5 @@ class CpuBackend(FromSpirv):
             queries.text_is(Query.DEVICE_VERSION, device),
             *device_needs(work, work.stage(SPV)),
         )
-        options = driver_options(work.options)
+        options = driver_options(work.options, work.stage(SPV))
         return Image(work.target.name, "pocl", Rank.EXACT, Method.BINARY, conditions, options)

@@ -82,7 +82,7 @@ def _run_pocl(
         "POCL_CPU_MAX_CU_COUNT": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
-    options = driver_options(work.options)
+    options = driver_options(work.options, spirv)
     reply = work.call(partial(compile_spirv, spirv, options, extensions), environment)
     work.raise_if_crashed(reply, child.command(), environment)
     if not reply.answered:

@@ -13,6 +13,7 @@ from clkiln.bundle.model import Image, Method, Query, Rank
 from clkiln.compiler import checks, frontend
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.formats.spirv import Op
 from clkiln.compiler.option_table import ADDRESS_BITS, SPIRV_VERSION
 from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.target import Target
@@ -77,7 +78,7 @@ class SpirvBackend(FromSpirv):
         _check_as_asked(work, summary)
         is_taken = queries.version_at_least(Query.DEVICE_IL_VERSION, f"SPIR-V_{summary.version}")
         conditions = (is_taken, *device_needs(work, image))
-        options = driver_options(work.options)
+        options = driver_options(work.options, image)
         if summary.language_version >= _OPENCL_C_2:
             # Intel's CPU runtime lacks the newer builtins without it, and PoCL refuses CL2.0.
             options = f"-cl-std=CL3.0 {options}".strip()
@@ -97,7 +98,11 @@ def _check_as_asked(work: Work, summary: module.Summary) -> None:
         raise BuildError(work.error(message))
 
 
-def driver_options(options: Options) -> str:
+def driver_options(options: Options, spirv: bytes = b"") -> str:
+    """`spirv` is the module, where PoCL may be the driver."""
+    # Told not to optimise, PoCL leaves a symbol undefined in its copy, and runs some other kernel.
+    if not options.optimisation and module.has_instruction(spirv, Op.GROUP_ASYNC_COPY):
+        options = replace(options, optimisation=1)
     words = [switch for switch in _DRIVER_SWITCHES if switch in options.switches]
     if ARGUMENT_INFO in options.switches and not options.strip:
         words.append(ARGUMENT_INFO)

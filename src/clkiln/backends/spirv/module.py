@@ -66,6 +66,10 @@ def summarise(module: bytes) -> Summary:
     return summary
 
 
+def has_instruction(module: bytes, wanted: Op) -> bool:
+    return any(opcode == wanted for opcode, _ in spirv.instructions(module))
+
+
 def with_whole_interfaces(module: bytes) -> bytes:
     """From 1.4 on, an entry point lists the variables that it uses. The translator misses some."""
     if module[5] < 4:

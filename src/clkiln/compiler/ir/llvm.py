@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from clkiln.compiler.ir.enums import Convention, Linkage, Predicate, TypeKind
-from clkiln.compiler.ir.signatures import LIST, TEXT, Ref, Signature, action, number, text
+from clkiln.compiler.ir.signatures import LIST, TEXT, Prototype, Ref, action, number, text
 
 FUNCTION_ATTRIBUTES = -1  # the attribute index of a function itself; parameters count from 1
 
@@ -26,17 +26,17 @@ def open_library(path: str) -> None:
     global _library
     _library = ctypes.CDLL(path)
     for name, declared in list(globals().items()):
-        if isinstance(declared, Signature) and hasattr(_library, f"LLVM{name}"):
+        if isinstance(declared, Prototype) and hasattr(_library, f"LLVM{name}"):
             globals()[name] = declared.bind(_library[f"LLVM{name}"])
 
 
 def _object(*parameters: object) -> Callable[..., "Value"]:
-    return Signature(Value, parameters)
+    return Prototype(Value, parameters)
 
 
 @functools.cache
 def _class_test(name: str) -> Callable[..., "Value"]:
-    return Signature(Value, [Ref]).bind(_library[f"LLVMIsA{name}"])
+    return Prototype(Value, [Ref]).bind(_library[f"LLVMIsA{name}"])
 
 
 def chain(first: "Value", following: Callable[..., "Value"]) -> list["Value"]:

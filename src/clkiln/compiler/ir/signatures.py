@@ -21,7 +21,7 @@ class Ref(ctypes.c_void_p):
 
 
 @dataclass(frozen=True)
-class Signature:
+class Prototype:
     result: Any
     parameters: Sequence[Any]
 
@@ -55,12 +55,12 @@ class Signature:
 
 
 def action(*parameters: object) -> Callable[..., None]:
-    return Signature(None, parameters)
+    return Prototype(None, parameters)
 
 
 def number(*parameters: object, result: object = ctypes.c_int) -> Callable[..., int]:
-    return Signature(result, parameters)
+    return Prototype(result, parameters)
 
 
 def text(*parameters: object, sized: bool = False) -> Callable[..., bytes]:
-    return Signature(TEXT if sized else ctypes.c_char_p, parameters)
+    return Prototype(TEXT if sized else ctypes.c_char_p, parameters)
