@@ -4,7 +4,16 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from clkiln.backends.spirv import divergence, halves, intrinsics, repairs, storage, synonyms, wide
+from clkiln.backends.spirv import (
+    divergence,
+    halves,
+    intrinsics,
+    repairs,
+    signs,
+    storage,
+    synonyms,
+    wide,
+)
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.llvm import Module, Value
@@ -95,6 +104,7 @@ def for_translator(data: bytes, fuses: bool, arithmetic: bytes = b"") -> Lowered
     _forget_lifetimes(module)
     divergence.guard_loops(module, _with_barriers(module))
     _allow_inlining(module)
+    signs.hide(module)
     storage.retype(module)
     repairs.repair(module)
     halves.split(module)
