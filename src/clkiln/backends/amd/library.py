@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clkiln.compiler.ir import llvm, survey
-from clkiln.compiler.ir.enums import Linkage
+from clkiln.compiler.ir.enums import Linkage, TypeKind
 from clkiln.compiler.ir.llvm import Module, Value
 
 NAMES = ("opencl", "ocml", "ockl")  # each calls only those after it
@@ -25,6 +25,9 @@ _PRINTF_BUFFER = "__printf_alloc"
 # The libraries' clang spelled out the generic address space in a name, and ours does not.
 _GENERIC = "U3AS0"
 _GENERIC_POINTER = re.compile(r"P(?!U3AS)")
+_ATOMIC = re.compile(r"_Z\d+atomic_")
+_NAMED_SPACE = re.compile(r"U3AS[135]")
+_POINTER = re.compile(r"P(?:U3AS(\d))?")
 _BACK_REFERENCE = re.compile(r"(?<!A)S\d*_")
 
 
@@ -71,11 +74,43 @@ def _extract(library: Module, names: Collection[str]) -> Module:
 def _find(library: Module, name: str) -> Value:
     """A function, or an alias of one. It is renamed if clang now mangles its name otherwise."""
     symbol = library.function(name) or library.alias(name)
+    if not symbol and _ATOMIC.match(name) and _NAMED_SPACE.search(name):
+        generic = _with_generic_pointers(library).get(_signature(_NAMED_SPACE.sub("", name)))
+        return _calling(library, name, generic) if generic else symbol
     if not symbol and name.startswith("_Z") and _GENERIC_POINTER.search(name):
         symbol = _with_generic_pointers(library).get(_signature(name), symbol)
         if symbol:
             symbol.rename(name)
     return symbol
+
+
+def _calling(library: Module, name: str, generic: Value) -> Value:
+    """Defines an atomic of OpenCL C 3.0 for named address spaces, which the libraries lack."""
+    spaces = iter(_POINTER.findall(name))
+    defined = llvm.AliasGetAliasee(generic) if generic.is_a("GlobalAlias") else generic
+    types = [parameter.type for parameter in defined.parameters]
+    own_types = [
+        llvm.PointerTypeInContext(library.context, int(next(spaces) or 0))
+        if type_.kind == TypeKind.POINTER
+        else type_
+        for type_ in types
+    ]
+    result = llvm.GetReturnType(generic.value_type)
+    function = library.declare(name, result, own_types)
+    builder = llvm.CreateBuilderInContext(library.context)
+    llvm.PositionBuilderAtEnd(
+        builder, llvm.AppendBasicBlockInContext(library.context, function, b"")
+    )
+    arguments = [
+        llvm.BuildAddrSpaceCast(builder, given, wanted, b"")
+        for given, wanted in zip(function.parameters, types, strict=True)
+    ]
+    call = llvm.BuildCall2(builder, generic.value_type, generic, arguments, b"")
+    if result.kind == TypeKind.VOID:
+        llvm.BuildRetVoid(builder)
+    else:
+        llvm.BuildRet(builder, call)
+    return function
 
 
 @functools.cache

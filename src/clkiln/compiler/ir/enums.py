@@ -4,6 +4,7 @@ from enum import IntEnum, IntFlag
 
 
 class TypeKind(IntEnum):
+    VOID = 0
     HALF = 1
     FLOAT = 2
     DOUBLE = 3

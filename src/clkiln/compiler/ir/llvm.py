@@ -429,5 +429,6 @@ BuildSelect = BuildInsertElement = BuildShuffleVector = _object(Ref, Ref, Ref, R
 BuildIntCast2 = BuildInsertValue = BuildStructGEP2 = _object(Ref, Ref, Ref, c_uint, c_char_p)
 BuildCall2 = BuildGEP2 = BuildInBoundsGEP2 = _object(Ref, Ref, Ref, LIST, c_char_p)
 BuildICmp = _object(Ref, c_int, Ref, Ref, c_char_p)
-BuildCondBr = _object(Ref, Ref, Ref, Ref)
+BuildCondBr, BuildRet = _object(Ref, Ref, Ref, Ref), _object(Ref, Ref)
+BuildAddrSpaceCast = _object(Ref, Ref, Ref, c_char_p)
 BuildStore, BuildMemCpy = _object(Ref, Ref, Ref), _object(Ref, Ref, c_uint, Ref, c_uint, Ref)
