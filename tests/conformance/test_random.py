@@ -39,10 +39,11 @@ def judge():
     made.close()
 
 
-ID_IN_A_NESTED_HELPER = 37621 // PROGRAM_SIZE  # PoCL crashed on it, and on no smaller program
+# PoCL once failed on these: an id in a nested helper, and a lifetime round a helper's loop.
+ONCE_WRONG = [seed // PROGRAM_SIZE for seed in (37621, 44603)]
 
 
-@pytest.mark.parametrize("index", [*range(32), ID_IN_A_NESTED_HELPER])
+@pytest.mark.parametrize("index", [*range(32), *ONCE_WRONG])
 def test_random_kernels_give_the_reference_result(judge, index):
     target = "cpu" if index % 8 == 7 else "spirv"
     findings = list(judge.judge(program(index), [target], with_driver=False))

@@ -48,8 +48,11 @@ def _with_barriers(module: Module) -> set[Value]:
 
 
 def _forget_lifetimes(module: Module) -> None:
-    """Across a barrier, PoCL ends a variable's life for all work-items when the first ends it."""
-    waiting = _with_barriers(module)
+    """Across a barrier, PoCL ends a variable's life for all work-items when the first ends it.
+
+    It adds barriers of its own to the loops of whatever a function with a barrier calls.
+    """
+    waiting = survey.reachable(survey.call_graph(module), _with_barriers(module))
     for marker in module.functions:
         if marker.name.startswith("llvm.lifetime."):
             for call in marker.users:
