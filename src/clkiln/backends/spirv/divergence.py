@@ -1,4 +1,4 @@
-"""Shows PoCL which loops its work-items may leave at different times.
+"""Shows PoCL which variables and loops differ between work-items.
 
 In a kernel with a barrier, it puts more barriers into the loops that it takes for uniform, which
 can be any that every work-item enters. So such a loop gets a way round it that depends on the
@@ -28,6 +28,29 @@ def guard_loops(module: Module, with_barriers: Collection[Value]) -> None:
         for function in functions:
             for header, body in list(_divergent_loops(function, with_barriers)):
                 _guard(module, header, body)
+
+
+def expose_stores(module: Module, with_barriers: Collection[Value]) -> None:
+    """Unoptimised, PoCL misses a write through a cast, and so takes the variable for uniform.
+
+    It takes none for uniform whose address is computed with, even by adding nothing.
+    """
+    reached = survey.reachable(survey.call_graph(module), with_barriers)
+    for function in module.functions:
+        if function in reached and function.attribute("optnone"):
+            for variable in [one for one in function.instructions if one.is_a("AllocaInst")]:
+                _route_casts(module, variable)
+
+
+def _route_casts(module: Module, variable: Value) -> None:
+    type_ = llvm.GetAllocatedType(variable)
+    for user in variable.users:
+        is_cast = user.is_a("StoreInst") and user.operands[0].type != type_
+        if is_cast or (user.is_a("CallInst") and user.operands[-1].name.startswith("llvm.mem")):
+            same = Builder(user).build(llvm.BuildGEP2, type_, variable, [module.int32(0)])
+            for index, operand in enumerate(user.operands):
+                if operand == variable:
+                    llvm.SetOperand(user, index, same)
 
 
 def _divergent_loops(

@@ -106,6 +106,7 @@ def for_translator(data: bytes, fuses: bool, arithmetic: bytes = b"") -> Lowered
             return Lowered(lacking=str(error))
     _forget_lifetimes(module)
     divergence.guard_loops(module, _with_barriers(module))
+    divergence.expose_stores(module, _with_barriers(module))
     _allow_inlining(module)
     signs.hide(module)
     storage.retype(module)
