@@ -102,9 +102,12 @@ def _check(folder: Folder, name: str, target: str, platform: str) -> Outcome:
     return Outcome("pass", ", ".join(images))
 
 
+def case_sources() -> list[Source]:
+    return [Source(name, CASES / f"{name}.cl", (f"-I{CASES}",)) for name in EXPECTED]
+
+
 def _build(arguments: Namespace) -> int:
-    sources = [Source(name, CASES / f"{name}.cl", (f"-I{CASES}",)) for name in EXPECTED]
-    return build_sources(arguments, sources)
+    return build_sources(arguments, case_sources())
 
 
 def _run(arguments: Namespace) -> int:

@@ -27,16 +27,20 @@ class Source:
     options: tuple[str, ...] = ()
 
 
-def fetch(package: str, *folders: str) -> list[Path]:
-    """Unpack a Debian package once, keeping only the folders that match these patterns."""
+def cache_folder() -> Path:
     import platformdirs  # the `run` steps import this module on machines that lack it
 
-    home = platformdirs.user_cache_path("clkiln-corpus", ensure_exists=True) / package
+    return platformdirs.user_cache_path("clkiln-corpus", ensure_exists=True)
+
+
+def fetch(package: str, *folders: str) -> list[Path]:
+    """Unpack a Debian package once, keeping only the folders that match these patterns."""
+    home = cache_folder() / package
     if not home.exists():
         with tempfile.TemporaryDirectory(dir=home.parent) as name:
             scratch = Path(name)
-            _call(["apt-get", "download", package], scratch)
-            _call(["dpkg", "-x", next(scratch.glob("*.deb")).name, "all"], scratch)
+            call(["apt-get", "download", package], scratch)
+            call(["dpkg", "-x", next(scratch.glob("*.deb")).name, "all"], scratch)
             (scratch / "kept").mkdir()
             for index, pattern in enumerate(folders):
                 next((scratch / "all").glob(pattern)).rename(scratch / "kept" / str(index))
@@ -48,11 +52,11 @@ def fetch(package: str, *folders: str) -> list[Path]:
     return [home / str(index) for index in range(len(folders))]
 
 
-def _call(command: list[str], folder: Path) -> None:
+def call(command: list[str], folder: Path) -> str:
     try:
-        subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
+        return subprocess.check_output(command, cwd=folder, stderr=subprocess.PIPE, text=True)
     except FileNotFoundError:
-        raise Error(f"fetching the test kernels needs Debian's {command[0]}") from None
+        raise Error(f"fetching test data needs Debian's {command[0]}") from None
     except subprocess.CalledProcessError as error:
         raise Error(f"`{' '.join(command)}` failed: {error.stderr.strip()}") from None
 

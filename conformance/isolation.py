@@ -28,13 +28,18 @@ class Outcome:
 
 
 Check = Callable[[], Outcome]
+Start = Callable[[], Server]
+
+
+def _plain_server() -> Server:
+    return Server(os.environ)
 
 
 def run_isolated(
-    checks: Mapping[Key, Check], jobs: int, timeout: float
+    checks: Mapping[Key, Check], jobs: int, timeout: float, start: Start = _plain_server
 ) -> Iterator[tuple[Key, Outcome]]:
     """Yield each picklable check's outcome as it ends."""
-    workers = [Worker() for _ in range(jobs)]
+    workers = [Worker(start) for _ in range(jobs)]
     idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
     for worker in workers:
         idle.put(worker)
@@ -64,7 +69,8 @@ def run_isolated(
 class Worker:
     """A process that is kept while its checks pass, because opening a device is slow."""
 
-    def __init__(self) -> None:
+    def __init__(self, start: Start = _plain_server) -> None:
+        self._start = start
         self._server: Server | None = None
         self._closed = False
 
@@ -76,7 +82,7 @@ class Worker:
         if self._closed:
             return Outcome("crash", "interrupted")
         start, is_new = time.monotonic(), not self.started
-        server = self._server = self._server or Server(os.environ)
+        server = self._server = self._server or self._start()
         try:
             if is_new:  # a check may be defined in the main module, which this imports
                 settings = spawn.get_preparation_data("checks")

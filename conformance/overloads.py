@@ -25,7 +25,9 @@ STANDARDS = ("CL1.2", "CL2.0", "CL3.0")
 # is searched for in a call's text.
 _DEVICE_ENQUEUE = "clk_event_t|queue_t|ndrange_t"
 LACKING: dict[str, tuple[str, ...]] = {
+    "amd": (r"read_write \w+, sampler_t",),
     "intel": (
+        r"ndrange_[23]D\(",
         r"read_write \w+, sampler_t",
         r"write_image\w+\(read_write \w+, int\d?, int, ",  # to a mipmap level
         r"block_write\w*\(read_only",
@@ -41,7 +43,7 @@ LACKING: dict[str, tuple[str, ...]] = {
 }
 
 _CALLS_A_KERNEL, _CALLS_A_PROGRAM = 40, 600
-_ATTRIBUTE = re.compile(r"__attribute__\(\(\w+\)\)|\b(__)?restrict\b")
+_ATTRIBUTE = re.compile(r"__attribute__\(\([\w, ]+\)\)|\b(__)?restrict\b")
 # A name follows a star or a type, where a qualifier is followed by the type.
 _PARAMETER_NAME = re.compile(r"(\*|\b(?!(?:\w*_only|\w*_write|const|unsigned)\b)\w+\s)\s*\w+$")
 _DECLARATION = re.compile(r"([\w\s*]*?)(\w+) *\(([^()]*)\)\s*$")
@@ -109,7 +111,9 @@ def declarations(profile: Profile, standard: str) -> list[tuple[str, str, tuple[
     """The result, name and parameter types of each builtin in clang's full header."""
     command = clang.language_command(profile, Options(standard=standard))
     command.remove("-fdeclare-opencl-builtins")
-    header = subprocess.check_output([*command, "-E", "-P", "-"], input="", text=True)
+    header = subprocess.check_output(
+        [*command, "-E", "-P", "-"], input=profile.prelude.decode(), text=True
+    )
     found = []
     for text in re.sub(r"(?m)^#.*", "", header).split(";"):
         if "overloadable" in text:
@@ -124,8 +128,8 @@ def declarations(profile: Profile, standard: str) -> list[tuple[str, str, tuple[
 @functools.cache
 def calls(target: str, standard: str) -> list[Call]:
     """Those that no earlier standard has: the rest compile to the same symbols."""
-    (choice,) = CATALOGUE.choose([target], Options())
-    declared = declarations(choice.target.profile, standard)
+    named = CATALOGUE.target(target)
+    declared = declarations(CATALOGUE.backend(named).configure(named, Options()).profile, standard)
     has_generic = any(name == "get_fence" for _, name, _ in declared)
     found = []
     for result, name, parameters in declared:

@@ -1,1 +1,1 @@
-"""AMD code objects, as the library inside AMD's own runtime reads them."""
+"""AMD code objects, as AMD's own runtimes and their library read them."""

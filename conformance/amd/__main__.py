@@ -1,21 +1,11 @@
-"""Builds darktable for `amd` and `spirv`, and has comgr read each code object."""
+"""Loads clkiln's code objects on AMD's own runtimes, beside their builds from source."""
 
 import sys
-import tempfile
 
-import clkiln
-from clkiln.bundle.reader import Bundle
-from conformance import corpus
-from conformance.amd.comgr import disagreements
+from conformance.runtimes import command
 
-sources = corpus.darktable()
-with tempfile.TemporaryDirectory() as folder:
-    paths, options = [source.path for source in sources], sources[0].options
-    built = clkiln.build(paths, f"{folder}/darktable.clbin", targets="amd,spirv", options=options)
-    with Bundle.open(built) as bundle:
-        images = sum(len(program.images) for program in bundle.programs)
-        kernels = sum(len(program.kernels) for program in bundle.programs)
-        print(f"{len(bundle.programs)} programs, {kernels} kernels, {images} images")
-    count, found = disagreements(built)
-print(*found, f"comgr read {count} code objects, and disagreed on {len(found)}", sep="\n")
-sys.exit(bool(found))
+RUNTIMES = "rocm-stable", "rocm-sid", "rocm-experimental"
+TARGETS = "gfx906", "gfx1030", "gfx1100", "gfx1201"
+
+if __name__ == "__main__":
+    sys.exit(command.main("conformance.amd", __doc__, dict.fromkeys(RUNTIMES, TARGETS)))

@@ -15,6 +15,37 @@ from clkiln.overwrite import Output, refuse_overwrite, stage_content
 
 _LINE = re.compile(r'(\w+)\s*=\s*(?:"(.*)"|([^"]*))')
 _NUMBERS = {"CL_DEVICE_ADDRESS_BITS": ("32", "64"), "CL_DEVICE_IMAGE_SUPPORT": ("0", "1")}
+# Clang does not know OpenCL C 3.1, which is 3.0 with some extensions that are no longer optional.
+_RESPELLED = {
+    "-cl-std=CL3.1": (
+        "-cl-std=CL3.0",
+        "-U__OPENCL_C_VERSION__",
+        "-D__OPENCL_C_VERSION__=310",
+        "-DCL_VERSION_3_1=310",
+    )
+}
+_FLOAT_ATOMICS = [
+    f"__opencl_c_ext_fp32_{space}_atomic_{operation}"
+    for space in ("global", "local")
+    for operation in ("add", "min_max")
+]
+# The file lists no OpenCL C 3.0 features. These follow from an extension.
+_FEATURES = {
+    "cl_khr_subgroups": ["__opencl_c_subgroups"],
+    "cl_intel_subgroups": ["__opencl_c_subgroups"],
+    "cl_khr_subgroup_ballot": ["__opencl_c_subgroups"],
+    "cl_khr_integer_dot_product": [
+        "__opencl_c_integer_dot_product_input_4x8bit",
+        "__opencl_c_integer_dot_product_input_4x8bit_packed",
+    ],
+    "cl_ext_float_atomics": _FLOAT_ATOMICS,
+}
+# The suite uses these only on a device that has them, so the source tells.
+_USED_FEATURES = {
+    "__opencl_c_pipes": rb"\b(read|write)_only\s+pipe\b|\b(read|write)_pipe\b",
+    "__opencl_c_device_enqueue": rb"\b(enqueue_kernel|queue_t|ndrange_t|clk_event_t)\b|\(\s*\^",
+    "__opencl_c_subgroups": rb"\b(get_)?sub_group_",
+}
 _IMAGE_FEATURES = ("__opencl_c_images", "__opencl_c_read_write_images")
 
 
@@ -38,8 +69,10 @@ def compile_file(
     """Writes one raw image for the device that the file `info` describes. Returns the warnings."""
     settings = Settings()
     device = read_device(settings.reader, info)
+    options = tuple(word for option in options for word in _RESPELLED.get(option, (option,)))
     if mode == "spir-v":
-        target, options = "spirv", (*_spirv_options(device), *options)
+        text = settings.reader.read_text(source)
+        target, options = "spirv", (*_spirv_options(device, text), *options)
     program = ProgramSpec("program", (source,), options, (target or target_for(device),))
     with api.compile_programs([program], settings) as compilation:
         image, *others = (one for one in compilation.programs[0].results if one.requested)
@@ -50,7 +83,8 @@ def compile_file(
             "an input of this build (the device's description)": [info],
         }
         refuse_overwrite([Output(output, "the output image", stage_content(image.read()))], inputs)
-        write_whole(output, image.read())
+        backend = CATALOGUE.backend(image.target)
+        write_whole(output, backend.without_attributes(image.read()))
     return compilation.diagnostics
 
 
@@ -79,7 +113,7 @@ def read_device(reader: Reader, file: str) -> DeviceInfo:
     )
 
 
-def _spirv_options(device: DeviceInfo) -> list[str]:
+def _spirv_options(device: DeviceInfo, source: bytes) -> list[str]:
     """The options that give the portable target this device's versions and extensions."""
     options = [f"--address-bits={device.address_bits}"]
     if device.il_versions is not None:
@@ -91,6 +125,8 @@ def _spirv_options(device: DeviceInfo) -> list[str]:
     assumed = (*profile.extensions, *profile.on_request)
     offered = {name: False for name in assumed if name.startswith("cl_")}
     offered |= dict.fromkeys(device.extensions, True)
+    offered |= {feature: True for name in device.extensions for feature in _FEATURES.get(name, ())}
+    offered |= {name: True for name, use in _USED_FEATURES.items() if re.search(use, source)}
     offered |= dict.fromkeys(_IMAGE_FEATURES, device.images)
     # Clang insists that the extension and the feature agree.
     writes_3d = offered["cl_khr_3d_image_writes"] and device.images

@@ -10,6 +10,7 @@ import pytest
 from clkiln import cts
 from clkiln.backends.spirv import module
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.formats.spirv import Capability
 from clkiln.compiler.settings import Settings
 from conformance.launch import Buffer, Launch, run_once
 
@@ -88,6 +89,24 @@ def test_spirv_has_the_devices_addresses_and_version(compiler):
     assert "takes no SPIR-V" in compiler("spir-v", IL_VERSION="", status=1)
 
 
+def test_extensions_bring_their_features_also_in_opencl_c_3_1(compiler, pocl, tmp_path):
+    (tmp_path / "k.cl").write_text(
+        "kernel void k(global int *out) { out[0] = __OPENCL_C_VERSION__; out[1] = CL_VERSION_3_1;\n"
+        "out[2] = __opencl_c_subgroups; out[3] = __opencl_c_integer_dot_product_input_4x8bit; }"
+    )
+    extensions = "cl_khr_subgroups cl_khr_integer_dot_product"
+    image = compiler("spir-v", "--", "-cl-std=CL3.1", EXTENSIONS=extensions)
+    assert results(pocl, cl.Program(pocl.context, image)) == [310, 310, 1, 1, 0]
+    assert "__opencl_c_subgroups" in compiler("spir-v", "--", "-cl-std=CL3.1", status=1)
+
+
+def test_pipes_are_there_for_the_source_that_uses_them(compiler, tmp_path):
+    source = "kernel void k(read_only pipe int p, global int *out) { read_pipe(p, out); }"
+    (tmp_path / "k.cl").write_text(source)
+    summary = module.summarise(compiler("spir-v", "--", "-cl-std=CL3.0"))
+    assert Capability.PIPES in summary.capabilities
+
+
 def test_binary_mode_uses_our_back_end_or_else_the_installed_driver(compiler, pocl):
     assert b"amdgcn-amd-amdhsa--gfx90a" in compiler("binary", "--", "-DN=1", NAME="gfx90a:xnack-")
     image = compiler("binary", "--", "-DN=7", NAME=pocl.device.name)
@@ -112,6 +131,9 @@ def test_a_failure_writes_nothing(compiler, tmp_path):
         ("AMD Radeon RX 7900 XTX", "gfx1100"),
         ("Intel(R) Arc(TM) A770 Graphics", "intel-acm-g10"),
         ("Intel(R) UHD Graphics 770", "intel-adl-s"),
+        ("NVIDIA GeForce RTX 3050 A Laptop GPU", None),  # not the RTX 3050's chip
+        ("AMD Radeon RX 7900 XTX (radeonsi, navi31, LLVM 19.1.7, DRM 3.61, 6.12.6)", None),
+        ("Mesa Intel(R) Arc(tm) A770 Graphics (DG2)", None),
         ("Intel(R) N100", None),
         ("AMD Ryzen 7 7840U w/ Radeon 780M Graphics", None),
     ],

@@ -11,8 +11,9 @@ from clkiln.compiler.errors import NoKernel
 from clkiln.compiler.job import KERNELS, Job, Result
 from clkiln.compiler.option_table import Option
 from clkiln.compiler.options import Options
+from clkiln.compiler.products import Products
 from clkiln.compiler.resources import Measured
-from clkiln.compiler.target import Target, best_product_match
+from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.components import Component
 from clkiln.toolchain.errors import LimitExceeded
@@ -89,7 +90,8 @@ class Backend(ABC):
             return bare
         if not re.match(self.device_names, name):
             return None
-        return best_product_match(name, targets.values())
+        found = Products(targets.values(), self.brands).find(name)
+        return found.name if found else None
 
     def configure(self, target: Target, options: Options) -> Target:
         """The target as these options change it."""
@@ -117,6 +119,10 @@ class Backend(ABC):
     def admit(self, work: Work, stage: str, data: bytes) -> bytes:
         """Checks and prepares a job's input before its first step."""
         return data
+
+    def without_attributes(self, image: bytes) -> bytes:
+        """The image, less what only CL_KERNEL_ATTRIBUTES tells. Khronos's suite wants none."""
+        return image
 
     # Only an analysis calls the next two, so they import what they need when called.
 

@@ -1,14 +1,14 @@
 """The back ends at hand, and the targets behind the names that users type."""
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clkiln.compiler.backend import Backend
 from clkiln.compiler.errors import UsageError, suggestion
-from clkiln.compiler.option_table import Option
+from clkiln.compiler.option_table import DRIVER_OPTION, Option
 from clkiln.compiler.options import Options
-from clkiln.compiler.target import Target
+from clkiln.compiler.products import Products
+from clkiln.compiler.target import VENDOR_ID, Target
 
 
 @dataclass(frozen=True)
@@ -57,19 +57,27 @@ class Catalogue:
         if found := self.find(name.lower(), options):
             return [TargetChoice(target, name.lower() not in target.groups) for target in found]
         targets = self.targets()
-        products = {
-            self._plain(product): target for target in targets for product in target.products
-        }
-        if self._plain(name) in products:
-            return [TargetChoice(products[self._plain(name)], True)]
+        products = Products(targets, (b for each in self.backends.values() for b in each.brands))
+        if target := products.find(name):
+            return [TargetChoice(target, True)]
         known = [word for target in targets for word in (target.name, *target.groups)]
-        hint = suggestion(name.lower(), known) or suggestion(self._plain(name), products)
+        hint = suggestion(name.lower(), known)
+        if nearest := products.nearest(name):
+            hint = f"{hint or '.'} The nearest products are {', '.join(map(repr, nearest))}."
         raise UsageError(f"unknown target {name!r}{hint or '.'} `clkiln targets` lists them.")
 
-    def _plain(self, product: str) -> str:
-        """A product's name without its brand, spaces and punctuation."""
-        brands = "|".join(brand for backend in self.backends.values() for brand in backend.brands)
-        return re.sub(rf"\b({brands})\b|[\W_]", "", product.lower())
+    def for_driver(self, options: Options, target: Target) -> Options:
+        """Hands a vendor's options on, if the target is an installed driver of that vendor's."""
+        spellings = {
+            option.name: option.driver_prefix + option.name
+            for option in self.options
+            if str(option.vendor_id) == target.trait(VENDOR_ID)
+        }
+        words = [
+            f"{spellings[name]} {value}" for name, value in options.backend if name in spellings
+        ]
+        passed = tuple((DRIVER_OPTION.name, word.strip()) for word in words)
+        return replace(options, backend=(*options.backend, *passed))
 
 
 def split_names(names: Iterable[str]) -> list[str]:

@@ -50,9 +50,12 @@ def extensions(profile: Profile, options: Options) -> list[str]:
 def language_command(profile: Profile, options: Options) -> list[str | Path]:
     """Clang with every flag that decides what source means. It still needs an action."""
     enabled = extensions(profile, options)
-    features = language_version(profile, options) >= 300
+    version = language_version(profile, options)
     # -cl-ext defines only the extensions that clang knows.
-    macros = [name for name in enabled if features or not name.startswith("__opencl_c_")]
+    macros = [name for name in enabled if version >= 300 or not name.startswith("__opencl_c_")]
+    macros = [name for name in macros if name not in profile.since_2_0]
+    if version >= 200:
+        macros += [m for m in profile.since_2_0 if m in enabled or m not in profile.extensions]
     return [
         llvm_tool(profile.llvm, "clang"),
         *("-cc1", "-triple", profile.triple, "-x", "cl", *profile.flags),

@@ -102,5 +102,6 @@ def _job_options(options: Options, target: Target, catalogue: Catalogue, folder:
     searched: tuple[str, ...] = ()
     if target.profile.read_by_driver:  # for computed includes, which only it can resolve
         searched = tuple(str(folder / name) for name in options.include_folders)
+        options = catalogue.for_driver(options, target)
     own = options.only_for(catalogue.backend(target).options)
     return replace(own, include_folders=searched, forced_includes=())

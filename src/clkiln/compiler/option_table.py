@@ -18,6 +18,8 @@ class Option(NamedTuple):
     implies: tuple[str, ...] = ()  # by the specification
     usage: str = ""  # in --help; with a `help`, only the value's part
     help: str = ""
+    vendor_id: int | None = None  # of the installed drivers that take it too
+    driver_prefix: str = ""  # what they want before it
 
 
 # Back ends choose among these. One that has a single dash, a back end declares itself.

@@ -1,10 +1,8 @@
 """A target: something to compile for."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-_FILLER = re.compile(r"\((r|tm)\)|graphics")
+VENDOR_ID = "vendor-id"  # a trait of an installed device
 
 
 @dataclass(frozen=True)
@@ -16,11 +14,14 @@ class Profile:
     flags: tuple[str, ...] = ()  # for clang -cc1
     macros: tuple[str, ...] = ()  # NAME or NAME=VALUE
     extensions: tuple[str, ...] = ()  # with OpenCL C 3.0's features
+    # Macros that only OpenCL C 2.0 and later define. They may name some of the `extensions`.
+    since_2_0: tuple[str, ...] = ()
     # Extensions that stay undefined unless the program enables them without asking first. Only
     # some of the devices behind a portable target have them.
     on_request: tuple[str, ...] = ()
     standard: str = "CL1.2"
     prelude: bytes = b""  # OpenCL C that stands before every program
+    imports: str = ""  # a pattern for the builtins that a vendor's compiler resolves after ours
     # An installed driver reads the source, with its own macros, and clang never sees it.
     read_by_driver: bool = False
     # A pattern for every macro that `flags` can change. Without it, any may.
@@ -46,20 +47,3 @@ class Target:
 
     def trait(self, name: str) -> str:
         return dict(self.traits).get(name, "")
-
-
-def best_product_match(device_name: str, targets: Iterable[Target]) -> str | None:
-    """The name of the target with the longest product that a device's name contains."""
-    words = _words(device_name)
-    runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
-    matches = [
-        (len(product), target.name)
-        for target in targets
-        for product in target.products
-        if "".join(_words(product)) in runs
-    ]
-    return max(matches)[1] if matches else None
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", _FILLER.sub(" ", text[:200].lower()))

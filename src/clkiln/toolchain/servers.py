@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,10 +29,10 @@ _idle: defaultdict[Path, list["Server"]] = defaultdict(list)
 class Server:
     """One such interpreter. It ends when its standard input is closed."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], launcher: Sequence[str] = ()) -> None:
         with NO_FORK:
             self.process = subprocess.Popen(
-                python_command(__name__),
+                [*launcher, *python_command(__name__)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=environment,

@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from clkiln.backends import queries
-from clkiln.backends.amd import code_object, targets
+from clkiln.backends.amd import code_object, modes, targets
 from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Query, Rank, ValueType
 from clkiln.compiler import checks
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects, Measurements
+from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
 
-_AMD_VENDOR_ID = 0x1002
+# ROCm up to 6.0 learns from the options alone that a binary's work-groups are uniform. Otherwise
+# it may choose a partial group, in which `get_global_size` is wrong. It refuses the second alone.
+_UNIFORM = "-cl-std=CL2.0 -cl-uniform-work-group-size"
 _STATED_TARGET = {
     ASSEMBLY: re.compile(rb'\.amdgcn_target\s+"amdgcn-amd-amdhsa-\w*-([\w-]+)'),
     IR: re.compile(rb'"target-cpu"="(gfx[\w-]+)"'),
@@ -27,6 +31,7 @@ class AmdBackend(Backend):
     assembly_stage = ASSEMBLY
     input_stages = (IR, ASSEMBLY)
     steps: Sequence[Step] = STEPS
+    options = modes.OPTIONS
     components = (LLVM, LIBRARIES)
     device_names = r"(AMD )?(Radeon|Instinct)"
     brands = ("amd", "radeon", "instinct")
@@ -36,12 +41,22 @@ class AmdBackend(Backend):
 
     def target_for_device(self, device: DeviceQueries) -> str | None:
         name = device.text(Query.DEVICE_NAME) or ""
-        is_amd = device.number(Query.DEVICE_VENDOR_ID) == _AMD_VENDOR_ID
+        is_amd = device.number(Query.DEVICE_VENDOR_ID) == targets.VENDOR_ID
         return name.partition(":")[0] if is_amd and name.startswith("gfx") else None
+
+    def configure(self, target: Target, options: Options) -> Target:
+        processor = targets.PROCESSORS[target.name]
+        flags = [*target.profile.flags, *modes.clang_flags(processor, options)]
+        if modes.WAVE64 in modes.features(processor, options):
+            flags += targets.wave_size_flags(64)
+        return replace(target, profile=replace(target.profile, flags=tuple(flags)))
 
     def written_for(self, stage: str, data: bytes) -> str | None:
         stated = _STATED_TARGET[stage].search(data)
         return stated[1].decode() if stated else None
+
+    def without_attributes(self, image: bytes) -> bytes:
+        return code_object.without_hints(image)
 
     def measure(self, work: Work, image: bytes) -> Measurements:
         from clkiln.backends.amd.measure import measure
@@ -70,5 +85,6 @@ class AmdBackend(Backend):
             "code-object",
             Rank.COMPATIBLE if processor.is_generic else Rank.EXACT,
             Method.BINARY,
-            (queries.number_is(Query.DEVICE_VENDOR_ID, _AMD_VENDOR_ID), device),
+            (queries.number_is(Query.DEVICE_VENDOR_ID, targets.VENDOR_ID), device),
+            _UNIFORM if any(note.get(".uniform_work_group_size") for note in notes) else "",
         )

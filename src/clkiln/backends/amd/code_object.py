@@ -1,5 +1,6 @@
 """Reads an AMD code object: its metadata note, symbols, descriptors and data."""
 
+import re
 import struct
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from clkiln.backends.amd.targets import Processor
 from clkiln.bundle.model import Argument, Kernel
 from clkiln.compiler.formats.elf import WRITABLE, open_elf
 
-_METADATA_NOTE = 32
+METADATA_NOTE = 32
 _KINDS = {"by_value": "value", "global_buffer": "pointer", "dynamic_shared_pointer": "pointer"}
 _DATA_SECTIONS = (".rodata", ".data.rel.ro", ".data", ".bss")
 _DESCRIPTOR = struct.Struct("<II36xIIIH")  # two sizes, RSRC3, RSRC1, RSRC2 and the properties
@@ -125,13 +126,28 @@ def metadata(code_object: bytes) -> dict[str, Any]:
     # The note comes first, and a search by name would parse every section's header.
     for section in open_elf(code_object).iter_sections("SHT_NOTE"):
         for note in section.iter_notes():
-            if (note["n_name"], note["n_type"]) == ("AMDGPU", _METADATA_NOTE):
+            if (note["n_name"], note["n_type"]) == ("AMDGPU", METADATA_NOTE):
                 return dict(msgpack.unpackb(note["n_descdata"]))
     return {}
 
 
 def kernel_notes(code_object: bytes) -> list[dict[str, Any]]:
     return list(metadata(code_object).get("amdhsa.kernels", []))
+
+
+def spills(code_object: bytes) -> int:
+    """Of all kernels. Most objects have none, and are not parsed."""
+    if not re.search(rb"gpr_spill_count[^\0]", code_object):
+        return 0
+    keys = ".vgpr_spill_count", ".sgpr_spill_count"
+    return sum(note.get(key, 0) for note in kernel_notes(code_object) for key in keys)
+
+
+def without_hints(code_object: bytes) -> bytes:
+    """Renames their keys in place. The runtime still tells of a required size, which it needs."""
+    for key in (b"\xb4.workgroup_size_hint", b"\xae.vec_type_hint"):  # as MessagePack has them
+        code_object = code_object.replace(key, key.replace(b"hint", b"none"))
+    return code_object
 
 
 def kernels(code_object: bytes) -> list[Kernel]:

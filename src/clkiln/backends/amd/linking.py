@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from clkiln.backends.amd import code_object, machine_code, operands
+from clkiln.backends.amd import code_object, machine_code, modes, operands
 from clkiln.backends.amd.targets import PROCESSORS, TRIPLE
 from clkiln.compiler import clang, diagnostics
 from clkiln.compiler.diagnostics import Diagnostic
@@ -39,7 +40,10 @@ def assemble(work: Work, text: bytes, file: str = "") -> bytes:
 
     machine = (f"--triple={TRIPLE}", f"--mcpu={work.target.name}", "--filetype=obj")
     version = f"--amdhsa-code-object-version={PROCESSORS[work.target.name].code_object_version}"
-    assembler = (clang.llvm_tool(22, "llvm-mc"), version)
+    assembler: list[str | Path] = [clang.llvm_tool(22, "llvm-mc"), version]
+    chosen = modes.features(PROCESSORS[work.target.name], work.options)
+    if modes.WAVE64 in chosen or any(map(modes.is_wave64, (text, *work.job.inputs.values()))):
+        assembler.append(f"--mattr=+{modes.WAVE64}")
     work.run([*assembler, *machine, work.write(_SCRATCH, text), "-o", "job.o"], parse=parse)
     return work.read("job.o")
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from clkiln.backends.amd import code_object, operands
+from clkiln.backends.amd import code_object, modes, operands
 from clkiln.backends.amd.targets import PROCESSORS
 from clkiln.compiler import clang
 from clkiln.compiler.work import Work
@@ -80,6 +80,8 @@ def registers_used(function: Function, every: dict[int, Function]) -> dict[str, 
 
 def objdump(work: Work, elf: bytes, *flags: str) -> str:
     tool, file = clang.llvm_tool(22, "llvm-objdump"), work.write("listed.co", elf)
+    if any(note[".wavefront_size"] == 64 for note in code_object.kernel_notes(elf)):
+        flags = (*flags, f"--mattr=+{modes.WAVE64}")
     return work.run([tool, *flags, file], parse=lambda log: []).decode(errors="replace")
 
 

@@ -1,11 +1,21 @@
 """From bitcode to assembly and to a linked code object."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from clkiln.backends.amd import code_object, disassembly, library, linking, parameters, registers
+from clkiln.backends.amd import (
+    code_object,
+    disassembly,
+    hidden_arguments,
+    library,
+    linking,
+    modes,
+    parameters,
+    registers,
+)
 from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.targets import PROCESSORS, TRIPLE, machine_flags
 from clkiln.compiler import clang, diagnostics, frontend
@@ -20,6 +30,7 @@ from clkiln.toolchain.process import Command
 
 IR = "ll"  # optimised, with the builtins linked in
 CODE_OBJECT = "co"
+RELOCATABLE, _CHOSEN_MODULE = "_object", "_module"
 
 LLVM = COMPONENTS["llvm22"]
 LIBRARIES = COMPONENTS["amd-libs"]
@@ -39,12 +50,13 @@ def _library_folder() -> Path:
 def _control_libraries(work: Work) -> list[str]:
     """The libraries that set the builtins' options. Each defines one constant."""
     processor, switches = PROCESSORS[work.target.name], work.options.switches
+    chosen = modes.features(processor, work.options)
     settings = {
         "unsafe_math": "-cl-unsafe-math-optimizations" in switches,
         "finite_only": "-cl-finite-math-only" in switches,
         "correctly_rounded_sqrt": "-cl-fp32-correctly-rounded-divide-sqrt" in switches,
         "daz_opt": "-cl-denorms-are-zero" in switches,
-        "wavefrontsize64": processor.simd.wave_size == 64,
+        modes.WAVE64: processor.simd.wave_size == 64 or modes.WAVE64 in chosen,
     }
     return [
         *(f"oclc_{name}_{'on' if on else 'off'}" for name, on in settings.items()),
@@ -81,13 +93,15 @@ def _builtin_flags(work: Work, module: bytes) -> list[str | Path]:
 def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False) -> bytes:
     _refuse_missing_images(work)
     processor, options = PROCESSORS[work.target.name], work.options
-    flags: list[str] = []
+    flags = modes.clang_flags(processor, options)
     if options.optimisation > 1:
         flags += ["-vectorize-loops", "-vectorize-slp"]
     if "-cl-denorms-are-zero" in options.switches:
         flags += clang.SPELLINGS["-cl-denorms-are-zero"]
     if optimised:
         flags.append("-disable-llvm-passes")
+    elif not module.startswith(b"BC"):  # the second round of `_compile`
+        flags += ["-mllvm", "-amdgpu-inline-max-bb=0"]
     command: Command = [
         clang.llvm_tool(22, "clang"),
         *("-cc1", "-triple", TRIPLE, *machine_flags(processor), f"-O{options.optimisation}"),
@@ -147,10 +161,28 @@ def _to_assembly(work: Work, module: bytes, *, optimised: bool = False) -> bytes
     return linking.with_room_for(work, text, fragments) if fragments else text
 
 
-def _to_code_object(work: Work, module: bytes) -> bytes:
+def _compile(work: Work, module: bytes) -> tuple[bytes, bytes]:
+    """The relocatable object, and the module that it comes from.
+
+    Code that spills is optimised a second time, as AMD's compiler does with all code, and with no
+    limit on the size that inlining gives. That doubles the time, and seldom helps other code.
+    """
+    if linking.links(work):
+        return b"", module
+    first = _generate(work, module, "-emit-obj")
+    if work.options.optimisation > 1 and (spills := code_object.spills(first)):
+        optimised = _generate(work, module, "-emit-llvm")
+        with contextlib.suppress(BuildError):  # the first is good enough
+            second = _generate(work, optimised, "-emit-obj")
+            if code_object.spills(second) < spills:
+                return second, optimised
+    return first, module
+
+
+def _to_code_object(work: Work, relocatable: bytes) -> bytes:
     if linking.links(work):
         return _assemble(work, work.stage(ASSEMBLY))
-    elf = _link(work, [_generate(work, module, "-emit-obj")])
+    elf = _link(work, [relocatable])
     if frontend.may_have_assembly(work):
         registers.check(work, elf)
     return elf
@@ -158,6 +190,11 @@ def _to_code_object(work: Work, module: bytes) -> bytes:
 
 def _link(work: Work, relocatables: Sequence[bytes]) -> bytes:
     files = [work.write(f"job{index}.o", data) for index, data in enumerate(relocatables)]
+    called = frontend.outline(work, work.stage(BITCODE)).imports if work.reaches(BITCODE) else ()
+    uses_queue = hidden_arguments.any_uses_queue(called)
+    if note := hidden_arguments.mended_note(relocatables[0], uses_queue=uses_queue):
+        update = f"--update-section=.note={work.write('job.note', note)}"
+        work.run([clang.llvm_tool(22, "llvm-objcopy"), update, files[0]])
     flags = ["-shared", "--no-undefined", "--no-demangle", "--threads=1"]
     if work.options.strip:
         flags += ["--discard-all", "--strip-debug"]
@@ -206,9 +243,10 @@ def _assemble(work: Work, text: bytes) -> bytes:
 STEPS = (
     Step(SOURCE, BITCODE, _to_bitcode),
     Step(BITCODE, KERNELS, frontend.kernel_table),
-    Step(BITCODE, CODE_OBJECT, _to_code_object),
-    Step(BITCODE, ASSEMBLY, _to_assembly),
-    Step(BITCODE, IR, lambda work, bc: _generate(work, bc, "-emit-llvm")),
+    Step(BITCODE, RELOCATABLE, _compile, also=(_CHOSEN_MODULE,)),
+    Step(RELOCATABLE, CODE_OBJECT, _to_code_object),
+    Step(_CHOSEN_MODULE, ASSEMBLY, _to_assembly),
+    Step(_CHOSEN_MODULE, IR, lambda work, module: _generate(work, module, "-emit-llvm")),
     Step(IR, KERNELS, frontend.kernel_table),
     Step(IR, ASSEMBLY, lambda work, ir: _to_assembly(work, ir, optimised=True)),
     Step(ASSEMBLY, CODE_OBJECT, _assemble),

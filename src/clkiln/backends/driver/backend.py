@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from textwrap import indent
@@ -11,14 +12,14 @@ from textwrap import indent
 from clkiln.backends import queries
 from clkiln.backends.driver import contents, devices, logs
 from clkiln.backends.driver.child import Identity, compile_sources
-from clkiln.bundle.model import Condition, Image, Method, Query, Rank, Scope
+from clkiln.bundle.model import Comparison, Condition, Image, Method, Query, Rank, Scope
 from clkiln.compiler.backend import Backend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported, UsageError
 from clkiln.compiler.job import KERNELS, SOURCE
 from clkiln.compiler.option_table import DRIVER_OPTION, OFFLINE_DEVICES
 from clkiln.compiler.options import Options, build_options
-from clkiln.compiler.target import Profile, Target
+from clkiln.compiler.target import VENDOR_ID, Profile, Target
 from clkiln.compiler.work import Step, Work
 from clkiln.runtime.driver import DriverError
 from clkiln.toolchain.errors import LimitExceeded
@@ -47,7 +48,7 @@ def _target(number: int, device: Identity) -> Target:
         _PROFILE,
         f"{device.name.strip()} ({note}{device.platform} {device.driver})",
         groups=(_GROUP,),
-        traits=(("device", json.dumps(vars(device))),),
+        traits=(("device", json.dumps(vars(device))), (VENDOR_ID, str(device.vendor_id))),
     )
 
 
@@ -115,9 +116,14 @@ def _compile(work: Work, source: bytes) -> tuple[bytes, bytes]:
 
 
 def _conditions(device: Identity) -> tuple[Condition, ...]:
+    name = queries.text_is(Query.DEVICE_NAME, device.name)
+    if (
+        device.offline and ":" not in device.name
+    ):  # a real one may add features, as in gfx90a:xnack-
+        name = replace(name, comparison=Comparison.EQUAL_BEFORE_COLON)
     same_model = (
         queries.number_is(Query.DEVICE_VENDOR_ID, device.vendor_id),
-        queries.text_is(Query.DEVICE_NAME, device.name),
+        name,
         queries.number_is(Query.DEVICE_ADDRESS_BITS, device.address_bits),
     )
     if device.offline:  # meant for other machines, whose driver checks the binary itself

@@ -50,7 +50,8 @@ def _identify(device: Device, offline_context: int | None) -> Identity:
         platform=device.text(Query.PLATFORM_NAME, Scope.PLATFORM) or "",
         platform_version=device.text(Query.PLATFORM_VERSION, Scope.PLATFORM) or "",
         address_bits=device.number(Query.DEVICE_ADDRESS_BITS) or 0,
-        has_compiler=device.number(Query.DEVICE_COMPILER_AVAILABLE) != 0,
+        # ROCm's virtual devices deny having one.
+        has_compiler=bool(offline_context) or device.number(Query.DEVICE_COMPILER_AVAILABLE) != 0,
         offline=offline_context is not None,
     )
 

@@ -9,6 +9,7 @@ from clkiln.runtime import driver
 from clkiln.runtime.driver import Device, bound, call_failed, decode, get_info
 
 _CONTEXT_DEVICES, _CONTEXT_PLATFORM, _CONTEXT_OFFLINE_DEVICES_AMD = 0x1081, 0x1084, 0x403F
+_AMD_PLATFORM = "AMD Accelerated Parallel Processing"
 _BUILD_STATUS = 0x1181
 _COMPILE_WORK_GROUP_SIZE = 0x11B1
 _LINK_PROGRAM_FAILURE = -17
@@ -29,8 +30,10 @@ def devices(*, offline: bool) -> list[tuple[Device, int | None]]:
     if not offline:
         return found
     for platform in driver.platforms():
+        # ROCm has the devices, and does not list the extension.
         extensions = decode(get_info("clGetPlatformInfo", platform, Query.PLATFORM_EXTENSIONS))
-        if "cl_amd_offline_devices" in extensions.split():
+        name = decode(get_info("clGetPlatformInfo", platform, Query.PLATFORM_NAME))
+        if "cl_amd_offline_devices" in extensions.split() or name == _AMD_PLATFORM:
             settings = _array(_CONTEXT_PLATFORM, platform, _CONTEXT_OFFLINE_DEVICES_AMD, 1, 0)
             types = driver.ALL_DEVICE_TYPES
             context = _create("clCreateContextFromType", settings, types, None, None)

@@ -7,7 +7,7 @@ from clkiln.backends import queries
 from clkiln.backends.intel import measure, ocloc, steps, targets, zebin
 from clkiln.backends.intel.assembler import assemble, stated_target
 from clkiln.backends.intel.disassembler import ASSEMBLY, disassemble
-from clkiln.backends.intel.steps import OCLOC_VERSION, ZEBIN
+from clkiln.backends.intel.steps import OCLOC_VERSION, OPTIONS, ZEBIN
 from clkiln.backends.spirv import steps as spirv
 from clkiln.backends.spirv.backend import FromSpirv
 from clkiln.backends.spirv.targets import SPIRV
@@ -22,7 +22,6 @@ from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
 
-_INTEL_VENDOR_ID = 0x8086
 _DEVICE_IP_VERSION = 0x4250
 
 
@@ -39,10 +38,10 @@ class IntelBackend(FromSpirv):
         Step(ASSEMBLY, ZEBIN, assemble),
         Step(ZEBIN, KERNELS, lambda work, image: encode_kernels(zebin.kernels(image))),
     )
-    options = (*FromSpirv.options, DRIVER_OPTION)
+    options = (*FromSpirv.options, DRIVER_OPTION, *OPTIONS)
     components = (spirv.LLVM,)
     device_names = r"Intel(?!.*(Core|Xeon|CPU)).*(Graphics|GPU|Arc)"
-    brands = ("intel",)
+    brands = ("intel", "arc")
 
     def targets(self) -> Sequence[Target]:
         return targets.all_targets()
@@ -58,7 +57,11 @@ class IntelBackend(FromSpirv):
         tool = ocloc.installed()
         if tool.problem:
             return target
-        return replace(target, traits=((OCLOC_VERSION, ocloc.version(tool.path)),))
+        version, profile = ocloc.version(tool.path), target.profile
+        if version.startswith(("22.", "23.")):  # which crash on SPIR-V's bit instructions
+            kept = tuple(name for name in profile.extensions if name != "cl_khr_extended_bit_ops")
+            profile = replace(profile, extensions=kept)
+        return replace(target, profile=profile, traits=((OCLOC_VERSION, version),))
 
     def parent(self, target: Target, stage: str, data: bytes) -> Target | None:
         if ocloc.installed().problem:
@@ -70,6 +73,9 @@ class IntelBackend(FromSpirv):
 
     def takes(self, target: Target, stated: str) -> bool:
         return stated == target.name or super().takes(target, stated)
+
+    def without_attributes(self, image: bytes) -> bytes:
+        return zebin.without_attributes(image)
 
     def measure(self, work: Work, image: bytes) -> Measurements:
         return {name: Measured(own) for name, own in measure.resources(image).items()}
@@ -95,7 +101,7 @@ class IntelBackend(FromSpirv):
             gpu.generation.old_ip_version,
         ]
         conditions = (
-            queries.number_is(Query.DEVICE_VENDOR_ID, _INTEL_VENDOR_ID),
+            queries.number_is(Query.DEVICE_VENDOR_ID, steps.VENDOR_ID),
             queries.number_is(_DEVICE_IP_VERSION, *filter(None, dict.fromkeys(versions))),
         )
         return Image(work.target.name, "zebin", Rank.EXACT, Method.BINARY, conditions)

@@ -67,6 +67,12 @@ def ip_versions(path: str, acronym: str) -> tuple[int, ...]:
 
 
 @functools.cache
+def chooses_addressing(path: str) -> bool:
+    """Whether it has `-stateful_address_mode`. One that lacks it makes only bindful kernels."""
+    return b"-stateful_address_mode" in _ask(path, "compile", "--help").stdout
+
+
+@functools.cache
 def version(path: str) -> str:
     with scratch_folder() as folder:
         printed = _ask(path, "query", "OCL_DRIVER_VERSION", folder=folder).stdout

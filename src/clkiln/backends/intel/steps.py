@@ -1,6 +1,7 @@
 """From SPIR-V to a zebin, with ocloc."""
 
 import re
+from dataclasses import replace
 
 from clkiln.backends.intel import elf, ocloc, targets
 from clkiln.backends.spirv import module, names
@@ -9,17 +10,35 @@ from clkiln.backends.spirv.needs import extensions_used, uses_of
 from clkiln.compiler import clang, frontend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
-from clkiln.compiler.option_table import DRIVER_OPTION
+from clkiln.compiler.option_table import DRIVER_OPTION, Option
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 
 ZEBIN = "zebin"
 OCLOC_VERSION = "ocloc"  # a trait
+VENDOR_ID = 0x8086
+OPTIONS = (
+    *(
+        Option(f"-cl-intel-{name}", vendor_id=VENDOR_ID)
+        for name in (
+            "128-GRF-per-thread",
+            "256-GRF-per-thread",
+            "enable-auto-large-GRF-mode",
+            "greater-than-4GB-buffer-required",
+            "no-prera-scheduling",
+            "enable-divergent-barrier-handling",
+            "force-emu-sp-int32divrem",
+            "gtpin-rera",
+        )
+    ),
+    Option("-cl-intel-reqd-eu-thread-count", pattern=r"\d\d?", hint="a count", vendor_id=VENDOR_ID),
+)
 
 # IR, options, and what only Intel's profilers read.
 _LEFT_OUT = (".spv", ".visaasm", ".misc.", ".gtpin_info", ".note.intelgt.metrics")
 _BUILD_OPTIONS = ".misc.buildOptions", 0xFF000014  # a section's name and type
 _WIDE_REGISTERS = re.compile(r"type local_id .* expected : 32 or 64 or 96\. Got : (128|192)")
+_UNDEFINED = re.compile(r"undefined reference to `(\w+)")
 _CHATTER = re.compile(r"Compilation from IR|Build (succeeded|failed)|Command was:|\s*$")
 # Clang declares these, and Intel's library has none: the symbol, the error, and the call.
 _MISSING_BUILTINS = {
@@ -31,6 +50,7 @@ _MISSING_BUILTINS = {
         "Intel's compiler cannot write to a mipmap level of a read_write image",
         r"@_Z\d+write_image\w+_rw(Dv\d_)?ii",
     ),
+    "OpBuildNDRange": ("Intel's compiler has no device-side enqueue", r"@_Z\d+ndrange_"),
     r"BlockWriteINTEL\w+_ro_": (
         "a read_only image cannot be written",
         r"@_Z\d+intel_sub_group_\w*block_write\w+_ro",
@@ -76,33 +96,80 @@ def _standard_option(work: Work) -> str:
 
 
 def compile_spirv(work: Work, spirv: bytes) -> bytes:
-    path, acronym = tool_for(work.target)
     _refuse_missing_features(work, spirv)
-    named = names.name_variables(spirv)
-    command = [path, "compile", "-spirv_input", "-file", work.write("job.spv", named)]
+    work.write("job.spv", names.name_variables(spirv))
+    try:
+        made = _run_ocloc(work, work.options.optimisation)
+    except _CompilerFault as fault:
+        # Most of its crashes lie on only one of its two paths.
+        level, how = (0, "without") if work.options.optimisation else (2, "with")
+        try:
+            made = _run_ocloc(work, level)
+        except BuildError:
+            raise BuildError(*fault.diagnostics) from None
+        message = (
+            f"Intel's compiler failed on this program, and built it {how} its optimiser instead"
+        )
+        work.warn([Diagnostic("warning", message, work.job.name)])
+    return _finished(work, spirv, elf.read(made))
+
+
+class _CompilerFault(BuildError):
+    """Intel's compiler crashed, or failed for no fault of the program's."""
+
+
+def _ocloc_command(work: Work, optimisation: int) -> list[str]:
+    path, acronym = tool_for(work.target)
+    command = [path, "compile", "-spirv_input", "-file", "job.spv"]
     command += ["-device", acronym, "--format", "zebin", "-exclude_ir"]
     command += ["-output", "job.bin", "-output_no_suffix"]
-    standard = _standard_option(work)
-    words = [standard, driver_options(work.options), *work.options.values(DRIVER_OPTION.name)]
-    if options := " ".join(filter(None, words)):
-        command += ["-options", options]
-    outcome = work.attempt(command, ocloc.environment())
+    # A driver may want bindful kernels, and with no IR it cannot rebuild bindless ones.
+    if ocloc.chooses_addressing(path) and not targets.gpu_of(work.target.name).generation.heapless:
+        command += ["-stateful_address_mode", "bindful"]
+    own = [f"{o.name} {value}".strip() for o in OPTIONS for value in work.options.values(o.name)]
+    words = [
+        _standard_option(work),
+        driver_options(replace(work.options, optimisation=optimisation)),
+    ]
+    words += [*own, *work.options.values(DRIVER_OPTION.name)]
+    options = " ".join(filter(None, words))
+    return [*command, "-options", options] if options else command
+
+
+def _run_ocloc(work: Work, optimisation: int) -> bytes:
+    command = _ocloc_command(work, optimisation)
+    try:
+        outcome = work.attempt(command, ocloc.environment())
+    except BuildError as crash:
+        raise _CompilerFault(*crash.diagnostics) from None
     printed = (outcome.stdout.decode(errors="replace") + outcome.log).splitlines()
-    said = "\n".join(line for line in printed if not _CHATTER.match(line))
+    said = [line for line in printed if not _CHATTER.match(line)]
     # Some versions add a suffix all the same, and a failure can still exit 0.
-    written = sorted(work.folder.glob("job*.bin"))
-    if outcome.status or not written:
-        cause, _, detail = said.removeprefix("error: ").partition("\n")
-        message = f"Intel's compiler refused it: {cause or 'ocloc wrote nothing'}"
-        for symbol, (reason, about) in _MISSING_BUILTINS.items():
-            if re.search(symbol, cause):
-                raise frontend.unsupported(work, reason, about)
-        raise BuildError(work.error(message, detail=detail))
-    warnings = re.findall(r"(?m)^warning: (.*)", said)
-    work.warn(Diagnostic("warning", text, work.job.name) for text in warnings)
-    binary = elf.read(written[0].read_bytes())
+    if not outcome.status and (written := sorted(work.folder.glob("job*.bin"))):
+        warnings = (line.removeprefix("warning: ") for line in said if line.startswith("warning: "))
+        work.warn(Diagnostic("warning", text, work.job.name) for text in warnings)
+        return written[0].read_bytes()
+    errors = "\n".join(line for line in said if "warning: " not in line)
+    cause, _, detail = errors.removeprefix("error: ").partition("\n")
+    for symbol, (reason, about) in _MISSING_BUILTINS.items():
+        if re.search(symbol, cause):
+            raise frontend.unsupported(work, reason, about)
+    if undefined := _UNDEFINED.search(cause):
+        raise frontend.undefined_functions(work, [undefined[1]])
+    silence = f"ocloc wrote nothing; a version after {ocloc.version(command[0])} may do better"
+    error = work.error(f"Intel's compiler refused it: {cause or silence}", detail=detail)
+    raise (
+        _CompilerFault if not cause or "internal compiler error" in errors.lower() else BuildError
+    )(error)
+
+
+def _finished(work: Work, spirv: bytes, binary: elf.Binary) -> bytes:
+    # ocloc takes a function that it does not know for one that the runtime will link.
+    imported = module.summarise(spirv).imports
+    if unresolved := [symbol.name for symbol in binary.undefined if symbol.name in imported]:
+        raise frontend.undefined_functions(work, unresolved)
     binary.sections = [kept for kept in binary.sections if not kept.name.startswith(_LEFT_OUT)]
-    if standard:
+    if standard := _standard_option(work):
         binary.sections.append(elf.ZebinSection(*_BUILD_OPTIONS, 0, standard.encode()))
     for section in binary.sections:
         if section.flags and not all(row.symbol.name for row in section.relocations):

@@ -3,26 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 
-from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2
+from clkiln.backends.intel import language as has
 from clkiln.backends.intel import ocloc
-from clkiln.backends.spirv.targets import PROFILE
-from clkiln.compiler.target import Profile, Target
+from clkiln.compiler.target import Target
 
 BACKEND = "intel"
 PREFIX = "intel-"
 
-_EXTENSIONS = (
-    f"{BASIC} cl_khr_fp16 "
-    "cl_intel_subgroups cl_intel_subgroups_char cl_intel_subgroups_short cl_intel_subgroups_long "
-    "cl_intel_required_subgroup_size cl_khr_subgroup_extended_types cl_khr_subgroup_ballot "
-    "cl_khr_subgroup_non_uniform_vote cl_khr_subgroup_non_uniform_arithmetic "
-    "cl_khr_subgroup_shuffle cl_khr_subgroup_shuffle_relative cl_khr_subgroup_clustered_reduce"
-)
-_OPENCL_2_EXTENSIONS = f"{OPENCL_2} __opencl_c_subgroups"
-_IMAGE_EXTENSIONS = (
-    f"{IMAGES} cl_khr_depth_images cl_khr_image2d_from_buffer cl_intel_media_block_io"
-)
-_MIPMAP_EXTENSIONS = "cl_khr_mipmap_image cl_khr_mipmap_image_writes"
 _FAMILY = re.compile(r"(gen\d|xe).*")
 
 
@@ -30,14 +17,12 @@ _FAMILY = re.compile(r"(gen\d|xe).*")
 class IntelGeneration:
     description: str
     assembler_platform: str  # iga64's name for it; empty when not known
+    features: tuple[str, ...]
     # What drivers of 2022 answer for the IP version. It names only the generation, and the driver
     # then refuses another product's zebin itself.
     old_ip_version: int = 0
-    doubles: bool = True
-    images: bool = True
-    opencl_2: bool = True
-    khr_subgroups: bool = True
     local_memory: int = 64 * 1024
+    heapless: bool = False  # its kernels have no table of surfaces
 
 
 @dataclass(frozen=True)
@@ -50,19 +35,30 @@ class Gpu:
     other_ip_versions: tuple[int, ...] = ()  # of steppings that run the same code
 
 
-_GEN8 = IntelGeneration("Gen8", "8", 0x080000)
-_GEN9 = IntelGeneration("Gen9", "9", 0x090000)
-_GEN9_LP = replace(_GEN9, opencl_2=False, khr_subgroups=False)
-_GEN11 = IntelGeneration("Gen11", "11", 0x0B0000, doubles=False)
-_GEN11_LP = replace(_GEN11, opencl_2=False, khr_subgroups=False)
-_XE_LP = IntelGeneration("Xe-LP", "12p1", 0x0C0000, doubles=False, khr_subgroups=False)
+_LOW_POWER = has.SAMPLERS, has.MEDIA_BLOCKS
+_COMMON = *_LOW_POWER, has.GENERIC, has.MIPMAPS
+_DOUBLES = has.DOUBLES, has.DOUBLE_ATOMICS
+_SYSTOLIC = has.BUFFER_PROPERTIES, has.BFLOAT16, has.MATRICES
+_COMPUTE = has.GENERIC, *_DOUBLES, has.KHR_SUBGROUPS, has.BLOCKS_2D
+_WIDE = *_COMPUTE, *_SYSTOLIC, has.TF32_MATRICES
+_LARGE = 128 * 1024
+
+_GEN8 = IntelGeneration("Gen8", "8", (*_COMMON, has.DOUBLES, has.KHR_SUBGROUPS), 0x080000)
+_GEN9 = IntelGeneration("Gen9", "9", _GEN8.features, 0x090000)
+_GEN9_LP = replace(_GEN9, features=(*_LOW_POWER, has.DOUBLES))
+_GEN11 = IntelGeneration("Gen11", "11", (*_COMMON, has.KHR_SUBGROUPS), 0x0B0000)
+_GEN11_LP = replace(_GEN11, features=_LOW_POWER)
+_XE_LP = IntelGeneration("Xe-LP", "12p1", _COMMON, 0x0C0000)
 # Those drivers do not tell these products apart, so only the code that fits them all claims them.
-_XE_HPG = IntelGeneration("Xe-HPG", "12p71", doubles=False, khr_subgroups=False)
-_XE_HPC = IntelGeneration("Xe-HPC", "12p72", images=False, local_memory=128 * 1024)
-_XE_LPG = IntelGeneration("Xe-LPG", "12p71")
-_XE2 = IntelGeneration("Xe2", "2", local_memory=128 * 1024)
-_XE3 = IntelGeneration("Xe3", "3", local_memory=128 * 1024)
-_NEWER = IntelGeneration("GPU", "", local_memory=0)
+_XE_HPG = IntelGeneration("Xe-HPG", "12p71", (*_COMMON, *_SYSTOLIC, has.SPLIT_MATRICES))
+_XE_HPC = IntelGeneration("Xe-HPC", "12p72", _WIDE, local_memory=_LARGE)
+_XE_HPC_VG = replace(_XE_HPC, features=(*_COMPUTE, has.BUFFER_PROPERTIES, has.BFLOAT16))
+_XE_LPG = IntelGeneration("Xe-LPG", "12p71", (*_COMMON, *_DOUBLES, has.BUFFER_PROPERTIES))
+_XE_LPG_PLUS = IntelGeneration("Xe-LPG+", "12p71", (*_COMMON, *_DOUBLES, *_SYSTOLIC))
+_XE2 = IntelGeneration("Xe2", "2", (*_WIDE, has.SAMPLERS, has.MIPMAPS), local_memory=_LARGE)
+_XE3 = IntelGeneration("Xe3", "3", _XE2.features, local_memory=_LARGE)
+_XE3P = IntelGeneration("Xe3p", "", _XE2.features, local_memory=0, heapless=True)
+_NEWER = replace(_XE3P, description="GPU")
 
 _GPUS = (
     Gpu("bdw", _GEN8, "Broadwell", "HD 5500,HD 6000"),
@@ -87,23 +83,42 @@ _GPUS = (
         "acm-g10 dg2-g10 ats-m150 dg2",
         replace(_XE_HPG, old_ip_version=0x0C0701),
         "Alchemist",
-        "Arc A580,Arc A750,Arc A770,Flex 170",
+        "Arc A580,Arc A750,Arc A770,Arc A550M,Arc A730M,Arc A770M,Flex 170",
         True,
     ),
-    Gpu("acm-g11 dg2-g11 ats-m75", _XE_HPG, "Alchemist", "Arc A310,Arc A380,Flex 140", True),
-    Gpu("acm-g12 dg2-g12", _XE_HPG, "Alchemist", "Arc A570M,Arc Pro A60"),
+    Gpu(
+        "acm-g11 dg2-g11 ats-m75",
+        _XE_HPG,
+        "Alchemist",
+        "Arc A310,Arc A380,Arc A350M,Arc A370M,Arc Pro A30M,Arc Pro A40,Arc Pro A50,Flex 140",
+        True,
+    ),
+    Gpu("acm-g12 dg2-g12", _XE_HPG, "Alchemist", "Arc A530M,Arc A570M,Arc Pro A60,Arc Pro A60M"),
     Gpu("pvc-sdv", _XE_HPC, "Ponte Vecchio prototype"),
     Gpu(
         "pvc", replace(_XE_HPC, old_ip_version=0x0C0801), "Ponte Vecchio", "Max 1100,Max 1550", True
     ),
-    Gpu("pvc-vg", _XE_HPC, "Ponte Vecchio VG"),
+    Gpu("pvc-vg", _XE_HPC_VG, "Ponte Vecchio VG"),
     Gpu("mtl-u mtl-s mtl-m arl-u arl-s mtl", _XE_LPG, "Meteor Lake U, Arrow Lake S", "", True),
     Gpu("mtl-h mtl-p", _XE_LPG, "Meteor Lake H", "", True),
-    Gpu("arl-h", _XE_LPG, "Arrow Lake H", "Arc 130T,Arc 140T", True),
-    Gpu("bmg-g21 bmg", _XE2, "Battlemage", "Arc B570,Arc B580", True, (0x05004000, 0x05004004)),
+    Gpu("arl-h", _XE_LPG_PLUS, "Arrow Lake H", "Arc 130T,Arc 140T", True),
+    Gpu(
+        "bmg-g21 bmg",
+        _XE2,
+        "Battlemage",
+        "Arc B570,Arc B580,Arc Pro B50,Arc Pro B60",
+        True,
+        (0x05004000, 0x05004004),
+    ),
+    Gpu("bmg-g31", _XE2, "Battlemage"),
     Gpu("lnl-m", _XE2, "Lunar Lake", "Arc 130V,Arc 140V", True),
     Gpu("ptl-h ptl", _XE3, "Panther Lake H", "", True),
     Gpu("ptl-u", _XE3, "Panther Lake U"),
+    Gpu("wcl", _XE3, "Wildcat Lake"),
+    Gpu("nvl-s nvl-hx nvl-ul", _XE3, "Nova Lake S"),
+    Gpu("nvl-u nvl-h", _XE3, "Nova Lake U"),
+    Gpu("nvl-p", _XE3P, "Nova Lake P"),
+    Gpu("cri", replace(_XE3P, features=_WIDE), "Crescent Island"),
 )
 _BY_ACRONYM = {acronym: gpu for gpu in _GPUS for acronym in gpu.names.split()}
 
@@ -140,27 +155,9 @@ def _target(gpu: Gpu, tool: ocloc.Ocloc) -> Target:
     return Target(
         target_name(gpu),
         BACKEND,
-        _profile(generation),
+        has.profile(generation.features),
         description,
         generation.local_memory,
         groups=("intel", "all") if gpu.current and not too_new else (),
         products=tuple(filter(None, gpu.products.split(","))),
-    )
-
-
-def _profile(generation: IntelGeneration) -> Profile:
-    offered = {
-        _EXTENSIONS: True,
-        _OPENCL_2_EXTENSIONS: generation.opencl_2,
-        _IMAGE_EXTENSIONS: generation.images,
-        _MIPMAP_EXTENSIONS: generation.images and generation.opencl_2,
-        "cl_khr_fp64": generation.doubles,
-        "cl_khr_subgroups": generation.khr_subgroups,
-    }
-    image_macros = ["__IMAGE_SUPPORT__=1"] if generation.images else []
-    return replace(
-        PROFILE,
-        macros=("__OPENCL_VERSION__=300", *image_macros),
-        extensions=tuple(name for names, on in offered.items() if on for name in names.split()),
-        on_request=(),
     )

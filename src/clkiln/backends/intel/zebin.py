@@ -1,5 +1,6 @@
 """Reads the kernels of a zebin from its `.ze_info` section."""
 
+import re
 from typing import Any
 
 from clkiln.backends.intel import elf
@@ -10,6 +11,7 @@ from clkiln.compiler.kernels import argument_kind
 INFO_SECTION = ".ze_info"
 CODE_PREFIX = ".text."
 
+_ATTRIBUTES = re.compile(rb"(?m)^( +)user_attributes:\n(?:\1 .*\n)*")
 # Not the program's: the compiler adds it to hold functions and symbols.
 _PLACEHOLDER_KERNEL = "Intel_Symbol_Table_Void_Program"
 
@@ -37,6 +39,14 @@ def _by_kernel(rows: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
 
 def kernel_info(binary: elf.Binary) -> dict[str, dict[str, Any]]:
     return _by_kernel(_info(binary).get("kernels", []))
+
+
+def without_attributes(image: bytes) -> bytes:
+    """A launch goes by `execution_env`, which repeats those that matter."""
+    binary = elf.read(image)
+    for section in (one for one in binary.sections if one.name == INFO_SECTION):
+        section.data = _ATTRIBUTES.sub(b"", section.data)
+    return elf.write(binary)
 
 
 def code_size(section: elf.ZebinSection) -> int:

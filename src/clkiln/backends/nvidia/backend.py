@@ -111,7 +111,7 @@ class NvidiaBackend(_NvidiaBase):
     report_stages = (USAGE,)
     steps = MACHINE_STEPS
     device_names = r"NVIDIA|GeForce|Tesla|Quadro"
-    brands = ("nvidia", "geforce", "tesla")
+    brands = ("nvidia", "geforce", "tesla", "blackwell")
 
     def targets(self) -> Sequence[Target]:
         return [targets.machine_target(row) for row in GENERATIONS.values()]

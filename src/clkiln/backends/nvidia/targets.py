@@ -49,46 +49,55 @@ class Generation:
     ptx: int  # the oldest PTX version that has this generation and all that the builtins use
     multiprocessor: Sm
     description: str
-    products: str = ""
     current: bool = True  # in the group `nvidia`; the others run an older one's code, or are Tegras
     tegra: bool = False  # shares machine code with no other
 
 
 _SMALL_TEGRA = Sm(64, 32, 64, block_registers=32 * 1024)
+_PRODUCTS = {
+    50: "gtx745 gtx750 gtx750ti gtx950m gtx960m m10",
+    52: "gtx950 gtx960 gtx970 gtx980 gtx980ti gtx970m gtx980m gtxtitanx m40 m60",
+    60: "p100 quadrogp100",
+    61: "gt1030 gtx1050 gtx1050ti gtx1060 gtx1070 gtx1070ti gtx1080 gtx1080ti titanxp p4 p40 "
+    "quadrop400 quadrop600 quadrop1000 quadrop2000 quadrop4000 quadrop5000 quadrop6000",
+    70: "v100 v100s titanv quadrogv100",
+    75: "gtx1630 gtx1650 gtx1650ti gtx1650super gtx1660 gtx1660ti gtx1660super rtx2060 "
+    "rtx2060super rtx2070 rtx2070super rtx2080 rtx2080super rtx2080ti titanrtx t4 t400 t600 t1000 "
+    "quadrortx3000 quadrortx4000 quadrortx5000 quadrortx6000 quadrortx8000",
+    80: "a100 a30 a800",
+    86: "rtx2050 rtx3050 rtx3050ti rtx3060 rtx3060ti rtx3070 rtx3070ti rtx3080 rtx3080ti rtx3090 "
+    "rtx3090ti rtxa400 rtxa500 rtxa1000 rtxa2000 rtxa3000 rtxa4000 rtxa4500 rtxa5000 rtxa5500 "
+    "rtxa6000 a2 a10 a10g a16 a40",
+    89: "rtx4050 rtx4060 rtx4060ti rtx4070 rtx4070super rtx4070ti rtx4070tisuper rtx4080 "
+    "rtx4080super rtx4090 rtx4090d rtx2000ada rtx3500ada rtx4000ada rtx4000sffada rtx4500ada "
+    "rtx5000ada rtx6000ada l4 l20 l40 l40s",
+    90: "h100 h200 gh200 h800 h20",
+    100: "b100 b200 gb200",
+    103: "b300 gb300",
+    120: "rtx5050 rtx5060 rtx5060ti rtx5070 rtx5070ti rtx5080 rtx5090 rtx5090d rtxpro2000 "
+    "rtxpro4000 rtxpro4500 rtxpro5000 rtxpro6000",
+    121: "gb10",
+}
 _ROWS = (
-    Generation(50, 60, Sm(64, 32, 64), "Maxwell", "gtx750 gtx750ti"),
-    Generation(
-        52, 60, Sm(64, 32, 96), "Maxwell", "gtx960 gtx970 gtx980 gtx980ti m40 m60", current=False
-    ),
+    Generation(50, 60, Sm(64, 32, 64), "Maxwell"),
+    Generation(52, 60, Sm(64, 32, 96), "Maxwell", current=False),
     Generation(53, 60, _SMALL_TEGRA, "Maxwell, Tegra", current=False, tegra=True),
-    Generation(60, 60, Sm(64, 32, 64, partitions=2), "Pascal", "p100"),
-    Generation(
-        61, 60, Sm(64, 32, 96), "Pascal", "gtx1050 gtx1060 gtx1070 gtx1080 gtx1080ti p4 p40"
-    ),
+    Generation(60, 60, Sm(64, 32, 64, partitions=2), "Pascal"),
+    Generation(61, 60, Sm(64, 32, 96), "Pascal"),
     Generation(62, 60, _SMALL_TEGRA, "Pascal, Tegra", current=False, tegra=True),
-    Generation(70, 60, Sm(64, 32, 96), "Volta", "v100 titanv"),
+    Generation(70, 60, Sm(64, 32, 96), "Volta"),
     Generation(72, 61, Sm(64, 32, 96), "Volta, Tegra", current=False, tegra=True),
-    Generation(
-        75, 63, Sm(32, 16, 64), "Turing", "gtx1650 gtx1660 rtx2060 rtx2070 rtx2080 rtx2080ti t4"
-    ),
-    Generation(80, 70, Sm(64, 32, 164), "Ampere", "a100 a30"),
-    Generation(
-        86,
-        71,
-        Sm(48, 16, 100),
-        "Ampere",
-        "rtx3050 rtx3060 rtx3070 rtx3080 rtx3090 rtxa6000 a10 a40",
-    ),
+    Generation(75, 63, Sm(32, 16, 64), "Turing"),
+    Generation(80, 70, Sm(64, 32, 164), "Ampere"),
+    Generation(86, 71, Sm(48, 16, 100), "Ampere"),
     Generation(87, 74, Sm(48, 16, 164), "Ampere, Tegra", current=False, tegra=True),
-    Generation(89, 78, Sm(48, 24, 100), "Ada", "rtx4060 rtx4070 rtx4080 rtx4090 l4 l40 l40s"),
-    Generation(90, 78, Sm(64, 32, 228), "Hopper", "h100 h200 gh200"),
-    Generation(100, 86, Sm(64, 32, 228), "Blackwell", "b100 b200 gb200"),
+    Generation(89, 78, Sm(48, 24, 100), "Ada"),
+    Generation(90, 78, Sm(64, 32, 228), "Hopper"),
+    Generation(100, 86, Sm(64, 32, 228), "Blackwell"),
     Generation(101, 86, Sm(48, 24, 228), "Blackwell, Tegra", current=False, tegra=True),
-    Generation(103, 88, Sm(64, 32, 228), "Blackwell", "b300 gb300", current=False),
-    Generation(
-        120, 87, Sm(48, 24, 100), "Blackwell", "rtx5050 rtx5060 rtx5070 rtx5080 rtx5090 rtxpro6000"
-    ),
-    Generation(121, 88, Sm(48, 24, 100), "Blackwell", "gb10", current=False),
+    Generation(103, 88, Sm(64, 32, 228), "Blackwell", current=False),
+    Generation(120, 87, Sm(48, 24, 100), "Blackwell"),
+    Generation(121, 88, Sm(48, 24, 100), "Blackwell", current=False),
 )
 GENERATIONS = {row.capability: row for row in _ROWS}
 
@@ -110,5 +119,5 @@ def machine_target(of: Generation) -> Target:
         f"NVIDIA {of.description}",
         LOCAL_MEMORY,
         groups=("nvidia", "all") if of.current else (),
-        products=tuple(of.products.split()),
+        products=tuple(_PRODUCTS.get(of.capability, "").split()),
     )

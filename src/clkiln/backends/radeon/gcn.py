@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from clkiln.backends.amd import targets
 from clkiln.backends.amd.backend import AmdBackend
+from clkiln.backends.amd.steps import RELOCATABLE
 from clkiln.backends.radeon import listing
 from clkiln.bundle.model import Image
-from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 
@@ -20,7 +20,7 @@ class GcnListingBackend(AmdBackend):
     steps = tuple(
         step
         for step in AmdBackend.steps
-        if (step.source, step.result) != (BITCODE, AmdBackend.image_stage)
+        if (step.source, step.result) != (RELOCATABLE, AmdBackend.image_stage)
     )
 
     def targets(self) -> Sequence[Target]:

@@ -72,8 +72,9 @@ class SpirvBackend(FromSpirv):
     def finish(self, work: Work, image: bytes) -> Image:
         tools.validate(work, image, work.job.name)
         summary = module.summarise(image)
-        if summary.imports:
-            raise frontend.undefined_functions(work, summary.imports)
+        resolved_later = re.compile(work.target.profile.imports or "$^")
+        if undefined := [name for name in summary.imports if not resolved_later.match(name)]:
+            raise frontend.undefined_functions(work, undefined)
         checks.every_kernel_present(work, summary.kernels)
         _check_as_asked(work, summary)
         is_taken = queries.version_at_least(Query.DEVICE_IL_VERSION, f"SPIR-V_{summary.version}")

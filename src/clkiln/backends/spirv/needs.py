@@ -28,6 +28,13 @@ _EXTENSIONS = {
     Capability.INTEL_BUFFER_BLOCKS: "cl_intel_subgroups",
     Capability.INTEL_IMAGE_BLOCKS: "cl_intel_subgroups",
     Capability.INTEL_MEDIA_BLOCKS: "cl_intel_media_block_io",
+    Capability.INTEL_BFLOAT16: "cl_intel_bfloat16_conversions",
+    Capability.INTEL_SPLIT_BARRIER: "cl_intel_split_work_group_barrier",
+    Capability.ATOMIC_FLOAT16_MIN_MAX: "cl_ext_float_atomics",
+    Capability.ATOMIC_FLOAT32_MIN_MAX: "cl_ext_float_atomics",
+    Capability.ATOMIC_FLOAT64_MIN_MAX: "cl_ext_float_atomics",
+    Capability.ATOMIC_FLOAT32_ADD: "cl_ext_float_atomics",
+    Capability.ATOMIC_FLOAT64_ADD: "cl_ext_float_atomics",
     Capability.DOT_PRODUCT: "cl_khr_integer_dot_product",
     Capability.BIT_INSTRUCTIONS: "cl_khr_extended_bit_ops",
 }

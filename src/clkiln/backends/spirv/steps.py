@@ -25,6 +25,10 @@ _NEWEST_BY_DEFAULT = "1.3"
 _EXTENSIONS = (
     "SPV_INTEL_subgroups",
     "SPV_INTEL_media_block_io",
+    "SPV_INTEL_bfloat16_conversion",
+    "SPV_INTEL_split_barrier",
+    "SPV_EXT_shader_atomic_float_add",
+    "SPV_EXT_shader_atomic_float_min_max",
     "SPV_KHR_integer_dot_product",
     "SPV_KHR_subgroup_rotate",
 )

@@ -1,0 +1,36 @@
+"""RDNA's modes: the size of a wave, and whether a work-group may span two compute units."""
+
+import re
+
+from clkiln.backends.amd.targets import VENDOR_ID, Processor
+from clkiln.compiler.option_table import Option
+from clkiln.compiler.options import Options
+
+WAVE64 = "wavefrontsize64"
+_FEATURES = WAVE64, "cumode"
+_WAVE64_KERNEL = re.compile(rb"(?m)^\s*\.amdhsa_wavefront_size32\s+0\b")
+
+OPTIONS = tuple(
+    Option(f"-m{negation}{feature}", vendor_id=VENDOR_ID, driver_prefix="-Wf,")
+    for feature in _FEATURES
+    for negation in ("", "no-")
+)
+
+
+def features(processor: Processor, options: Options) -> list[str]:
+    """Those that the options switch on. Older GPUs have only these modes, so nothing changes."""
+    if processor.simd.wave_size == 64:
+        return []
+    last = {name.removeprefix("-m").removeprefix("no-"): name for name, _ in options.backend}
+    return [feature for feature in _FEATURES if last.get(feature) == f"-m{feature}"]
+
+
+def clang_flags(processor: Processor, options: Options) -> list[str]:
+    return [
+        word for name in features(processor, options) for word in ("-target-feature", f"+{name}")
+    ]
+
+
+def is_wave64(assembly: bytes) -> bool:
+    """Whether an RDNA listing says so. The assembler must be told, and does not look."""
+    return bool(_WAVE64_KERNEL.search(assembly))
