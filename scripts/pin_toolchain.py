@@ -42,18 +42,34 @@ COMPONENTS = {
     "llvm15": (PINS, "the SPIR-V to SPIR translator", ["llvm-spirv-15"], ()),
     "nvdisasm": (PINS, "NVIDIA's disassembler", ["cuda-nvdisasm=12.9"], ()),
     "gdb": (PINS, "the debugger, where PATH has none", ["gdb"], ()),
+    "c-linux": (
+        PINS,
+        "the headers and libraries that the interposer is built with",
+        ["sysroot_linux-64=2.17", "opencl-headers", "libsodium", "zstd"],
+        ("_", "libg", "libstdc", "libzlib", "tzdata"),
+    ),
+    "c-windows": (
+        PINS,
+        "the same for the interposer's DLL",
+        ["mingw-w64-ucrt-x86_64-crt-git", "mingw-w64-ucrt-x86_64-headers-git", "libsodium", "zstd"],
+        ("_", "libzlib", "ucrt", "vc", "vs"),
+    ),
     "comgr": (TEST_PINS, "AMD's code object reader, a test oracle", ["rocm-comgr=6.3.3"], ()),
 }
 
 
-async def solve(specs: list[str], unneeded: tuple[str, ...]) -> list[dict[str, object]]:
+async def solve(
+    specs: list[str], unneeded: tuple[str, ...], platform: str
+) -> list[dict[str, object]]:
     host = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), BuildString("0")
         )
         for name, version in OLDEST_HOST.items()
     ]
-    records = await rattler.solve(["conda-forge"], specs, virtual_packages=host)
+    records = await rattler.solve(
+        ["conda-forge"], specs, platforms=[platform, "noarch"], virtual_packages=host
+    )
     return [
         {
             "file": record.file_name,
@@ -71,7 +87,8 @@ def main() -> None:
     for name in sys.argv[1:] or COMPONENTS:
         file, purpose, specs, unneeded = COMPONENTS[name]
         pins = json.loads(file.read_text()) if file.exists() else {}
-        pins[name] = {"purpose": purpose, "packages": asyncio.run(solve(specs, unneeded))}
+        platform = "win-64" if name == "c-windows" else "linux-64"
+        pins[name] = {"purpose": purpose, "packages": asyncio.run(solve(specs, unneeded, platform))}
         file.write_text(json.dumps(pins, indent=1) + "\n")
 
 

@@ -266,6 +266,7 @@ def run_build(build: Resolved) -> Report:
                 compilation,
                 settings.reader,
                 embed_source=request.embed_source,
+                is_encrypted=key is not None,
                 obfuscate=obfuscator,
             )
             _refuse_overwrite(build, [*outputs, *stages], compilation.files)

@@ -21,12 +21,21 @@ def add_programs(
     reader: Reader,
     *,
     embed_source: bool,
+    is_encrypted: bool = False,
     obfuscate: Callable[[Planned, bytes], bytes] | None,
 ) -> None:
     """Afterwards `compilation.files` lists every input, those of embedded source too."""
     for compiled in compilation.programs:
         program = compiled.planned.program
-        index = writer.add_program(program.name, compiled.kernels, program.variant, seal_names=True)
+        record = b""
+        if program.recorded:
+            from clkiln.compiler.recorded import record_of
+
+            is_hidden = is_encrypted or compiled.planned.options.strip
+            record = record_of(program.recorded, reader.folder, hide_options=is_hidden)
+        index = writer.add_program(
+            program.name, compiled.kernels, program.variant, seal_names=True, recorded_build=record
+        )
         for result in compiled.results:
             writer.add_image(index, result.image, result.read())
         if embed_source:

@@ -53,6 +53,8 @@ def _kernel_table(parts: list[Program]) -> bytes:
     for part in parts:
         if part.kernel_table != first.kernel_table:
             ours, theirs = ([k.without_names() for k in each.kernels] for each in (first, part))
+            if part.recorded_build != first.recorded_build:
+                raise _conflict(first, part, f"different recorded builds in {part}")
             if not encrypted or part.signatures or ours != theirs:
                 raise _conflict(first, part, f"different kernels in {part}")
     return first.kernel_table

@@ -31,6 +31,10 @@ def read_signing_key(path: str | os.PathLike[str]) -> bytes:
     return as_key(path, SIGNING)
 
 
+def read_public_key(path: str | os.PathLike[str]) -> bytes:
+    return as_key(path, PUBLIC)
+
+
 def as_key(key: Key, kind: str) -> bytes:
     if isinstance(key, bytes | bytearray):
         return _parse(bytes(key), kind, f"the {kind} key given")

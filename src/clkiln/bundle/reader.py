@@ -87,6 +87,15 @@ class Program:
     def kernels(self) -> tuple[Kernel, ...]:
         return records.unpack_kernels(self.kernel_table)
 
+    @property
+    def recorded_build(self) -> bytes:
+        """What the interposer matches an application's build against; empty if there is none."""
+        cursor, fields = records.Cursor(self.kernel_table), list[bytes]()
+        cursor.string_list()
+        while len(fields) < 3 and not cursor.at_end:
+            fields.append(cursor.string())
+        return b"".join(fields[2:])
+
     def reveal_names(self, key: keys.Key) -> None:
         """Gives `kernels` the names and types of arguments that were encrypted with this key."""
         cursor, secret = records.Cursor(self.kernel_table), keys.as_key(key, keys.ENCRYPTION)

@@ -74,19 +74,29 @@ class BundleWriter:
             self._files.__exit__(kind, error, traceback)
 
     def add_program(
-        self, name: str, kernels: Sequence[Kernel], variant: str = "", *, seal_names: bool = False
+        self,
+        name: str,
+        kernels: Sequence[Kernel],
+        variant: str = "",
+        *,
+        seal_names: bool = False,
+        recorded_build: bytes = b"",
     ) -> int:
         """Returns the number that `add_image` takes.
 
         `seal_names` encrypts the names and types of arguments too, if there is a key.
         """
-        table = records.pack_kernels(kernels)
+        table, sealed = records.pack_kernels(kernels), b""
         if seal_names and self._key is not None:
             nameless = records.pack_kernels([kernel.without_names() for kernel in kernels])
             if table != nameless:
-                sealed = protection.seal_table(table, self._key)
-                table = nameless + records.strings(keys.key_id(self._key), sealed)
-        return self.copy_program(name, variant, table)
+                sealed = records.strings(
+                    keys.key_id(self._key), protection.seal_table(table, self._key)
+                )
+                table = nameless
+        if recorded_build:
+            sealed = (sealed or records.strings(b"", b"")) + records.strings(recorded_build)
+        return self.copy_program(name, variant, table + sealed)
 
     def add_image(self, program: int, image: Image, data: bytes) -> None:
         """Of images with equal rank, a loader tries the one that was added first."""

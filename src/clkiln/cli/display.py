@@ -21,3 +21,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent:
     for number, line in enumerate(lines):
         text = "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))
         click.secho(indent + text.rstrip(), bold=bool(header) and number == 0)
+
+
+def say(message: str) -> None:
+    """Beside an application's own output."""
+    click.echo(f"clkiln: {message}", err=True)

@@ -4,6 +4,7 @@ import contextlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Protocol
 
 from clkiln.bundle.model import Image
@@ -64,6 +65,8 @@ class Backend(ABC):
     # A pattern for how its GPUs' names begin, since a CPU's name can mention the GPU beside it.
     device_names = ""
     brands: Sequence[str] = ()  # words that users may put before a product's name, or leave out
+    # The vendor's own queries of a device: by name, the number and the answer's `struct` format.
+    queries: Mapping[str, tuple[int, str]] = MappingProxyType({})
 
     @abstractmethod
     def targets(self) -> Sequence[Target]:
@@ -92,6 +95,10 @@ class Backend(ABC):
             return None
         found = Products(targets.values(), self.brands).find(name)
         return found.name if found else None
+
+    def identity_of(self, target: Target, product: str) -> Mapping[str, str | int | list[int]]:
+        """What such a GPU's driver answers, by query name. `product` is as typed, or empty."""
+        return {}
 
     def configure(self, target: Target, options: Options) -> Target:
         """The target as these options change it."""

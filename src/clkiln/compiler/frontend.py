@@ -41,15 +41,16 @@ def compile_source(work: Work, source: bytes, language: Language | None = None) 
     language = language or Language(work.target.profile, work.options)
     llvm, header = language.profile.llvm, None
     macros = os.fsencode(" ".join(language.options.macros))
-    if language.full_header or overloads.needs_header(source + macros):
-        header = overloads.header(llvm)
+    more = language.profile.more_overloads
+    if language.full_header or overloads.needs_header(source + macros, more):
+        header = overloads.header(llvm) + more
     while True:
         try:
             return _run_clang(work, source, language, header)
         except BuildError as error:
             found = error.diagnostics
             if header is None and overloads.may_hide_builtin(llvm, found):
-                header = overloads.header(llvm)
+                header = overloads.header(llvm) + more
             elif header and (smaller := overloads.without_clashes(header, found)) != header:
                 header = smaller
             else:

@@ -30,8 +30,10 @@ def header(llvm: int) -> bytes:
     return (clang.header_folder(llvm) / HEADER).read_bytes()
 
 
-def needs_header(text: bytes) -> bool:
-    return bool(_NEEDS_HEADER.search(text))
+def needs_header(text: bytes, more_overloads: bytes = b"") -> bool:
+    """Without one of those overloads, a call might take another, through a loose conversion."""
+    names = set(re.findall(rb" (\w+)\((?!\()", more_overloads))
+    return bool(_NEEDS_HEADER.search(text)) or any(name in text for name in names)
 
 
 def any_is_builtin(llvm: int, names: Iterable[str]) -> bool:

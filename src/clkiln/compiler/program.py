@@ -10,6 +10,23 @@ from clkiln.compiler.job import SOURCE
 
 
 @dataclass(frozen=True)
+class RecordedUnit:
+    """A source that an application built. The paths start at the project's folder."""
+
+    source: str
+    options: tuple[str, ...] = ()
+    headers: str = ""  # has a subfolder for each folder that the build searched
+    padding: int = 0
+    given: tuple[str, ...] = ()  # the names of the headers that were passed to clCompileProgram
+
+
+@dataclass(frozen=True)
+class Recorded:
+    units: tuple[RecordedUnit, ...]
+    link_options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class ProgramSpec:
     name: str
     files: tuple[str, ...]  # OpenCL C, joined in order, and hand-written stages
@@ -20,6 +37,7 @@ class ProgramSpec:
     variant: str = ""
     variant_macros: tuple[str, ...] = ()  # the names that the variant defines
     overrides: tuple[str, ...] = ()  # the command line's options, which follow a target's
+    recorded: Recorded | None = None  # the application's build that this program answers
 
     @property
     def label(self) -> str:

@@ -15,7 +15,7 @@ from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, UsageError, suggestion
 from clkiln.compiler.options import parse_options
-from clkiln.compiler.program import ProgramSpec, programs_of_files
+from clkiln.compiler.program import ProgramSpec, Recorded, RecordedUnit, programs_of_files
 
 PROJECT_FILE = "clkiln.toml"
 MAX_VARIANTS = 4096
@@ -23,7 +23,7 @@ MAX_VARIANTS = 4096
 _SWITCHES = ("strip", "no-il", "embed-source", "obfuscate", "compress")
 _PATHS = ("output", "encrypt", "sign", "map")
 _PROGRAM_KEYS = ("sources", "options", "targets", "link", "target", "variants")
-_FILE_SIZE_LIMIT = 1 << 20
+_FILE_SIZE_LIMIT = 16 << 20  # a recording grows by about 1 KiB a program
 
 
 @dataclass(frozen=True)
@@ -86,17 +86,20 @@ def read_project(path: Path, catalogue: Catalogue) -> Project:
     if "sources" in top.entries:
         found = programs_of_files(_sources(top, folder), common, catalogue, join=False)
         programs += [variant for program in found for variant in _variants(program, [top])]
+    of_sources = list(programs)
     for name, table in top.tables("program").items():
-        table.allow(*_PROGRAM_KEYS)
+        table.allow(*_PROGRAM_KEYS, "recorded", "recorded-link-options")
         # A table with no sources refines the program that the top-level sources gave.
-        inherited = [program.files for program in programs if program.name == name]
+        inherited = [program.files for program in of_sources if program.name == name]
         files = (
             inherited[0]
             if inherited and "sources" not in table.entries
             else _sources(table, folder)
         )
         program = replace(_extended(common, table, catalogue), name=name, files=files)
-        programs = [other for other in programs if other.name != name]
+        program = replace(program, recorded=_recorded(table))
+        if inherited:
+            programs = [other for other in programs if other.name != name]
         programs += _variants(program, [top, table])
     if not programs:
         raise top.error("no program: set 'sources', or add a [program.NAME] table")
@@ -112,7 +115,7 @@ def read_project(path: Path, catalogue: Catalogue) -> Project:
 def _load(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > _FILE_SIZE_LIMIT:
-            raise BuildError(Diagnostic("error", "a project file may be at most 1 MiB", str(path)))
+            raise BuildError(Diagnostic("error", "a project file may be at most 16 MiB", str(path)))
         text = path.read_text(encoding="utf-8-sig")
         return tomllib.loads(text)
     except OSError as error:
@@ -149,6 +152,27 @@ def _extended(program: ProgramSpec, table: _Table, catalogue: Catalogue) -> Prog
         target_options=program.target_options + per_target,
         links=program.links + table.strings("link"),
     )
+
+
+def _recorded(table: _Table) -> Recorded | None:
+    if "recorded" not in table.entries:
+        return None
+    if "variants" in table.entries:
+        raise table.error(f"'{table.place}variants' cannot go with 'recorded'")
+    units = []
+    for entries in table.typed("recorded", list, "a list of tables"):
+        unit = _Table(table.file, table.place, {"recorded": entries}).table("recorded")
+        unit.allow("source", "options", "headers", "padding", "given")
+        if len(source := unit.strings("source")) != 1:
+            raise table.error(f"'{unit.place}source' must name one file")
+        padding = unit.typed("padding", int, "a number") if "padding" in unit.entries else 0
+        headers = "".join(unit.strings("headers"))
+        units.append(
+            RecordedUnit(
+                source[0], unit.strings("options"), headers, padding, unit.strings("given")
+            )
+        )
+    return Recorded(tuple(units), table.strings("recorded-link-options"))
 
 
 def _sources(table: _Table, folder: Path) -> tuple[str, ...]:

@@ -21,6 +21,8 @@ class Profile:
     on_request: tuple[str, ...] = ()
     standard: str = "CL1.2"
     prelude: bytes = b""  # OpenCL C that stands before every program
+    # Overloads of clang's builtins. They join its full header, read if the source names one.
+    more_overloads: bytes = b""
     imports: str = ""  # a pattern for the builtins that a vendor's compiler resolves after ours
     # An installed driver reads the source, with its own macros, and clang never sees it.
     read_by_driver: bool = False

@@ -1,18 +1,20 @@
 """The installed OpenCL devices: what each supports, and which one a launch gets."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import pyopencl as cl
 
 from clkiln.backends.registry import CATALOGUE
-from clkiln.bundle.model import Query
+from clkiln.bundle.model import Query, Scope
 from clkiln.bundle.reader import Bundle, Program
 from clkiln.launch.errors import LaunchError, NoDevice
 from clkiln.runtime import driver
 from clkiln.runtime.choice import verdicts
 from clkiln.runtime.prepare import select
 
+_FIRST_DEVICE_QUERY = 0x1000
 _TYPES = {"gpu": cl.device_type.GPU, "cpu": cl.device_type.CPU}
 
 
@@ -57,6 +59,16 @@ def candidates(wanted: str | None) -> list[Installed]:
         listed = "".join(f"\n  {one.number}: {one.title}" for one in devices)
         raise LaunchError(f"no device matches {wanted!r}. The devices are:{listed}")
     return sorted(found, key=lambda one: one.type != "gpu")
+
+
+def raw_answers(wanted: str | None, queries: Iterable[int]) -> dict[int, bytes]:
+    """Of the first such device, and of its platform."""
+    device = driver.Device(candidates(wanted)[0].device.int_ptr)
+    scopes = {
+        query: Scope.PLATFORM if query < _FIRST_DEVICE_QUERY else Scope.DEVICE for query in queries
+    }
+    answers = {query: device.ask(query, scope) for query, scope in scopes.items()}
+    return {query: answer for query, answer in answers.items() if answer is not None}
 
 
 def describe_devices(bundle: str | None, program: str | None) -> list[dict[str, Any]]:

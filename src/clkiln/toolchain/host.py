@@ -8,7 +8,7 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -58,6 +58,19 @@ def read_at(descriptor: int, offset: int, size: int) -> bytes:
 
 def make_named_pipe(path: Path) -> None:
     os.mkfifo(path)
+
+
+@contextlib.contextmanager
+def short_path(folder: Path) -> Iterator[Path]:
+    """Another name for a folder, since a socket's path may have only 107 bytes."""
+    if len(os.fsencode(folder)) < 90:
+        yield folder
+        return
+    descriptor = os.open(folder, os.O_PATH)
+    try:
+        yield Path(f"/proc/{os.getpid()}/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
 
 
 def user_limit(flag: str, below: int | None = None) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clkiln.backends import queries
-from clkiln.backends.amd import code_object, modes, targets
+from clkiln.backends.amd import code_object, identity, modes, targets
 from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Query, Rank, ValueType
@@ -35,6 +35,7 @@ class AmdBackend(Backend):
     components = (LLVM, LIBRARIES)
     device_names = r"(AMD )?(Radeon|Instinct)"
     brands = ("amd", "radeon", "instinct")
+    queries = identity.QUERIES
 
     def targets(self) -> Sequence[Target]:
         return targets.TARGETS
@@ -50,6 +51,9 @@ class AmdBackend(Backend):
         if modes.WAVE64 in modes.features(processor, options):
             flags += targets.wave_size_flags(64)
         return replace(target, profile=replace(target.profile, flags=tuple(flags)))
+
+    def identity_of(self, target: Target, product: str) -> dict[str, str | int | list[int]]:
+        return identity.answers(target, product)
 
     def written_for(self, stage: str, data: bytes) -> str | None:
         stated = _STATED_TARGET[stage].search(data)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clkiln.backends import queries
-from clkiln.backends.intel import measure, ocloc, steps, targets, zebin
+from clkiln.backends.intel import identity, measure, ocloc, steps, targets, zebin
 from clkiln.backends.intel.assembler import assemble, stated_target
 from clkiln.backends.intel.disassembler import ASSEMBLY, disassemble
 from clkiln.backends.intel.steps import OCLOC_VERSION, OPTIONS, ZEBIN
@@ -13,7 +13,7 @@ from clkiln.backends.spirv.backend import FromSpirv
 from clkiln.backends.spirv.targets import SPIRV
 from clkiln.bundle.model import Image, Method, Query, Rank
 from clkiln.compiler import checks
-from clkiln.compiler.backend import Dialects, Measurements
+from clkiln.compiler.backend import DeviceQueries, Dialects, Measurements
 from clkiln.compiler.job import KERNELS
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.option_table import DRIVER_OPTION
@@ -21,8 +21,6 @@ from clkiln.compiler.options import Options
 from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
-
-_DEVICE_IP_VERSION = 0x4250
 
 
 class IntelBackend(FromSpirv):
@@ -42,6 +40,7 @@ class IntelBackend(FromSpirv):
     components = (spirv.LLVM,)
     device_names = r"Intel(?!.*(Core|Xeon|CPU)).*(Graphics|GPU|Arc)"
     brands = ("intel", "arc")
+    queries = identity.QUERIES
 
     def targets(self) -> Sequence[Target]:
         return targets.all_targets()
@@ -52,6 +51,22 @@ class IntelBackend(FromSpirv):
         elif name not in (self.name, "all"):
             return ()  # other builds never start ocloc
         return super().resolve(name, options)
+
+    def target_for_device(self, device: DeviceQueries) -> str | None:
+        version, tool = device.number(identity.DEVICE_IP_VERSION), ocloc.installed
+        if device.number(Query.DEVICE_VENDOR_ID) != steps.VENDOR_ID or not version:
+            return None
+        for target in self.targets():
+            gpu = targets.gpu_of(target.name)
+            if (acronym := targets.acronym_for(gpu, tool())) and version in (
+                *ocloc.ip_versions(tool().path, acronym),
+                *gpu.other_ip_versions,
+            ):
+                return target.name
+        return None
+
+    def identity_of(self, target: Target, product: str) -> dict[str, str | int | list[int]]:
+        return identity.answers(target, product)
 
     def configure(self, target: Target, options: Options) -> Target:
         tool = ocloc.installed()
@@ -102,6 +117,6 @@ class IntelBackend(FromSpirv):
         ]
         conditions = (
             queries.number_is(Query.DEVICE_VENDOR_ID, steps.VENDOR_ID),
-            queries.number_is(_DEVICE_IP_VERSION, *filter(None, dict.fromkeys(versions))),
+            queries.number_is(identity.DEVICE_IP_VERSION, *filter(None, dict.fromkeys(versions))),
         )
         return Image(work.target.name, "zebin", Rank.EXACT, Method.BINARY, conditions)

@@ -6,6 +6,13 @@ from dataclasses import replace
 
 from clkiln.backends import queries
 from clkiln.backends.nvidia import ptx, ptxas, targets
+from clkiln.backends.nvidia.identity import (
+    CAPABILITY_MAJOR,
+    CAPABILITY_MINOR,
+    QUERIES,
+    VENDOR_ID,
+    answers,
+)
 from clkiln.backends.nvidia.steps import (
     CUBIN,
     IR,
@@ -27,9 +34,7 @@ from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
 
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 0x4000, 0x4001
-_VENDOR_ID = 0x10DE
-_NVIDIA_DEVICE = queries.number_is(Query.DEVICE_VENDOR_ID, _VENDOR_ID)
+_NVIDIA_DEVICE = queries.number_is(Query.DEVICE_VENDOR_ID, VENDOR_ID)
 
 _ASSEMBLY = re.compile(rb"\b(asm|__asm|__asm__)\b|(?<![\w)\]])\.func\b")
 _VOLTA = 70
@@ -92,7 +97,7 @@ class PtxBackend(_NvidiaBase):
         checks.every_kernel_present(work, {kernel.name for kernel in ptx.kernels(image)})
         capability = generation(work.target).capability
         # Conditions cannot say "7.5 or later". A driver refuses what is too new by a minor version.
-        new_enough = queries.number_at_least(_CAPABILITY_MAJOR, capability // 10)
+        new_enough = queries.number_at_least(CAPABILITY_MAJOR, capability // 10)
         return Image(
             work.target.name,
             PTX,
@@ -112,14 +117,18 @@ class NvidiaBackend(_NvidiaBase):
     steps = MACHINE_STEPS
     device_names = r"NVIDIA|GeForce|Tesla|Quadro"
     brands = ("nvidia", "geforce", "tesla", "blackwell")
+    queries = QUERIES
 
     def targets(self) -> Sequence[Target]:
         return [targets.machine_target(row) for row in GENERATIONS.values()]
 
+    def identity_of(self, target: Target, product: str) -> dict[str, str | int | list[int]]:
+        return answers(target, product)
+
     def target_for_device(self, device: DeviceQueries) -> str | None:
-        if device.number(Query.DEVICE_VENDOR_ID) != _VENDOR_ID:
+        if device.number(Query.DEVICE_VENDOR_ID) != VENDOR_ID:
             return None
-        major, minor = device.number(_CAPABILITY_MAJOR), device.number(_CAPABILITY_MINOR)
+        major, minor = device.number(CAPABILITY_MAJOR), device.number(CAPABILITY_MINOR)
         return f"sm_{major}{minor}" if major else None
 
     def parent(self, target: Target, stage: str, data: bytes) -> Target:
@@ -158,8 +167,8 @@ class NvidiaBackend(_NvidiaBase):
         driver = "530" if has_large_arguments(work) else "525"  # of CUDA 12.1, and of 12.0
         conditions = (
             _NVIDIA_DEVICE,
-            queries.number_is(_CAPABILITY_MAJOR, major),
-            minor_fits(_CAPABILITY_MINOR, minor),
+            queries.number_is(CAPABILITY_MAJOR, major),
+            minor_fits(CAPABILITY_MINOR, minor),
             queries.version_at_least(Query.DRIVER_VERSION, driver),
         )
         return Image(work.target.name, CUBIN, Rank.EXACT + 9 - minor, Method.BINARY, conditions)

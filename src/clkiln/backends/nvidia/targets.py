@@ -1,6 +1,7 @@
 """NVIDIA's GPU generations, and the language that its driver offers."""
 
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2
@@ -20,6 +21,13 @@ _EXTENSIONS = (
     f"{BASIC} {OPENCL_2} {IMAGES} cl_khr_fp64 __opencl_c_fp64 cl_khr_depth_images "
     "cl_khr_gl_sharing cl_khr_icd cl_nv_pragma_unroll"
 )
+# Its driver takes 64-bit integers under the names that the specification has for 32 bits.
+_WIDE_ATOMICS = "".join(
+    f"{type_} __attribute__((overloadable)) atomic_{name}"
+    f"(volatile __{space} {type_} *{f', {type_}' * values});\n"
+    for values, names in enumerate(["inc dec", "add sub xchg min max and or xor", "cmpxchg"])
+    for name, space, type_ in product(names.split(), ("global", "local"), ("long", "ulong"))
+)
 PROFILE = Profile(
     llvm=22,
     triple="nvptx64-nvidia-nvcl",
@@ -27,6 +35,7 @@ PROFILE = Profile(
     macros=("__IMAGE_SUPPORT__=1",),
     extensions=tuple(_EXTENSIONS.split()),
     on_request=("cl_khr_fp16",),
+    more_overloads=_WIDE_ATOMICS.encode(),
     standard="CL3.0",
     prelude=(Path(__file__).parent / "builtins" / "prelude.h").read_bytes(),
 )

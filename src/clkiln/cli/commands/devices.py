@@ -11,12 +11,29 @@ from clkiln.text import printable, with_variant
 @click.command("devices")
 @click.argument("bundle", required=False)
 @click.option("-p", "--program", help="Only this program of the bundle.")
+@click.option("--save", metavar="FILE", help="Write one device's description, for `record --as`.")
+@click.option(
+    "-d", "--device", "wanted", help="Which one to save: a number, a type or part of a name."
+)
 @json_option
-def command(bundle: str | None, program: str | None, as_json: bool) -> None:
+def command(
+    bundle: str | None, program: str | None, save: str | None, wanted: str | None, as_json: bool
+) -> None:
     """List the OpenCL devices, and which image of BUNDLE each gets."""
     from clkiln.launch.devices import describe_devices
     from clkiln.launch.isolation import with_some_driver
 
+    if save:
+        from clkiln.interposer.identity import save_description
+        from clkiln.launch.devices import raw_answers
+
+        name = save_description(
+            save, lambda queries: with_some_driver(partial(raw_answers, wanted, queries))
+        )
+        click.echo(printable(f"{save}: {name}"))
+        return
+    if wanted:
+        raise click.UsageError("--device goes with --save")
     devices = with_some_driver(partial(describe_devices, bundle, program))
     if as_json:
         print_json({"devices": devices})

@@ -12,10 +12,27 @@ import click
     metavar="DIR",
     help="Write the Python loader as the package DIR, to ship with an application.",
 )
-def command(include_dir: bool, cmake_dir: bool, python_loader: Path | None) -> None:
-    """Find the C header and the CMake package, or write the Python loader."""
+@click.option(
+    "--interposer",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Write the library that answers an unchanged application's builds from CLKILN_BUNDLE.",
+)
+@click.option("--key", metavar="FILE", help="Build this encryption key into the interposer.")
+@click.option("--public-key", metavar="FILE", help="Have the interposer require this signature.")
+def command(
+    include_dir: bool,
+    cmake_dir: bool,
+    python_loader: Path | None,
+    interposer: Path | None,
+    key: str | None,
+    public_key: str | None,
+) -> None:
+    """Find the C header and the CMake package, or write the Python loader or the interposer."""
     from clkiln.sdk import CMAKE_DIR, INCLUDE_DIR
 
+    if (key or public_key) and not interposer:
+        raise click.UsageError("--key and --public-key go with --interposer")
     if include_dir:
         click.echo(INCLUDE_DIR)
     if cmake_dir:
@@ -24,5 +41,13 @@ def command(include_dir: bool, cmake_dir: bool, python_loader: Path | None) -> N
         from clkiln.sdk.vendor import write_python_loader
 
         write_python_loader(python_loader)
-    if not (include_dir or cmake_dir or python_loader):
+    if interposer:
+        from clkiln.bundle.keys import read_key, read_public_key
+        from clkiln.interposer.library import Keys, write_for_shipping
+
+        keys = Keys(
+            read_key(key) if key else b"", read_public_key(public_key) if public_key else b""
+        )
+        write_for_shipping(interposer, keys)
+    if not (include_dir or cmake_dir or python_loader or interposer):
         click.echo(f"C header:      {INCLUDE_DIR / 'clkiln.h'}\nCMake package: {CMAKE_DIR}")

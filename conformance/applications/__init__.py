@@ -1,0 +1,1 @@
+"""Unchanged applications through `clkiln record`, `build` and `exec --strict`."""

@@ -1,0 +1,134 @@
+"""Records installed applications, builds them with no driver in sight, and runs them strictly."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pyopencl as cl
+
+from clkiln.toolchain.home import home
+from conformance.applications.runs import APPLICATIONS, Place, Result, Run, differing
+from conformance.devices import find_device
+
+_CLKILN = [sys.executable, "-m", "clkiln"]
+_SECONDS = re.compile(r"making programs took ([\d.]+) s")
+_REFUSED = re.compile(r"the driver refused (\d+) build|, (\d+) missed;")
+_NO_CACHES = {
+    "CUDA_CACHE_DISABLE": "1",
+    "POCL_KERNEL_CACHE": "0",
+    "PYOPENCL_NO_CACHE": "1",
+    "OPENCV_OPENCL_CACHE_ENABLE": "false",
+}
+
+
+@dataclass(frozen=True)
+class Ran:
+    result: Result | None  # None if it failed
+    seconds: float
+    building: float  # of those, in the calls that create and build programs
+    refused: int  # builds: by the driver in a recording, and for a miss in a strict run
+
+
+def _start(folder: Path, words: list[str], run: Run) -> Ran:
+    """With all caches cold."""
+    (own := folder / run.name).mkdir(parents=True)
+    homes = {"XDG_CACHE_HOME": str(own / "cache"), "XDG_DATA_HOME": str(own / "data")}
+    environment = os.environ | _NO_CACHES | homes | run.environment
+    start = time.monotonic()
+    command = [*_CLKILN, *words, "--", *run.command]
+    ended = subprocess.run(command, cwd=own, env=environment, capture_output=True, text=True)
+    seconds, building = time.monotonic() - start, _SECONDS.search(ended.stderr)
+    (own / "printed").write_text(ended.stdout + ended.stderr)
+    try:
+        result = run.read(own, ended.stdout)
+    except (TypeError, LookupError, OSError):
+        result = None
+    refused = sum(int(count or other) for count, other in _REFUSED.findall(ended.stderr))
+    return Ran(result, seconds, float(building[1]) if building else 0, refused)
+
+
+def _build(source: Path, bundle: Path, target: str) -> bool:
+    command = [*_CLKILN, "build", str(source), "-t", target, "-o", str(bundle), "-w"]
+    no_driver = os.environ | {
+        "OCL_ICD_VENDORS": str(bundle.parent / "none"),
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    return subprocess.run(command, env=no_driver).returncode == 0
+
+
+def _check(name: str, runs: list[Run], arguments: Namespace) -> int:
+    folder = arguments.folder.absolute() / name
+    bundle, empty = folder / "app.clbin", folder / "empty.clbin"
+
+    def each(step: str, *words: object) -> list[Ran]:
+        with ThreadPoolExecutor(arguments.jobs) as pool:
+            return list(pool.map(partial(_start, folder / step, list(map(str, words))), runs))
+
+    steps = {}
+    folder.mkdir(parents=True)
+    if "alone" in arguments.steps:  # every build misses, and so is timed in the same way
+        (folder / "empty.cl").write_text("kernel void k() {}")
+        _build(folder / "empty.cl", empty, arguments.target)
+        steps["alone"] = each("alone", "exec", empty)
+    if "strict" in arguments.steps:
+        recorded = each("record", "record", "-o", folder / "recording")
+        steps.setdefault("alone", recorded)
+        if _build(folder / "recording/clkiln.toml", bundle, arguments.target):
+            pairs = zip(each("strict", "exec", bundle, "--strict"), recorded, strict=True)
+            # An application may try a source that fails, and that one alone may miss.
+            steps["strict"] = [
+                replace(ran, result=None) if ran.refused > first.refused else ran
+                for ran, first in pairs
+            ]
+    if "compile" in arguments.steps:
+        steps["compile"] = each("compile", "exec", "--compile")
+    failures = int("strict" in arguments.steps and "strict" not in steps)
+    for step, results in steps.items():
+        wrong = [
+            run.name
+            for run, ours, alone in zip(runs, results, steps["alone"], strict=True)
+            if ours.result is None or alone.result is None or differing(ours.result, alone.result)
+        ]
+        failures += len(wrong)
+        whole, building = sum(one.seconds for one in results), sum(one.building for one in results)
+        times = f"{whole:.1f} s" + (
+            f", of which {building:.3f} s making programs" if building else ""
+        )
+        print(
+            f"{name}, {step}: {len(runs) - len(wrong)} of {len(runs)} right; {times}",
+            *wrong,
+            flush=True,
+        )
+    return failures
+
+
+def main() -> int:
+    parser = ArgumentParser("python -m conformance.applications", description=__doc__)
+    parser.add_argument("folder", type=Path, help="a new one, for what each step leaves")
+    parser.add_argument("names", nargs="+", choices=APPLICATIONS)
+    parser.add_argument("-p", "--platform", required=True, help="part of its name or version")
+    parser.add_argument("-t", "--target", required=True)
+    parser.add_argument("-k", dest="only", default="", help="only the runs with this regex")
+    parser.add_argument("-j", dest="jobs", type=int, default=1, help="runs at once")
+    parser.add_argument("--steps", default="alone,strict", help="of alone, strict and compile")
+    arguments = parser.parse_args()
+    device = find_device(arguments.platform)
+    platform = cl.get_platforms().index(device.platform)
+    place = Place(platform, device.platform.name, bool(device.type & cl.device_type.GPU))
+    os.environ["CLKILN_HOME"] = str(home())  # which would follow the runs' own cache folders
+    failures = 0
+    for name in arguments.names:
+        runs = [run for run in APPLICATIONS[name](place) if re.search(arguments.only, run.name)]
+        failures += _check(name, runs, arguments) if runs else 1
+    return int(bool(failures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

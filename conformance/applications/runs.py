@@ -1,0 +1,123 @@
+"""Each application's commands, and how to read what one of them gave."""
+
+import hashlib
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+_PASSWORD, _SALT = b"kiln", b"12345"
+_HASHCAT_MODES = {
+    0: ("md5", b""),
+    10: ("md5", _SALT),
+    100: ("sha1", b""),
+    110: ("sha1", _SALT),
+    1300: ("sha224", b""),
+    1400: ("sha256", b""),
+    1410: ("sha256", _SALT),
+    1700: ("sha512", b""),
+    10800: ("sha384", b""),
+    17400: ("sha3_256", b""),
+}
+_HASHCAT_OPTIONS = "-a 3 -O --quiet --force --potfile-disable --restore-disable --hwmon-disable"
+_HERE = Path(__file__).parent
+
+Result = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Run:
+    """It runs in a folder of its own. `read` takes that folder and the standard output."""
+
+    name: str
+    command: list[str]
+    read: Callable[[Path, str], Result]
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Which device the applications are to use."""
+
+    platform: int
+    name: str
+    is_gpu: bool
+
+
+def hashcat(place: Place) -> list[Run]:
+    def cracked(_: Path, printed: str) -> Result:
+        return {"password": re.search(rf":({_PASSWORD.decode()})\n", printed)[1]}
+
+    options = [
+        *_HASHCAT_OPTIONS.split(),
+        "--backend-ignore-cuda",
+        "-D",
+        "2" if place.is_gpu else "1",
+    ]
+    options += [
+        "-n",
+        "4",
+        "-u",
+        "32",
+    ]  # in place of tuning, which would size its buffers to the GPU
+    runs = []
+    for mode, (algorithm, salt) in _HASHCAT_MODES.items():
+        target = hashlib.new(algorithm, _PASSWORD + salt).hexdigest() + (
+            f":{salt.decode()}" if salt else ""
+        )
+        command = ["hashcat", "-m", str(mode), f"--session=m{mode}", *options, target, "?l?l?l?l"]
+        runs.append(Run(f"m{mode}", command, cracked))
+    return runs
+
+
+def _arrays(folder: Path, _: str) -> Result:
+    return dict(np.load(folder / "results.npz"))
+
+
+def opencv(place: Place) -> list[Run]:
+    device = {"OPENCV_OPENCL_DEVICE": f"{place.name}:{'GPU' if place.is_gpu else 'CPU'}:0"}
+    return [
+        Run("all", [sys.executable, "-P", str(_HERE / "opencv.py"), "results.npz"], _arrays, device)
+    ]
+
+
+def pyfai(place: Place) -> list[Run]:
+    command = [sys.executable, "-P", str(_HERE / "pyfai.py"), "results.npz", str(place.platform)]
+    return [Run("all", command, _arrays)]
+
+
+def clblast(place: Place) -> list[Run]:
+    """Debian's `clblast-tests`, whose programs must be on PATH."""
+
+    def counts(_: Path, printed: str) -> Result:
+        found = re.findall(r"(\d+) test\(s\) (passed|skipped|failed)", printed)
+        return {"tests": found[0] and found}
+
+    folder = Path(shutil.which("clblast_test_xaxpy") or "none").parent
+    return [
+        Run(
+            path.name.rpartition("_")[2],
+            [str(path), "-platform", str(place.platform), "-q"],
+            counts,
+        )
+        for path in sorted(folder.glob("clblast_test_x*"))
+    ]
+
+
+APPLICATIONS = {one.__name__: one for one in (hashcat, opencv, clblast, pyfai)}
+
+
+def differing(ours: Result, theirs: Result) -> list[str]:
+    """Floats may differ by rounding, and 8-bit pixels by one step."""
+
+    def agree(a: object, b: object) -> bool:
+        if not isinstance(b, np.ndarray):
+            return a == b
+        allowed = 1e-4 * np.abs(b).max() if b.dtype.kind == "f" else b.dtype.itemsize == 1
+        return bool(np.abs(a.astype(float) - b).max() <= allowed)
+
+    return [name for name in theirs if not agree(ours[name], theirs[name])]

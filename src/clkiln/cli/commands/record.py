@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import click
+
+from clkiln.cli.display import say
+
+
+@click.command("record", context_settings={"allow_interspersed_args": False})
+@click.option(
+    "-o", "--output", "folder", required=True, type=click.Path(path_type=Path), metavar="DIR",
+    help="Gets the sources and a clkiln.toml. Further runs add to it.",
+)  # fmt: skip
+@click.option(
+    "--as", "as_gpu", metavar="TARGET",
+    help="Show the application this GPU, or the one in a file from `clkiln devices --save`.",
+)  # fmt: skip
+@click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
+def command(folder: Path, as_gpu: str | None, words: tuple[str, ...]) -> int:
+    """Run an application, and write each program that it builds into a project."""
+    from clkiln.interposer.session import record
+
+    return record(words, folder, as_gpu, say)

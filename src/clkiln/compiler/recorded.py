@@ -1,0 +1,184 @@
+"""A build that an application asked for, as a bundle holds it for the interposer to match.
+
+Every folder that its source or options name is a mark, so that it does not matter where the
+application is installed. interposer/native/units.h makes the marks, and docs/format.md has the
+record.
+"""
+
+import functools
+import os
+import re
+import struct
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from clkiln.bundle import records
+from clkiln.bundle.protection import digest
+from clkiln.compiler.errors import BuildError
+from clkiln.compiler.program import Recorded, RecordedUnit
+
+ANY_FOLDER = 0xFFFFFFFF
+GIVEN = "given"  # the subfolder for the headers that were passed to clCompileProgram
+MARK = re.compile(rb"\x01(\d+)\x01")
+PADDING = "/_"  # lengthens a folder's path, so that a header's `..` stays inside the project
+
+_HIDDEN_OPTION = b"\x02"
+_DIRECTIVE = re.compile(
+    rb"(?m)^(?:\xef\xbb\xbf)?(?:[ \t]|/\*.*?\*/)*#[ \t]*(\w+)((?:.*\\\r?\n)*.*)"
+)
+_QUOTED = re.compile(rb'"([^"\n]+)"|<([^<>\n]+)>')
+_PATH = re.compile(rb"(?:\x01\d+\x01)?[\w./+-]*\w\.[A-Za-z][\w+]*")
+_LARGEST_HEADER = 32 << 20
+_LONGEST_NAME = 1024
+
+# By name, what each folder holds under it. A name that no folder has is there too.
+Headers = dict[str, dict[int, bytes]]
+
+
+def find_headers(
+    texts: Iterable[bytes], options: Sequence[bytes], folders: Sequence[Path]
+) -> Headers:
+    """All that the texts may include, in any branch, also through a macro. It may find more."""
+
+    @functools.cache
+    def contents(name: str) -> dict[int, bytes]:
+        found = ((number, _read(folder / name)) for number, folder in enumerate(folders))
+        return {number: text for number, text in found if text is not None}
+
+    headers: Headers = {}
+    of_options = b"".join(b"#define %s\n" % option[2:] for option in options)
+    forced = (b'#include "%s"\n' % o[8:].strip(b'"') for o in options if o.startswith(b"-include"))
+    pending = [("", text) for text in (*texts, of_options, *forced)]
+    computed: set[str] = set()  # a macro's name is looked for beside whichever file uses it
+    places = {""}
+    while pending:
+        place, text = pending.pop()
+        plain, guessed = _names(text)
+        wanted = {(here, name, True) for name in plain for here in ("", place)}
+        wanted |= {(here, name, False) for name in guessed - computed for here in places}
+        if place not in places:
+            wanted |= {(place, name, False) for name in computed | guessed}
+        computed |= guessed
+        places.add(place)
+        for here, name, is_certain in wanted:
+            path = os.path.normpath(Path(here, name))
+            if path not in headers and (contents(path) or is_certain):
+                headers[path] = contents(path)
+                pending += [(str(Path(path).parent), one) for one in set(headers[path].values())]
+    return dict(sorted(headers.items()))
+
+
+def _names(text: bytes) -> tuple[set[str], set[str]]:
+    """The names that directives spell out, and those that a macro may come to."""
+    plain, guessed = set[str](), set[str]()
+    for directive, rest in _DIRECTIVE.findall(text):
+        includes = directive.startswith(b"include") or b"__has_include" in rest
+        if not includes and directive != b"define":
+            continue
+        quoted = [_unmarked(first or second) for first, second in _QUOTED.findall(rest)]
+        if includes:
+            plain.update(quoted)
+        for path in (*quoted, *map(_unmarked, _PATH.findall(rest))):
+            parts = path.split("/")
+            guessed.update("/".join(parts[start:]) for start in range(len(parts)))
+    unusable = {n for n in plain | guessed if not 0 < len(n) < _LONGEST_NAME or "\0" in n}
+    return plain - unusable, guessed - plain - unusable
+
+
+def _unmarked(path: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\x01\d+\x01/*", b"", path))
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        is_header = path.is_file() and path.stat().st_size <= _LARGEST_HEADER
+        return path.read_bytes() if is_header else None
+    except OSError:
+        return None
+
+
+def with_folders(text: bytes, path_of: Callable[[int], str]) -> bytes:
+    return MARK.sub(lambda mark: os.fsencode(path_of(int(mark[1]))), text)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One source with its options, and with marks for its folders."""
+
+    source: bytes
+    options: tuple[bytes, ...]
+    headers: Headers
+    given: tuple[tuple[str, bytes], ...] = ()  # the names and texts passed to clCompileProgram
+
+    def packed(self, *, hide_options: bool = False) -> bytes:
+        given = (os.fsencode(f"{name}:{digest(text).hex()}") for name, text in self.given)
+        return b"".join(
+            [
+                records.strings(digest(self.source)) + struct.pack("<I", len(self.source)),
+                _options(self.options, hide_options),
+                records.string_list(given),
+                records.string_list(_header_rows(self.headers)),
+            ]
+        )
+
+
+def _options(options: Iterable[bytes], hidden: bool) -> bytes:
+    return records.string_list(_HIDDEN_OPTION + digest(one) if hidden else one for one in options)
+
+
+def _header_rows(headers: Mapping[str, Mapping[int, bytes]]) -> Iterator[bytes]:
+    """Where all copies of a header are equal, it does not matter which folder has one."""
+    for name, found in headers.items():
+        places = {number: digest(text) for number, text in found.items()}
+        if len(set(places.values())) <= 1:
+            places = {ANY_FOLDER: next(iter(places.values()), b"")}
+        else:
+            places = {n: places.get(n, b"") for n in range(max(places) + 1)}
+        for place, wanted in places.items():
+            yield (
+                records.strings(os.fsencode(name))
+                + struct.pack("<I", place)
+                + records.strings(wanted)
+            )
+
+
+def read_unit(recorded: RecordedUnit, project: Path) -> Unit:
+    """From the project's files as they are now, so that a hit is for what was really built."""
+    own_folder = re.compile(
+        re.escape(os.fsencode(recorded.headers)) + rb"/(\d+)(?:%s(?![\w.-]))*" % PADDING.encode()
+    )
+
+    def marked(text: bytes) -> bytes:
+        return own_folder.sub(b"\x01\\1\x01", text) if recorded.headers else text
+
+    try:
+        source = marked((project / recorded.source).read_bytes())
+        place = project / recorded.headers / GIVEN
+        given = tuple((name, (place / name).read_bytes()) for name in recorded.given)
+    except OSError as error:
+        raise BuildError(f"cannot read {error.filename}: {error.strerror}") from None
+    options = tuple(marked(os.fsencode(option)) for option in recorded.options)
+    numbers = [int(n) for text in (source, *options) for n in MARK.findall(text)]
+    inside = project / (recorded.headers or "headers")
+    padding = PADDING * recorded.padding
+    folders = [inside / f"{number}{padding}" for number in range(max(numbers, default=0) + 1)]
+    texts = [source, *(text for _, text in given)]
+    return Unit(source, options, find_headers(texts, options, folders), given)
+
+
+def record_of(recorded: Recorded, project: Path, *, hide_options: bool) -> bytes:
+    units = (read_unit(unit, project).packed(hide_options=hide_options) for unit in recorded.units)
+    link_options = map(os.fsencode, recorded.link_options)
+    return records.string_list(units) + _options(link_options, hide_options)
+
+
+def digests_in(record: bytes) -> Iterator[bytes]:
+    """Of each source and header."""
+    for item in records.Cursor(record).string_list():
+        unit = records.Cursor(item)
+        yield unit.string()
+        unit.numbers(struct.Struct("<I"))
+        unit.string_list()
+        yield from (bytes.fromhex(one[-64:].decode()) for one in unit.string_list())
+        yield from (header[-33:-1] for header in unit.string_list())

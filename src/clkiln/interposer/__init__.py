@@ -1,0 +1,1 @@
+"""Serves applications that cannot change: records their builds, and answers them later."""

@@ -1,0 +1,1 @@
+#define COMPUTED 300
