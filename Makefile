@@ -11,6 +11,7 @@ demo: .venv/installed
 		--global 8 --arg float:2 --arg 'float[8]:range' --arg 'float[8]:1'
 
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q src conformance tests
 	$(BIN)/clkiln toolchain install
 	$(BIN)/pytest -n auto --dist loadgroup
 

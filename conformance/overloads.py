@@ -9,13 +9,14 @@ import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, product
 from pathlib import Path
 
 import clkiln
 from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler import clang
+from clkiln.compiler.extensions import EVERYWHERE
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Profile
 
@@ -68,6 +69,7 @@ class Call:
     result: str
     parameters: tuple[str, ...]
     spaces: tuple[str, ...]  # where each generic pointer points
+    pragmas: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         passed = f" with {', '.join(self.spaces)}" if self.spaces else ""
@@ -107,9 +109,12 @@ def _space(pointer: str) -> str:
     return named[1] if named and named[1] != "generic" else ""
 
 
-def declarations(profile: Profile, standard: str) -> list[tuple[str, str, tuple[str, ...]]]:
+def declarations(
+    profile: Profile, standard: str, pragmas: tuple[str, ...] = ()
+) -> list[tuple[str, str, tuple[str, ...]]]:
     """The result, name and parameter types of each builtin in clang's full header."""
-    command = clang.language_command(profile, Options(standard=standard))
+    options = Options(standard=standard, pragmas=pragmas)
+    command = clang.language_command(profile, options, hides=True)
     command.remove("-fdeclare-opencl-builtins")
     header = subprocess.check_output(
         [*command, "-E", "-P", "-"], input=profile.prelude.decode(), text=True
@@ -125,18 +130,30 @@ def declarations(profile: Profile, standard: str) -> list[tuple[str, str, tuple[
     return found
 
 
-@functools.cache
-def calls(target: str, standard: str) -> list[Call]:
-    """Those that no earlier standard has: the rest compile to the same symbols."""
+def _profile(target: str) -> Profile:
     named = CATALOGUE.target(target)
-    declared = declarations(CATALOGUE.backend(named).configure(named, Options()).profile, standard)
+    return CATALOGUE.backend(named).configure(named, Options()).profile
+
+
+def extension_calls(target: str, standard: str) -> list[Call]:
+    """Those that only a pragma brings."""
+    pragmas = tuple(name for name in EVERYWHERE if name in _profile(target).by_pragma)
+    plain = {*calls(target, STANDARDS[0]), *calls(target, standard)}
+    found = [call for call in calls(target, standard, pragmas) if call not in plain]
+    return [replace(call, pragmas=pragmas) for call in found]
+
+
+@functools.cache
+def calls(target: str, standard: str, pragmas: tuple[str, ...] = ()) -> list[Call]:
+    """Those that no earlier standard has: the rest compile to the same symbols."""
+    declared = declarations(_profile(target), standard, pragmas)
     has_generic = any(name == "get_fence" for _, name, _ in declared)
     found = []
     for result, name, parameters in declared:
         generic = [type_ for type_ in parameters if re.search(r"[*[]", type_) and not _space(type_)]
         choices = map(_generic_spaces, generic if has_generic else ())
         found += [Call(name, result, parameters, spaces) for spaces in product(*choices)]
-    first = set(calls(target, STANDARDS[0])) if standard != STANDARDS[0] else set()
+    first = set(calls(target, STANDARDS[0], pragmas)) if standard != STANDARDS[0] else set()
     return [call for call in dict.fromkeys(found) if call not in first or call.spaces]
 
 
@@ -158,6 +175,7 @@ def one_of_each_name(found: Sequence[Call], seed: int) -> list[Call]:
 def program(found: Sequence[Call]) -> tuple[str, dict[int, Call]]:
     """The source, and the call on each of its lines."""
     lines = ["#ifdef cl_khr_fp16", "#pragma OPENCL EXTENSION cl_khr_fp16 : enable", "#endif"]
+    lines += [f"#pragma OPENCL EXTENSION {name} : enable" for name in found[0].pragmas]
     uses_pipes = any("reserve_id_t" in call.parameters for call in found)
     lines.append(f"#define RESERVATION {'reserve_id_t reservation;' if uses_pipes else ''}")
     placed = {}
@@ -240,10 +258,12 @@ def main() -> int:
     parser.add_argument("-k", dest="only", default="", help="only signatures with this regex")
     parser.add_argument("-j", dest="jobs", type=int, default=1, help="builds at once")
     parser.add_argument("--sample", type=int, metavar="SEED", help="one overload of each name")
+    parser.add_argument("--extensions", action="store_true", help="those that need a pragma")
     arguments = parser.parse_args()
     failed = False
     for target, standard in product(arguments.targets.split(","), STANDARDS):
-        found = [call for call in calls(target, standard) if re.search(arguments.only, str(call))]
+        every = extension_calls if arguments.extensions else calls
+        found = [call for call in every(target, standard) if re.search(arguments.only, str(call))]
         if arguments.sample is not None:
             found = one_of_each_name(found, arguments.sample)
         wrong = faults(target, standard, found, arguments.jobs)

@@ -3,13 +3,33 @@
 import statistics
 from pathlib import Path
 
+import pyopencl as cl
+
 from benchmarks.kernels.workloads import WORKLOADS
 from conformance.devices import open_queue
 from conformance.folder import SOURCE, Folder
 from conformance.isolation import Outcome
-from conformance.launch import Prepared, compare_builds
+from conformance.launch import Launch, Prepared, compare_builds
 
 _WARM_UP = 3
+
+
+def median_times(
+    queue: cl.CommandQueue, programs: dict[str, cl.Program], launch: Launch, rounds: int
+) -> dict[str, float]:
+    """In milliseconds."""
+    turns = list(programs.items())
+    prepared, events = Prepared(queue, turns[0][1], launch), {label: [] for label in programs}
+    for _ in range(_WARM_UP + rounds):
+        for label, program in turns:
+            prepared.use(program)
+            events[label].append(prepared.run())
+        turns.reverse()  # so that none always inherits another's caches
+    queue.finish()
+    return {
+        label: statistics.median(e.profile.end - e.profile.start for e in found[_WARM_UP:]) / 1e6
+        for label, found in events.items()
+    }
 
 
 def measure(
@@ -32,19 +52,7 @@ def measure(
     launch = workload.launch(shrink)
     error = compare_builds(queue, ours, theirs, launch)
 
-    prepared = Prepared(queue, ours, launch)
-    turns = [("ours_ms", ours), ("driver_ms", theirs)]
-    events = {label: [] for label, _ in turns}
-    for _ in range(_WARM_UP + rounds):
-        for label, program in turns:
-            prepared.use(program)
-            events[label].append(prepared.run())
-        turns.reverse()  # so that neither always inherits the other's caches
-    queue.finish()
-    figures = {
-        label: statistics.median(e.profile.end - e.profile.start for e in found[_WARM_UP:]) / 1e6
-        for label, found in events.items()
-    }
+    figures = median_times(queue, {"ours_ms": ours, "driver_ms": theirs}, launch, rounds)
     figures["ratio"] = figures["ours_ms"] / figures["driver_ms"]
     verdict = "pass" if error <= workload.tolerance else "fail"
     return Outcome(verdict, f"differs by {error:.0e}" if error else "equal", figures)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from conformance.builtins import behaviour, image_kernels
+from conformance.builtins import behaviour, image_kernels, sub_groups
 from conformance.builtins.catalogue import PROGRAMS
 from conformance.builtins.form import program_text
 from conformance.builtins.verdict import check
@@ -19,7 +19,9 @@ _KERNELS = Path(__file__).with_name("kernels")
 
 def _programs() -> Iterator[tuple[str, str, tuple[str, ...]]]:
     for name, program in PROGRAMS.items():
-        yield name, program_text(program.forms), program.options
+        yield name, program.pragmas + program_text(program.forms), program.options
+    for name, family in sub_groups.FAMILIES.items():
+        yield f"sub_groups/{name}", family.text(), ()
     for image in image_kernels.SHAPES:
         yield f"images/{image}", image_kernels.program_text(image), ()
     yield (

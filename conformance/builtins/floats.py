@@ -92,7 +92,11 @@ def math(T: str) -> Iterator[Form]:
     yield Form("sqrt(x)", T, [T], np.sqrt, 3 if T == "float" else 0.5)
     yield Form("x / y", T, [T, T], np.divide, 2.5 if T == "float" else 0.5)
     yield Form("1 / x", T, [T], np.reciprocal, 2.5 if T == "float" else 0.5)
-    yield Form("nextafter(x, y)", T, [T, T], lambda x, y: np.nextafter(type(x), type(y)))
+
+    def following(x, y):
+        return np.where(x == y, y, np.nextafter(type(x), type(y)))  # NumPy's half would give x
+
+    yield Form("nextafter(x, y)", T, [T, T], following)
     yield Form(f"pow(x, ({T}#)2)", T, [T], np.square, 16)
     yield Form("pown(x, y)", T, [T, "int"], lambda x, n: x ** n.astype(EXACT), 16)
     yield Form("rootn(x, y)", T, [T, "int"], exact.rootn, 16)
@@ -192,7 +196,7 @@ def _smoothstep(low, high, x):
 
 
 def common(T: str) -> Iterator[Form]:
-    moderate = _between(2**-20, 2**20)
+    moderate = _between(2**-10, 2**10) if T == "half" else _between(2**-20, 2**20)
     mixing = {"ulp": 2, "slack": lambda x, y, z: (abs(x) + abs(y)) * np.finfo(DTYPES[T]).eps}
     # Per function: the reference, the bounds, the domain, and the arguments that may be scalars.
     functions = {

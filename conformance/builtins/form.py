@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from conformance.builtins.values import COUNT, DTYPES, EXACT, FLOATS, inputs, ulp_error
+from conformance.builtins.values import ALL_FLOATS, COUNT, DTYPES, EXACT, inputs, ulp_error
 from conformance.launch import Buffer, Launch, Local
 
 WIDTHS = (1, 2, 3, 4, 8, 16)
@@ -39,6 +39,17 @@ class Form:
     lanes: int | None = None  # of the result, if not the width
     signed_zero: bool = True
     space: str = "global"  # of xs
+    exhaustive: bool = False  # over every value of its one argument, which has 16 bits
+
+    @property
+    def count(self) -> int:
+        return 1 << 16 if self.exhaustive else COUNT
+
+    def _inputs(self, position: int) -> np.ndarray:
+        type = self.arguments[position]
+        if not self.exhaustive:
+            return inputs(type, position)
+        return np.arange(self.count, dtype=np.uint16).view(DTYPES[type])
 
     def __str__(self) -> str:
         return f"{self.code} of {', '.join(self.arguments)}"
@@ -68,18 +79,18 @@ kernel void {name}(global {self.result} *out, {", ".join(parameters)},
             for type, name in zip(self.arguments, "xyz", strict=False)
         )
         value, lanes = self.code.replace("#", suffix), self.lanes or width
-        out = f"out + {place * COUNT}"
+        out = f"out + {place * self.count}"
         store = f"vstore{lanes}({value}, i, {out})" if lanes > 1 else f"({out})[i] = {value}"
         return f"    if (i < {self._rows(width)}) {{ {loads}{store}; }}\n"
 
     def _rows(self, width: int) -> int:
-        return COUNT // max(width, self.lanes or 1)
+        return self.count // max(width, self.lanes or 1)
 
     def launch(self, name: str) -> Launch:
-        out = Buffer(np.zeros((len(self.widths), COUNT), DTYPES[self.result]), output=True)
-        data = [Buffer(inputs(type, place)) for place, type in enumerate(self.arguments)]
-        room = [Buffer(np.zeros(COUNT * _SLOT, np.uint8)), Local(GROUP * _SLOT)]
-        return Launch(name, (COUNT,), (GROUP,), [out, *data, *room])
+        out = Buffer(np.zeros((len(self.widths), self.count), DTYPES[self.result]), output=True)
+        data = [Buffer(self._inputs(place)) for place in range(len(self.arguments))]
+        room = [Buffer(np.zeros(self.count * _SLOT, np.uint8)), Local(GROUP * _SLOT)]
+        return Launch(name, (self.count,), (GROUP,), [out, *data, *room])
 
     def judge(self, *outputs: np.ndarray) -> list["Judgement"]:
         """Compare each build's output with the reference, and with the first build's."""
@@ -88,8 +99,8 @@ kernel void {name}(global {self.result} *out, {", ".join(parameters)},
             for place, width in enumerate(self.widths):
                 rows, lanes = self._rows(width), self.lanes or width
                 arguments = [
-                    inputs(type, position)[: rows * width].reshape(rows, width)
-                    for position, type in enumerate(self.arguments)
+                    self._inputs(position)[: rows * width].reshape(rows, width)
+                    for position in range(len(self.arguments))
                 ]
                 results = [out[place, : rows * lanes].reshape(rows, lanes) for out in outputs]
                 self._judge_width(arguments, results, judgements)
@@ -119,7 +130,7 @@ kernel void {name}(global {self.result} *out, {", ".join(parameters)},
                 )
 
     def _error(self, got: np.ndarray, wanted: np.ndarray, slack) -> np.ndarray:
-        if self.result not in FLOATS:
+        if self.result not in ALL_FLOATS:
             return np.where(
                 got.astype(wanted.dtype if wanted.dtype == EXACT else object) == wanted, 0, np.inf
             )

@@ -1,6 +1,6 @@
 """The builtins whose results are exact: integer, relational, conversions, loads and shuffles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
 
@@ -8,38 +8,47 @@ import numpy as np
 
 from conformance.builtins.exact import rounded
 from conformance.builtins.form import VECTORS, Form, with_scalars
-from conformance.builtins.values import DTYPES, EXACT, FLOATS, INTEGERS, signed, unsigned
+from conformance.builtins.values import (
+    ALL_FLOATS,
+    CORE_TYPES,
+    DTYPES,
+    EXACT,
+    FLOATS,
+    INTEGERS,
+    signed,
+    unsigned,
+)
 
 _ROUNDINGS = {"": np.trunc, "_rte": np.rint, "_rtz": np.trunc, "_rtp": np.ceil, "_rtn": np.floor}
 _SPACES = ("private", "local", "global")
 
 
-def _wrap(x, T: str):
+def wrap(x, T: str):
     info = np.iinfo(DTYPES[T])
     return (x - info.min) % 2**info.bits + info.min
 
 
-def _saturate(x, T: str):
+def saturate(x, T: str):
     info = np.iinfo(DTYPES[T])
     return np.minimum(np.maximum(x, info.min), info.max)
 
 
 def integer(T: str) -> Iterator[Form]:
     U, bits = unsigned(T), 8 * DTYPES[T].itemsize
-    wrap, saturate = partial(_wrap, T=T), partial(_saturate, T=T)
+    wrapped, saturated = partial(wrap, T=T), partial(saturate, T=T)
 
     def of_bits(function):
         return lambda x: np.frompyfunc(function, 1, 1)(x % 2**bits)
 
     functions = {
-        "add_sat(x, y)": lambda x, y: saturate(x + y),
-        "sub_sat(x, y)": lambda x, y: saturate(x - y),
+        "add_sat(x, y)": lambda x, y: saturated(x + y),
+        "sub_sat(x, y)": lambda x, y: saturated(x - y),
         "hadd(x, y)": lambda x, y: (x + y) >> 1,
         "rhadd(x, y)": lambda x, y: (x + y + 1) >> 1,
         "mul_hi(x, y)": lambda x, y: x * y >> bits,
-        "mad_hi(x, y, z)": lambda x, y, z: wrap((x * y >> bits) + z),
-        "mad_sat(x, y, z)": lambda x, y, z: saturate(x * y + z),
-        "rotate(x, y)": lambda x, y: wrap((x % 2**bits * (2**bits + 1) << y % bits) >> bits),
+        "mad_hi(x, y, z)": lambda x, y, z: wrapped((x * y >> bits) + z),
+        "mad_sat(x, y, z)": lambda x, y, z: saturated(x * y + z),
+        "rotate(x, y)": lambda x, y: wrapped((x % 2**bits * (2**bits + 1) << y % bits) >> bits),
         "clz(x)": of_bits(lambda x: bits - x.bit_length()),
         "ctz(x)": of_bits(lambda x: (x & -x).bit_length() - 1 if x else bits),
         "popcount(x)": of_bits(int.bit_count),
@@ -57,8 +66,8 @@ def integer(T: str) -> Iterator[Form]:
         yield Form("upsample(x, y)", wide, [T, U], lambda x, y: x << bits | y)
     if bits == 32:
         low = "(x >> 8), (y >> 8)"
-        yield Form(f"mul24({low})", T, [T, T], lambda x, y: wrap((x >> 8) * (y >> 8)))
-        yield Form(f"mad24({low}, z)", T, [T] * 3, lambda x, y, z: wrap((x >> 8) * (y >> 8) + z))
+        yield Form(f"mul24({low})", T, [T, T], lambda x, y: wrapped((x >> 8) * (y >> 8)))
+        yield Form(f"mad24({low}, z)", T, [T] * 3, lambda x, y, z: wrapped((x >> 8) * (y >> 8) + z))
 
 
 def _comparisons(T: str) -> Iterator[Form]:
@@ -91,32 +100,32 @@ def relational(T: str) -> Iterator[Form]:
     S, U = signed(T), unsigned(T)
 
     def select(x, y, z):
-        return np.where(z != 0 if z.shape[1] == 1 else _wrap(z, S) < 0, y, x)
+        return np.where(z != 0 if z.shape[1] == 1 else wrap(z, S) < 0, y, x)
 
     yield Form("select(x, y, z)", T, [T, T, S], select)
     yield Form("select(x, y, z)", T, [T, T, U], select)
     bitselect = f"as_{U}#(bitselect(as_{T}#(x), as_{T}#(y), as_{T}#(z)))"
     yield Form(bitselect, U, [U] * 3, lambda x, y, z: x & ~z | y & z)
-    if T in FLOATS:
+    if T in ALL_FLOATS:
         yield from _comparisons(T)
     if T == S:
         yield Form("any(x)", "int", [T], lambda x: (x < 0).any(axis=1, keepdims=True), lanes=1)
         yield Form("all(x)", "int", [T], lambda x: (x < 0).all(axis=1, keepdims=True), lanes=1)
 
 
-def conversions(To: str) -> Iterator[Form]:
-    for From, (mode, to_whole) in product(DTYPES, _ROUNDINGS.items()):
+def conversions(To: str, sources: Sequence[str] = CORE_TYPES) -> Iterator[Form]:
+    for From, (mode, to_whole) in product(sources, _ROUNDINGS.items()):
         plain, saturated = (f"convert_{To}#{sat}{mode}(x)" for sat in ("", "_sat"))
-        if To in FLOATS:
+        if To in ALL_FLOATS:
             yield Form(plain, To, [From], partial(_to_float, To=To, mode=mode))
-        elif From in FLOATS:
+        elif From in ALL_FLOATS:
             reference = partial(_to_integer, To=To, to_whole=to_whole)
             in_range = partial(_in_range, To=To, to_whole=to_whole)
             yield Form(plain, To, [From], reference, domain=in_range)
             yield Form(saturated, To, [From], reference)
         else:
-            yield Form(plain, To, [From], partial(_wrap, T=To))
-            yield Form(saturated, To, [From], partial(_saturate, T=To))
+            yield Form(plain, To, [From], partial(wrap, T=To))
+            yield Form(saturated, To, [From], partial(saturate, T=To))
 
 
 def _to_float(x, To, mode):

@@ -17,10 +17,13 @@ DTYPES = {
         "ulong": "u8",
         "float": "f4",
         "double": "f8",
+        "half": "f2",
     }.items()
 }
 FLOATS = ("float", "double")
-INTEGERS = tuple(name for name in DTYPES if name not in FLOATS)
+ALL_FLOATS = (*FLOATS, "half")
+INTEGERS = tuple(name for name in DTYPES if name not in ALL_FLOATS)
+CORE_TYPES = (*INTEGERS, *FLOATS)
 COUNT = 6144  # values per argument; every vector width divides it
 EXACT = np.longdouble  # on x86 it holds every value of every type, and 11 bits more than a double
 PI = np.arccos(EXACT(-1))
@@ -51,12 +54,13 @@ def _float_edges(dtype: np.dtype) -> np.ndarray:
 
 
 @functools.cache
+@np.errstate(over="ignore")  # of halves
 def inputs(name: str, position: int) -> np.ndarray:
     """The first two arguments pair every edge value with every other; the rest is random."""
     dtype = DTYPES[name]
     random = np.random.default_rng([position, list(DTYPES).index(name)])
     any_bits = np.frombuffer(random.bytes(COUNT * dtype.itemsize), dtype)
-    if name in FLOATS:
+    if name in ALL_FLOATS:
         edges = _float_edges(dtype)
         ordinary = random.uniform(-1, 1, COUNT) * 2.0 ** random.choice([0, 0, 2, 5, 8, 33], COUNT)
         ordinary = ordinary.astype(dtype)

@@ -1,9 +1,11 @@
 """Runs one program from our image and from the driver's compiler."""
 
+from functools import partial
+
 import pyopencl as cl
 
-from conformance.builtins import behaviour, images
-from conformance.builtins.catalogue import PROGRAMS
+from conformance.builtins import behaviour, images, sub_groups
+from conformance.builtins.catalogue import EXTENDED, PROGRAMS
 from conformance.builtins.form import Form
 from conformance.devices import build_online, open_queue
 from conformance.folder import Folder
@@ -17,6 +19,11 @@ def check(folder: Folder, name: str, target: str, platform: str) -> Outcome:
     family, _, member = name.partition("/")
     if member == "printf":
         return behaviour.check_printf(queue, ours)
+    if family == "sub_groups":
+        faults = sub_groups.FAMILIES[member].faults(partial(run_once, queue, ours))
+        return Outcome("fail" if faults else "pass", "\n".join(faults))
+    if name in EXTENDED:
+        return _check_forms(queue, ours, ours, EXTENDED[name].forms)
     source = folder.source(name)
     theirs = build_online(queue.context, source.path.read_text(), [*source.options, "-DREFERENCE"])
     if name in PROGRAMS:

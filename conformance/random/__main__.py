@@ -23,10 +23,11 @@ from conformance.devices import find_device
 from conformance.random.execution import common_features
 from conformance.random.generator import PROGRAM_SIZE, generate, options_of
 from conformance.random.judging import FAILURES, Finding, Judge, describe, gist
+from conformance.random.values import EXTENSIONS
 
 
 def show(arguments: Namespace) -> int:
-    seed, features = arguments.seed, common_features(arguments.targets)
+    seed, features = arguments.seed, common_features(arguments.targets, arguments.extensions)
     print(describe(generate(seed, features), seed, options_of(seed, features)), end="")
     return 0
 
@@ -52,7 +53,7 @@ def check(arguments: Namespace) -> int:
 
 def _check_targets(arguments: Namespace, targets: list[str]) -> list[Finding]:
     start = time.monotonic()
-    features = common_features(targets)
+    features = common_features(targets, arguments.extensions)
     judges = [Judge(features, arguments.platform, arguments.timeout) for _ in range(arguments.jobs)]
 
     def judge_program(judge: Judge, seeds: list[int]) -> list[Finding]:
@@ -153,6 +154,7 @@ def _parser() -> ArgumentParser:
             required=step is not shown,
             help="such as sm_90,compute_70",
         )
+        step.add_argument("--extensions", nargs="+", choices=EXTENSIONS, default=[])
     for step in (run, build):
         step.set_defaults(step=check, platform=None, no_driver=False)
         add = step.add_argument

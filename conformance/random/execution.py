@@ -91,7 +91,7 @@ def _bundle(text: str, options: Sequence[str], target: str) -> Iterator[Path]:
         )
 
 
-def common_features(targets: Sequence[str]) -> Features:
+def common_features(targets: Sequence[str], extensions: Sequence[str] = ()) -> Features:
     """What all these targets have, by the macros that they define."""
     probe = "".join(f"#ifndef {m}\n#error lacks {m}\n#endif\n" for m in _MACROS.values())
     complaints = ""
@@ -103,7 +103,8 @@ def common_features(targets: Sequence[str]) -> Features:
             if "lacks" not in str(error):
                 raise
             complaints += str(error)
-    return Features(**{name: f"lacks {m}" not in complaints for name, m in _MACROS.items()})
+    found = {name: f"lacks {macro}" not in complaints for name, macro in _MACROS.items()}
+    return Features(**found, extensions=tuple(extensions))
 
 
 def run_ours(

@@ -15,7 +15,7 @@ from conformance.random.datatypes import (
 from conformance.random.guards import apply, bit_cast, not_nan, with_constant
 from conformance.random.operations import ROUNDINGS
 from conformance.random.places import Places, is_punned, swizzle
-from conformance.random.tree import Node
+from conformance.random.tree import Node, constant
 from conformance.random.values import Values
 
 _COMPARISONS = ("==", "!=", "<", "<", "<=", ">", ">", ">=")
@@ -62,6 +62,10 @@ class Expressions:
         forms = {arithmetic: 10, self._conversion: 2, self._bits: 2.5, self._choice: 1}
         if not type.is_float:
             forms |= {self._builtin: 4, self._truth: 0.7}
+        if "bits" in self._random.extensions and not type.is_float:
+            forms |= {self._bit_field: 3, self._dot_product: 1}
+        if "halves" in self._random.extensions and type.element == "float":
+            forms[self._in_half] = 6
         if type.lanes > 1:
             forms |= {self._vector: 1.2, self._shuffle: 0.4}
         return self._random.choices(list(forms), list(forms.values()))[0](type, depth - 1)
@@ -220,6 +224,31 @@ class Expressions:
             middle = self._random.literal(type)
             operands[1:] = apply("min", operands[1], middle), apply("max", operands[2], middle)
         return apply(op, *operands)
+
+    def _bit_field(self, type: Number, depth: int) -> Node:
+        random = self._random
+        op = random.choice(("insert", "extract_signed", "extract_unsigned", ""))
+        operands = self._operands(type, depth, 2 if op == "insert" else 1)
+        if not op:
+            return apply("bit_reverse", *operands)
+        offset = random.randint(0, type.bits)
+        place = [constant(UINT, offset), constant(UINT, random.randint(0, type.bits - offset))]
+        if random.chance(0.5):
+            place = [with_constant("%", self._leaf(UINT), type.bits // 2 + 1) for _ in place]
+        result = {"insert": type, "extract_signed": type.signed}.get(op, type.unsigned)
+        return bit_cast(type, Node(f"bitfield_{op}", result, (*operands, *place)))
+
+    def _dot_product(self, type: Number, depth: int) -> Node:
+        signs = self._random.choice(("uu", "ss", "us", "su"))
+        result, operands = UINT if signs == "uu" else INT, self._operands(UINT, depth, 2)
+        if saturates := self._random.chance(0.4):
+            operands.append(self._leaf(result))
+        name = f"dot{'_acc_sat' * saturates}_4x8packed_{signs}_{result.name}"
+        return self.adapt(Node(name, result, tuple(operands)), type)
+
+    def _in_half(self, type: Number, depth: int) -> Node:
+        op = self._random.choice(("+", "-", "*", "fma"))
+        return apply(f"half {op}", *self._operands(type, depth, 3 if op == "fma" else 2))
 
     def _float_operation(self, type: Number, depth: int) -> Node:
         random = self._random

@@ -25,7 +25,7 @@ from conformance.random.tree import (
     space_of,
     variable,
 )
-from conformance.random.values import Features, Values
+from conformance.random.values import EXTENSIONS, Features, Values
 
 PROGRAM_SIZE = 8  # so many seeds in a row have the same options, and can share a program
 _STATEMENTS = 9
@@ -131,6 +131,7 @@ class _Generator:
             tuple(local_arrays),
             tuple(self._helpers),
             block(*body, *after),
+            tuple(name for family in random.extensions for name in EXTENSIONS[family]),
         )
 
     def _in(self, scope: _Scope) -> Expressions:
@@ -146,6 +147,8 @@ class _Generator:
             forms |= {self._if: 1.2, self._loop: 1.4, self._switch: 0.5, self._call: 2}
             if scope.shared:
                 forms[self._exchange] = 4 if scope.depth else 1.2
+        if scope.shared and "sub_groups" in self._random.extensions:
+            forms[self._collective] = 3
         if scope.jumps:
             forms[self._jump] = 1.5
         form = self._random.choices(list(forms), list(forms.values()))[0]
@@ -252,6 +255,20 @@ class _Generator:
                 operation = self._random.choice((*COMMUTATIVE_ATOMICS, "xchg", "cmpxchg"))
                 return self._declare(scope, self._atomic(scope, place, operation, place.type))
         return []
+
+    def _collective(self, scope: _Scope) -> list[Node]:
+        """A work-group is so small that it is one sub-group."""
+        random = self._random
+        name = random.choice(("reduce", "scan_inclusive", "scan_exclusive", "shuffle_xor"))
+        type = random.number_type(1)
+        if name == "shuffle_xor":
+            detail = name, random.randrange(GROUP_SIZE)
+        else:
+            operation = random.choice(("add", "min", "max"))
+            type = type.unsigned if operation == "add" or type.is_float else type
+            detail = f"{name}_{operation}", None
+        value = self._in(scope).stored(type, 1)
+        return self._declare(scope, Node("collective", type, (value,), detail))
 
     def _if(self, scope: _Scope) -> list[Node]:
         test = self._in(scope).test(2)

@@ -51,7 +51,7 @@ def _range(node: Node) -> int:
         if not is_number or sum(ranges[2:]) != _FINITE:
             return _ANYTHING
         return max(_NOT_NAN, ranges[0])
-    return _ANYTHING if op == "sqrt" else max(ranges)
+    return _ANYTHING if op.startswith(("sqrt", "half ")) else max(ranges)
 
 
 def not_nan(value: Node) -> Node:

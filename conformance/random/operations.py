@@ -4,8 +4,9 @@ import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 
-from conformance.random.datatypes import Number
+from conformance.random.datatypes import HALF, INT, UINT, Number
 
 Lane = int | float
 
@@ -130,6 +131,37 @@ def _untyped(function: Callable) -> Callable:
     return lambda t, *operands: function(*operands)
 
 
+def _field(a: int, offset: int, count: int, *, signed: bool = False) -> int:
+    field = (a >> offset) % 2**count
+    return field - 2**count if signed and count and field >> count - 1 else field
+
+
+def _in_place(function: Callable) -> Callable:
+    def checked(type: Number, *operands: int) -> int:
+        require(sum(operands[-2:]) <= type.bits, "a field beyond its integer")
+        return function(*operands)
+
+    return checked
+
+
+def _dot(signs: str) -> Callable:
+    def dot(type: Number, a: int, b: int, start: int = 0) -> int:
+        pairs = list(zip((a, b), signs, strict=True))
+        products = (
+            math.prod(_field(x, at, 8, signed=sign == "s") for x, sign in pairs)
+            for at in (0, 8, 16, 24)
+        )
+        return _saturate(UINT if signs == "uu" else INT, sum(products, start))
+
+    return dot
+
+
+def _in_half(op: str) -> Callable:
+    return lambda t, *operands: to_float(
+        HALF, ON_FLOATS[op](HALF, *(to_float(HALF, x) for x in operands))
+    )
+
+
 # Each takes the first operand's type and one lane of each operand. The caller wraps the result.
 ON_INTEGERS: dict[str, Callable] = {
     "+": lambda t, a, b: _checked(t, a + b),
@@ -163,6 +195,15 @@ ON_INTEGERS: dict[str, Callable] = {
     "popcount": lambda t, a: _bits(t, a).bit_count(),
     "upsample": lambda t, high, low: high << t.bits | low,
     "bitselect": lambda t, a, b, c: a & ~c | b & c,
+    "bit_reverse": lambda t, a: int(f"{_bits(t, a):0{t.bits}b}"[::-1], 2),
+    "bitfield_extract_unsigned": _in_place(_field),
+    "bitfield_extract_signed": _in_place(partial(_field, signed=True)),
+    "bitfield_insert": _in_place(lambda a, b, at, n: a + (b % 2**n - _field(a, at, n) << at)),
+    **{
+        f"dot{form}_4x8packed_{signs}_{'uint' if signs == 'uu' else 'int'}": _dot(signs)
+        for form in ("", "_acc_sat")
+        for signs in ("uu", "ss", "us", "su")
+    },
 }
 
 # A double has over twice a float's digits, so rounding to it first changes no float's result.
@@ -182,6 +223,7 @@ ON_FLOATS: dict[str, Callable] = {
     "fmin": _extreme(min),
     "fmax": _extreme(max),
     "copysign": lambda t, a, b: math.copysign(a, _sign(b)),
+    **{f"half {op}": _in_half(op) for op in ("+", "-", "*", "fma")},
 }
 
 # True is 1 for a scalar and -1 for a vector.
@@ -224,3 +266,15 @@ ATOMICS: dict[str, Callable] = {
     "cmpxchg": lambda old, expected, new: new if old == expected else old,
 }
 COMMUTATIVE_ATOMICS = ("add", "sub", "and", "or", "xor", "min", "max", "inc", "dec")
+
+
+def collective(type: Number, name: str, mask: int | None, values: list[Lane], own: int) -> Lane:
+    """A sub-group function's result in one lane."""
+    if mask is not None:
+        return values[own ^ mask]
+    kind, _, operation = name.rpartition("_")
+    counted = values[: {"scan_inclusive": own + 1, "scan_exclusive": own}.get(kind)]
+    combine, identity = {"min": (min, type.highest), "max": (max, type.lowest)}.get(
+        operation, (sum, 0)
+    )
+    return type.wrap(combine([identity, *counted]))

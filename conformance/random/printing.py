@@ -20,7 +20,8 @@ _SUFFIXES = {"uint": "u", "long": "L", "ulong": "UL", "float": "f"}
 
 def kernel_text(kernel: Kernel) -> str:
     """The kernel with its types and helpers. Several may follow one `PREAMBLE`."""
-    lines = list(_definitions(kernel))
+    lines = [f"#pragma OPENCL EXTENSION {name} : enable" for name in kernel.extensions]
+    lines += _definitions(kernel)
     for table, content in kernel.tables:
         lines.append(f"constant {_declarator(table.type, table.detail[0])} = {_part(content)};")
     for helper in kernel.helpers:
@@ -200,6 +201,14 @@ def _text(node: Node) -> str:
             return f"{detail}({', '.join(texts)})"
         case "atomic":
             return detail[1].format(", ".join([f"&{texts[0]}", *texts[1:]]))
+        case "collective":
+            return (
+                f"sub_group_{detail[0]}({texts[0]}{'' if detail[1] is None else f', {detail[1]}'})"
+            )
+    if op.startswith("half "):
+        halves = [f"convert_half{_width(type)}({text})" for text in texts]
+        inner = f"fma({', '.join(halves)})" if op == "half fma" else f" {op[-1]} ".join(halves)
+        return f"convert_{type.name}({inner})"
     if op[0].isalpha():
         return f"{op}({', '.join(texts)})"
     return _operator(node, texts)

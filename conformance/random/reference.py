@@ -55,6 +55,8 @@ def evaluate(kernel: Kernel) -> list[bytes]:
         for array in kernel.local_arrays:
             names[array.detail[0]] = _Address(_Memory(bytes(array.type.size), "local"))
         items = [_WorkItem(kernel, first + i, dict(names)) for i in range(GROUP_SIZE)]
+        for item in items:
+            item.group = items
         runs = [item.run(kernel.body) for item in items]
         while any(reached := [next(run, None) for run in runs]):
             require(all(node is reached[0] for node in reached), "a divergent barrier")
@@ -98,6 +100,8 @@ class _WorkItem:
         self._item = item
         self._names = names  # no two variables of a kernel have one name
         self._barriers = 0
+        self.group: list[_WorkItem] = []
+        self._offered: Lanes = ()  # to a sub-group function
 
     def value(self, node: Node) -> Value:
         op, type, args, detail = node
@@ -195,6 +199,13 @@ class _WorkItem:
     def _result(self, node: Node) -> Generator[Node, None, Value]:
         if node.op == "atomic":
             return self._atomic(node)
+        if node.op == "collective":
+            self._offered = self.value(node.args[0])
+            yield node
+            values = [item._offered[0] for item in self.group]
+            yield node
+            own = self._item % GROUP_SIZE
+            return (operations.collective(node.type, *node.detail, values, own),)
         if node.op != "call":
             return self.value(node)
         helper = self._helpers[node.detail]

@@ -24,7 +24,7 @@ Places can be read and assigned:
     vload        array, offset          the builtin's own offset
     vload_half   byte array, offset     the builtin's own offset, a store's rounding suffix
 
-Statements have no type, except a call or an atomic whose result a `declare` takes:
+Statements have no type, except a call, an atomic or a collective whose result a `declare` takes:
 
     block        statements
     declare      value                  name
@@ -34,6 +34,7 @@ Statements have no type, except a call or an atomic whose result a `declare` tak
     switch       value, blocks          a label for each block; None is the default
     call         arguments              the helper's name
     atomic       place, operands        the operation, a template for the call
+    collective   value                  a sub-group function, and a shuffle's mask
     return       value
     barrier, break, continue
 """
@@ -72,6 +73,7 @@ class Kernel:
     local_arrays: tuple[Node, ...]
     helpers: tuple[Helper, ...]  # callees first
     body: Node
+    extensions: tuple[str, ...] = ()
 
 
 def constant(type: Number, value: float) -> Node:

@@ -21,6 +21,11 @@ from conformance.random.operations import FORMATS, largest
 from conformance.random.tree import Node
 
 _LARGEST_RECORD = 160  # several must fit in the 1,024 bytes of arguments that every device takes
+EXTENSIONS = {
+    "bits": ("cl_khr_extended_bit_ops", "cl_khr_integer_dot_product"),
+    "halves": ("cl_khr_fp16",),
+    "sub_groups": ("cl_khr_subgroups", "cl_khr_subgroup_extended_types", "cl_khr_subgroup_shuffle"),
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Features:
     doubles: bool = True
     generic: bool = True  # the generic address space, and so OpenCL C 2.0
     long_atomics: bool = True
+    extensions: tuple[str, ...] = ()  # keys of EXTENSIONS
 
 
 class Values(Random):
@@ -36,6 +42,7 @@ class Values(Random):
     def __init__(self, seed: int, features: Features) -> None:
         super().__init__(seed)
         self.prefix = f"k{seed}"
+        self.extensions = features.extensions
         self._numbers = count()
         self.floats = ("float", "double") if features.doubles else ("float",)
         self._elements = (*INTEGERS, *self.floats, *self.floats)

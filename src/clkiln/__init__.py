@@ -12,6 +12,7 @@ __all__ = [
     "LoadError",
     "build",
     "load",
+    "sub_group_size",
 ]
 
 TYPE_CHECKING = False  # importing `typing` for this would slow every command's start
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from clkiln.api import build
     from clkiln.bundle.errors import BundleError, Error
     from clkiln.compiler.errors import BuildError
+    from clkiln.runtime.choice import sub_group_size
     from clkiln.runtime.errors import LicenceError, LoadError
     from clkiln.runtime.licence import Licence
     from clkiln.runtime.loader import load
@@ -32,6 +34,7 @@ _HOMES = {
     "LoadError": "runtime.errors",
     "build": "api",
     "load": "runtime.loader",
+    "sub_group_size": "runtime.choice",
 }
 
 

@@ -10,6 +10,7 @@ from conformance.overloads import LACKING, STANDARDS, calls, faults, lacking
 
 SEED = 1
 TARGETS = ("gfx1100", "gfx942", "sm_90", "spirv", "spir", "intel-tgllp", "cpu")
+WITH_IMAGES = [target for target in TARGETS if target != "gfx942"]
 MOST_CALLS = 60
 
 
@@ -24,11 +25,28 @@ def test_what_is_not_listed_as_lacking_builds(target, standard):
 
 
 @pytest.mark.parametrize(
-    ("target", "pattern"), [(target, pattern) for target in TARGETS for pattern in lacking(target)]
+    ("target", "pattern"),
+    [(target, pattern) for target in WITH_IMAGES for pattern in lacking(target)],
 )
 def test_what_is_listed_as_lacking_is_refused_at_its_line(target, pattern):
-    matching = [call for call in calls(target, "CL2.0") if re.search(pattern, str(call))]
-    assert faults(target, "CL2.0", [random.Random(SEED).choice(matching)]) == []
+    matching = [
+        (standard, call)
+        for standard in STANDARDS[:2]
+        for call in calls(target, standard)
+        if re.search(pattern, str(call))
+    ]
+    standard, call = random.Random(SEED).choice(matching)
+    assert faults(target, standard, [call]) == []
+
+
+@pytest.mark.parametrize("target", ["gfx906", "gfx1100", "sm_50", "sm_90", "spirv", "intel-tgllp"])
+def test_what_a_pragma_brings_builds(target):
+    standard = "CL1.2" if target in ("gfx906", "sm_50") else "CL3.0"
+    found = [c for one in {"CL1.2", standard} for c in overloads.extension_calls(target, one)]
+    sample = overloads.one_of_each_name(sorted(found, key=str), SEED)
+    assert (
+        faults(target, standard, random.Random(target).sample(sample, min(len(sample), 60))) == []
+    )
 
 
 def test_intel_builds_what_its_compiler_knows_under_another_name():

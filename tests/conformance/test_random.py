@@ -5,6 +5,7 @@ import json
 import math
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from conformance.random.judging import FAILURES, Judge
 from conformance.random.operations import Undefined, convert
 from conformance.random.reference import evaluate
 from conformance.random.tree import GLOBAL_SIZE, Kernel, Node, block, constant, variable, walk
-from conformance.random.values import Features
+from conformance.random.values import EXTENSIONS, Features
 
 ROOT = Path(__file__).parents[2]
 EVERYTHING = Features()
@@ -51,9 +52,15 @@ def test_random_kernels_give_the_reference_result(judge, index):
     assert len(findings) == PROGRAM_SIZE
 
 
+def test_the_supplied_bit_fields_and_dot_products_give_the_reference_result():
+    with closing(Judge(Features(extensions=("bits",)), "Portable", timeout=300)) as judge:
+        findings = list(judge.judge(program(0), ["cpu"], with_driver=False))
+    assert [x.verdict for x in findings] == ["right"] * PROGRAM_SIZE
+
+
 @pytest.mark.parametrize("target", ["sm_90", "gfx1100", "intel-tgllp"])
 def test_random_kernels_build_for_gpus(target):
-    features = execution.common_features([target])
+    features = execution.common_features([target], [] if "intel" in target else list(EXTENSIONS))
     assert features.doubles == (target != "intel-tgllp")
     for seeds in map(program, range(3)):
         options = options_of(seeds[0], features)

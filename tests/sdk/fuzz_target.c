@@ -4,13 +4,13 @@
 #include <clkiln.h>
 
 static cl_context contexts[2]; /* of one device, and of all */
+static cl_device_id devices[8];
 static unsigned char key[CLKILN_KEY_SIZE], public_key[CLKILN_KEY_SIZE];
 static clkiln_bundle checksums;
 static volatile size_t sink;
 
 int LLVMFuzzerInitialize(int *count, char ***values) {
     cl_platform_id platform;
-    cl_device_id devices[8];
     cl_uint device_count;
     clGetPlatformIDs(1, &platform, NULL);
     clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 8, devices, &device_count);
@@ -65,6 +65,7 @@ static void use_program(const clkiln_bundle *bundle, const char *name, const cha
             sink += strlen(kernel->name) + strlen(kernel->arguments[i].qualifiers);
     finish(&report, kernels);
     clkiln_free_kernels(kernels);
+    sink += clkiln_sub_group_size(bundle, name, variant, devices[0]);
     for (int mode = 0; mode < 3; mode++) {
         clkiln_options options = {.program = name,
                                   .variant = variant,

@@ -1,5 +1,7 @@
 """Sets of extensions and OpenCL C 3.0 features that several vendors offer whole."""
 
+from clkiln.compiler import extensions as names
+
 BASIC = (
     "cl_khr_byte_addressable_store __opencl_c_int64 "
     "cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics "
@@ -14,4 +16,15 @@ OPENCL_2 = (
 IMAGES = (
     "cl_khr_3d_image_writes __opencl_c_images __opencl_c_3d_image_writes "
     "__opencl_c_read_write_images"
+)
+
+# For `Profile.chapters`: the files in builtins/supplied/.
+ROTATION = "rotate.cl", (names.ROTATE,)
+BIT_OPERATIONS = "bit_ops.cl", (names.BIT_OPS,)
+DOT_PRODUCTS = "dot_product.cl", (names.DOT_PRODUCT,)
+SUPPLIED_TO_GPUS = (
+    *(ROTATION, BIT_OPERATIONS, DOT_PRODUCTS),
+    ("extended_types.cl", (names.EXTENDED_TYPES,)),
+    ("non_uniform.cl", (*names.NON_UNIFORM, names.ROTATE)),
+    ("float_atomics.cl", (names.FLOAT_ATOMICS,)),
 )

@@ -67,6 +67,7 @@ class Query(IntEnum):
     DEVICE_MAX_ON_DEVICE_QUEUES = 0x1051
     DEVICE_MAX_PIPE_ARGS = 0x1055
     DEVICE_IL_VERSION = 0x105B
+    DEVICE_MAX_NUM_SUB_GROUPS = 0x105C
 
 
 class ValueType(Code):
@@ -129,3 +130,4 @@ class Image:
     method: Method
     conditions: tuple[Condition, ...] = ()
     build_options: str = ""
+    sub_group_size: int = 0  # of all its kernels; 0 where the driver chooses

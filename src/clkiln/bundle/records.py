@@ -76,6 +76,7 @@ def pack_image(image: Image) -> bytes:
         _TWO.pack(image.rank, image.method)
         + strings(image.target, image.kind, image.build_options)
         + string_list(map(_pack_condition, image.conditions))
+        + (_U32.pack(image.sub_group_size) if image.sub_group_size else b"")
     )
 
 
@@ -94,7 +95,8 @@ def unpack_image(description: bytes) -> Image:
     rank, method = cursor.numbers(_TWO)
     target, kind, options = cursor.text(), cursor.text(), cursor.text()
     conditions = tuple(map(_unpack_condition, cursor.string_list()))
-    return Image(target, kind, rank, Method(method), conditions, options)
+    sub_group_size = 0 if cursor.at_end else cursor.numbers(_U32)[0]
+    return Image(target, kind, rank, Method(method), conditions, options, sub_group_size)
 
 
 @lru_cache(maxsize=1024)  # and a vendor's targets share conditions

@@ -104,7 +104,7 @@ class Backend(ABC):
         """The target as these options change it."""
         return target
 
-    def parent(self, target: Target, stage: str, data: bytes) -> Target | None:
+    def parent(self, target: Target, options: Options, stage: str, data: bytes) -> Target | None:
         """Another target whose image this one continues from, so that many share its work.
 
         `data` is the input, followed by the linked files.

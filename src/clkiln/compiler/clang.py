@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from clkiln.compiler.options import STANDARDS, Options
+from clkiln.compiler import extensions
+from clkiln.compiler.options import CPP, STANDARDS, Options
 from clkiln.compiler.target import Profile
 from clkiln.toolchain.components import COMPONENTS
 
@@ -14,10 +15,9 @@ _LOOSE_C = (
     "-Wno-implicit-int",
     "-Wno-int-conversion",
     "-Wno-incompatible-pointer-types",
-    "-Wno-null-character",
-    "-Wno-invalid-source-encoding",
-    "-Wno-invalid-utf8",
 )
+_LOOSE_TEXT = ("-Wno-null-character", "-Wno-invalid-source-encoding", "-Wno-invalid-utf8")
+_CPP_ON_A_DEVICE = ("-fno-rtti", "-fno-threadsafe-statics", "-Werror=exit-time-destructors")
 # The rest of the switches mean nothing to clang -cc1, or are spelled otherwise there.
 SPELLINGS = {
     "-cl-denorms-are-zero": ("-fdenormal-fp-math-f32=preserve-sign,preserve-sign",),
@@ -39,32 +39,30 @@ def language_version(profile: Profile, options: Options) -> int:
     return STANDARDS[options.standard or profile.standard]
 
 
-def extensions(profile: Profile, options: Options) -> list[str]:
-    enabled = dict.fromkeys(profile.extensions, True)
-    enabled |= {change[1:]: change[0] == "+" for change in options.extension_changes}
-    if "cl_khr_fp64" in enabled:  # clang insists that the two agree
-        enabled["__opencl_c_fp64"] = enabled["cl_khr_fp64"]
-    return [name for name, on in enabled.items() if on]
+def language_command(
+    profile: Profile, options: Options, *, hides: bool = False
+) -> list[str | Path]:
+    """Clang with every flag that decides what source means. It still needs an action.
 
-
-def language_command(profile: Profile, options: Options) -> list[str | Path]:
-    """Clang with every flag that decides what source means. It still needs an action."""
-    enabled = extensions(profile, options)
-    version = language_version(profile, options)
+    With `hides`, the source starts with `extensions.prelude`, and so may have every usable one.
+    """
+    enabled = (extensions.usable if hides else extensions.visible)(profile, options)
+    version, is_cpp = language_version(profile, options), options.standard == CPP
     # -cl-ext defines only the extensions that clang knows.
-    macros = [name for name in enabled if version >= 300 or not name.startswith("__opencl_c_")]
+    macros = [name for name in enabled if version >= 300 or not extensions.is_3_0_feature(name)]
     macros = [name for name in macros if name not in profile.since_2_0]
     if version >= 200:
         macros += [m for m in profile.since_2_0 if m in enabled or m not in profile.extensions]
     return [
         llvm_tool(profile.llvm, "clang"),
-        *("-cc1", "-triple", profile.triple, "-x", "cl", *profile.flags),
+        *("-cc1", "-triple", profile.triple, "-x", "clcpp" if is_cpp else "cl", *profile.flags),
         f"-cl-std={options.standard or profile.standard}",
         f"-cl-ext=-all{''.join(f',+{name}' for name in enabled)}",
         *("-nostdsysteminc", "-internal-isystem", header_folder(profile.llvm)),
         *("-finclude-default-header", "-fdeclare-opencl-builtins"),
         *("-fgnuc-version=4.2.1", "-fbracket-depth", "256", "-ferror-limit", "19"),
-        *(f"-O{options.optimisation}", "-ffp-contract=on", "-fno-rounding-math", *_LOOSE_C),
+        *(f"-O{options.optimisation}", "-ffp-contract=on", "-fno-rounding-math", *_LOOSE_TEXT),
+        *(_CPP_ON_A_DEVICE if is_cpp else _LOOSE_C),
         *(flag for switch in options.switches for flag in SPELLINGS.get(switch, (switch,))),
         *(f"-D{macro}" for macro in (*macros, *profile.macros)),
         *options.macros,

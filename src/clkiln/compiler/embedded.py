@@ -18,9 +18,10 @@ from clkiln.compiler.headers import Header, Headers
 from clkiln.compiler.inliner import Inliner, LoadFault
 from clkiln.compiler.job import SOURCE
 from clkiln.compiler.lexer import LINE_END, LITERAL, may_paste, without_comments
-from clkiln.compiler.options import Options, build_options
+from clkiln.compiler.options import CPP, Options, build_options
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.source import PART_OF_PROBE, Inlined, Reader
+from clkiln.compiler.source_needs import source_conditions
 from clkiln.compiler.target import Profile
 from clkiln.toolchain.forks import scratch_folder
 from clkiln.toolchain.process import Outcome
@@ -72,7 +73,10 @@ def embedded_source(planned: Planned, reader: Reader) -> tuple[Image, bytes, lis
             break
     if fault:
         raise BuildError(fault)
-    image = Image(TARGET, "source", Rank.SOURCE, Method.SOURCE, (), build_options(options))
+    conditions = source_conditions(files, options, reader, clang_profiles, text)
+    # Drivers know C++ by this one name, and take the version that they have.
+    words = build_options(options).replace(CPP, "CLC++")
+    image = Image(TARGET, "source", Rank.SOURCE, Method.SOURCE, conditions, words)
     return image, text, list(dict.fromkeys(map(_tidy, headers.used)))
 
 

@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from clkiln.compiler import clang, overloads
-from clkiln.compiler.diagnostics import Diagnostic
-from clkiln.compiler.errors import BuildError, Unsupported
+from clkiln.compiler import clang, extensions, overloads
+from clkiln.compiler.diagnostics import Diagnostic, parse
+from clkiln.compiler.errors import BuildError, Unsupported, suggestion
 from clkiln.compiler.ir import prepare, survey
 from clkiln.compiler.ir.survey import readable_name
 from clkiln.compiler.job import KERNELS, SOURCE, Job, Link
 from clkiln.compiler.kernels import encode_kernels
-from clkiln.compiler.options import Options
+from clkiln.compiler.options import Options, for_file
 from clkiln.compiler.target import Profile
 from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.forks import scratch_folder
@@ -23,6 +23,10 @@ from clkiln.toolchain.process import Supervisor
 BITCODE = "bc"  # unoptimised, with only the kernels external and nothing unreachable
 NO_EMBED = "#embed is not allowed: a build reads only source and its includes"
 
+_NEVER_RUN = (
+    "no driver runs the constructor or destructor of a variable at program scope; "
+    "make it constexpr, or move it into a kernel"
+)
 _MOST_ERRORS = 20
 _NEEDS_FEATURE = re.compile(r"requires .*(cl_\w+|__opencl_c_\w+).* support|is not supported on")
 
@@ -42,7 +46,9 @@ def compile_source(work: Work, source: bytes, language: Language | None = None) 
     llvm, header = language.profile.llvm, None
     macros = os.fsencode(" ".join(language.options.macros))
     more = language.profile.more_overloads
-    if language.full_header or overloads.needs_header(source + macros, more):
+    _refuse_missing_extensions(work, language)
+    is_extended = extensions.need_full_header(language.profile, language.options)
+    if language.full_header or is_extended or overloads.needs_header(source + macros, more):
         header = overloads.header(llvm) + more
     while True:
         try:
@@ -57,14 +63,23 @@ def compile_source(work: Work, source: bytes, language: Language | None = None) 
                 raise _explained(error) from None
 
 
+def _refuse_missing_extensions(work: Work, language: Language) -> None:
+    offered = extensions.offered(language.profile)
+    for name in language.options.required_extensions:
+        if name not in offered:
+            message = f"--extension {name}: this target does not have it{suggestion(name, offered)}"
+            raise Unsupported(work.error(message))
+
+
 def _run_clang(work: Work, source: bytes, language: Language, header: bytes | None) -> bytes:
     profile, options = language.profile, language.options
-    command = clang.language_command(profile, options)
+    command = clang.language_command(profile, options, hides=True)
     if header:
         command.remove("-fdeclare-opencl-builtins")
         (work.folder / "builtins").mkdir(exist_ok=True)
         work.write(f"builtins/{overloads.HEADER}", header)
         command += ["-isystem", "builtins", "-ferror-limit", "0"]  # all clashes at once
+    text = profile.prelude + extensions.prelude(profile, options) + source
     command += [
         *confinement_flags(work, clang.header_folder(profile.llvm)),
         *("-emit-llvm-bc", "-disable-llvm-passes", "-disable-free", "-discard-value-names"),
@@ -74,15 +89,24 @@ def _run_clang(work: Work, source: bytes, language: Language, header: bytes | No
         *(f"-fdebug-prefix-map={prefix}" for prefix in work.job.path_prefixes),
         f"-fdebug-prefix-map={clang.header_folder(profile.llvm)}=clang",
         *options.warnings,
-        *(work.write("job.cl", profile.prelude + source), "-o", "front.bc"),
+        *(work.write("job.cl", text), "-o", "front.bc"),
     ]
-    work.run(command)
+    quiet = [
+        name for name in extensions.with_unknown_pragma(profile, options) if name.encode() in text
+    ]
+    ignored = re.compile(f"(unsupported )?OpenCL extension '({'|'.join(quiet)})'")
+    work.run(
+        [*command, "-Wno-error=ignored-pragmas"] if quiet else command,
+        parse=lambda log: [one for one in parse(log) if not ignored.match(one.message)],
+    )
     return work.read("front.bc")
 
 
 def _explained(error: BuildError) -> BuildError:
     if embed := next((found for found in error.diagnostics if "#embed" in found.detail), None):
         return BuildError(replace(embed, severity="error", message=NO_EMBED))
+    if ending := [found for found in error.diagnostics if "exit-time destructor" in found.message]:
+        return BuildError(*(replace(found, message=_NEVER_RUN) for found in ending))
     errors = [at for at, found in enumerate(error.diagnostics) if found.severity == "error"]
     shown = error.diagnostics[: errors[_MOST_ERRORS] if len(errors) > _MOST_ERRORS else None]
     if any(_NEEDS_FEATURE.search(found.message) for found in shown):
@@ -127,14 +151,13 @@ def to_bitcode(
 def linked_modules(
     work: Work, links: Sequence[Link], language: Language | None = None
 ) -> list[tuple[str, bytes]]:
-    return [
-        (
-            link.name,
-            compile_source(work, link.data, language) if link.stage == SOURCE else link.data,
-        )
-        for link in links
-        if link.stage in (SOURCE, "ll", BITCODE)
-    ]
+    language = language or Language(work.target.profile, work.options)
+
+    def module(link: Link) -> bytes:
+        own = replace(language, options=for_file(language.options, link.name))
+        return compile_source(work, link.data, own) if link.stage == SOURCE else link.data
+
+    return [(link.name, module(link)) for link in links if link.stage in (SOURCE, "ll", BITCODE)]
 
 
 def may_have_assembly(work: Work) -> bool:
@@ -154,18 +177,21 @@ def prepared(
     end links others, written in assembly.
     """
     limit, has_assembly = work.job.limits.image_size, may_have_assembly(work)
-    bitcode, faults, found = work.with_llvm(
+    bitcode, faults, outlined = work.with_llvm(
         prepare.prepare, module, linked, replaced, work.options.strip, limit, has_assembly
     )
     if faults.oversized_data:
         raise work.job.limits.image_too_large(f"the constant data of {work.job.name}")
     if faults.file_directive:
         raise reads_a_file(work, faults.file_directive)
+    if faults.initialiser:
+        found = Diagnostic("error", _NEVER_RUN, work.job.name, about=".")
+        raise BuildError(placed(work, found, faults.initialiser))
     if cycle := faults.recursion:
         trail = " -> ".join(readable_name(name) for name in (*cycle, cycle[0]))
         message = f"OpenCL does not allow recursion: {trail}"
         raise BuildError(_at_call(work, message, cycle[0], cycle[-1]))
-    work.outlines[bitcode] = found
+    work.outlines[bitcode] = outlined
     return bitcode
 
 

@@ -13,7 +13,7 @@ from clkiln.compiler.job import KERNELS, Job, Link
 from clkiln.compiler.options import Options
 from clkiln.compiler.plan import Item, Origin
 from clkiln.compiler.settings import Settings, stages_of
-from clkiln.compiler.source import Inlined, inlines_alike_in_family, with_extensions
+from clkiln.compiler.source import Inlined, inlines_alike_in_family
 from clkiln.compiler.target import Target
 
 Texts = Mapping[Origin, Inlined]
@@ -53,8 +53,12 @@ def job_graph(
     origin, linked, replaces = items[0].origin, items[0].links, items[0].replaces
     links = tuple(Link(link.files[0], link.stage, texts[link].text) for link in linked)
 
+    def with_pragmas(item: Item, read: Origin) -> Options:
+        names = (name for each in (read, *linked) for name in texts[each].requested)
+        return replace(item.options, pragmas=tuple(dict.fromkeys(names)))
+
     def job(target: Target, item: Item, read: Origin, wanted: Sequence[Item] = ()) -> Job:
-        options = with_extensions(item.options, texts[read].requested)
+        options = with_pragmas(item, read)
         stages = {name for i in wanted for name in stages_of(catalogue, i.target, settings.emit)}
         return Job(
             target,
@@ -75,7 +79,8 @@ def job_graph(
     roots: dict[tuple[Target, Options], list[Item]] = {}
     for item in items:
         backend = catalogue.backend(item.target)
-        root = backend.parent(item.target, origin.stage, everything) or item.target
+        root = backend.parent(item.target, with_pragmas(item, origin), origin.stage, everything)
+        root = root or item.target
         options = item.options.only_for(catalogue.backend(root).options)
         roots.setdefault((root, options), []).append(item)
     nodes = []

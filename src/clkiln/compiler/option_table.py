@@ -41,6 +41,12 @@ DRIVER_OPTION = Option(
     usage="OPTION", help="For device:N and Intel: pass this on.",
 )  # fmt: skip
 
+EXTENSION = Option(
+    "--extension", "required_extensions", pattern=r"cl_\w+(,cl_\w+)*",
+    hint="a name such as cl_khr_subgroups",
+    usage="NAME", help="Offer this extension, and define its macro.",
+)  # fmt: skip
+
 OPTIONS = (
     Option("-D", "macros", joined=True, usage="-D NAME[=VALUE]"),
     Option("-U", "macros", joined=True, usage="-U NAME"),
@@ -52,7 +58,7 @@ OPTIONS = (
     Option("-gline-tables-only", "line_tables"),
     Option("-w", "warnings", usage="-w"),
     Option("-W", "warnings", joined=True, pattern=r"[a-z#][\w#+=-]*", usage="-Werror"),
-    Option("-cl-std", "standard", pattern=".*", usage="-cl-std=CL1.2|CL2.0|CL3.0"),
+    Option("-cl-std", "standard", pattern=".*", usage="-cl-std=CL1.2|CL2.0|CL3.0|CLC++2021"),
     Option("-cl-ext", "extension_changes", pattern=r"[+-]\w+(,[+-]\w+)*"),
     Option("-cl-opt-disable", "optimisation", 0),
     Option("-cl-denorms-are-zero", "switches"),
@@ -77,7 +83,7 @@ OPTIONS = (
         implies=("-cl-no-signed-zeros", "-cl-mad-enable"),
     ),
     Option("--strip", "strip"),
-    *(LOCAL_SIZE, SPIRV_VERSION, ADDRESS_BITS, OFFLINE_DEVICES, DRIVER_OPTION),
+    *(EXTENSION, LOCAL_SIZE, SPIRV_VERSION, ADDRESS_BITS, OFFLINE_DEVICES, DRIVER_OPTION),
 )
 # Their value is the next word when none is joined to them.
 TAKE_NEXT_WORD = [option.name for option in OPTIONS if option.joined and not option.pattern]

@@ -8,7 +8,9 @@ from typing import Any
 from clkiln.compiler.errors import UsageError, suggestion
 from clkiln.compiler.option_table import OPTIONS, TAKE_NEXT_WORD, Option, find_option
 
-STANDARDS = {"CL1.0": 100, "CL1.1": 110, "CL1.2": 120, "CL2.0": 200, "CL3.0": 300}
+CPP = "CLC++2021"
+# Each language, and the version of OpenCL C that it is or stands on.
+STANDARDS = {"CL1.0": 100, "CL1.1": 110, "CL1.2": 120, "CL2.0": 200, "CL3.0": 300, CPP: 300}
 _MACRO = re.compile(r"[A-Za-z_$][\w$]*(\([^)]*\))?(=.*)?", re.DOTALL)
 
 
@@ -24,6 +26,8 @@ class Options:
     warnings: tuple[str, ...] = ()
     switches: tuple[str, ...] = ()  # the -cl-* switches, sorted, with those they imply
     extension_changes: tuple[str, ...] = ()  # +NAME or -NAME
+    required_extensions: tuple[str, ...] = ()  # those of them that a target must have
+    pragmas: tuple[str, ...] = ()  # the extensions that the source enables
     backend: tuple[tuple[str, str], ...] = ()
     strip: bool = False
 
@@ -92,6 +96,12 @@ def _apply(
             if not re.fullmatch(option.pattern, value):
                 raise UsageError("-cl-ext takes a list such as +cl_khr_fp16,-cl_khr_fp64")
             changed = (*options.extension_changes, *value.split(","))
+        case "required_extensions":
+            if not re.fullmatch(option.pattern, value := value or next(remaining, "")):
+                raise UsageError(f"{name} takes {option.hint}, not {value!r}")
+            changed = (*options.required_extensions, *value.split(","))
+            enabled = (*options.extension_changes, *(f"+{one}" for one in value.split(",")))
+            options = replace(options, extension_changes=enabled)
         case "backend":
             if option.pattern and not has_value:
                 value = next(remaining, "")
@@ -108,6 +118,11 @@ def _with_macro(macros: tuple[str, ...], option: str) -> tuple[str, ...]:
     earlier = f"-D{macro_name(option)}"
     replaced = (f"{earlier}=", f"{earlier}(")
     return (*(macro for macro in macros if not f"{macro}=".startswith(replaced)), option)
+
+
+def for_file(options: Options, file: str) -> Options:
+    """A `.clcpp` file is C++, whichever OpenCL C the other files are."""
+    return replace(options, standard=CPP) if file.lower().endswith(".clcpp") else options
 
 
 def macro_name(option: str) -> str:

@@ -1,5 +1,6 @@
 """The plan: for each program, which targets are built from which files, with which options."""
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from clkiln.compiler.catalogue import Catalogue, TargetChoice
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.job import SOURCE
-from clkiln.compiler.options import Options, macro_name, parse_options
+from clkiln.compiler.options import Options, for_file, macro_name, parse_options
 from clkiln.compiler.program import ProgramSpec, split_name, stage_of
 from clkiln.compiler.source import Reader
 from clkiln.compiler.target import Target
@@ -127,7 +128,8 @@ class Planner:
                         f"{macro} collides with the variants of {program.name}, which set "
                         f"{macro_name(macro)}; drop it, or change them in the project file"
                     )
-        return parse_options([*program.options, *later], self._catalogue.options)
+        options = parse_options([*program.options, *later], self._catalogue.options)
+        return functools.reduce(for_file, program.files, options)
 
     def _handwritten(self, file: str) -> _Handwritten:
         found = self._inspect(file, split_name(file, self._catalogue)[1])

@@ -39,7 +39,7 @@ _ENTERS_ODD_FILE = re.compile(rb'# 1 "((?:[^"\\\r\n]|\\[^\\tn])*+\\[\\tn][^\r\n]
 class Inlined:
     text: bytes
     files: tuple[str, ...]  # every file that was read
-    requested: tuple[str, ...] = ()  # of the profile's `on_request` extensions
+    requested: tuple[str, ...] = ()  # of the profile's `by_pragma` extensions
     clang_headers: tuple[str, ...] = ()  # those of clang's own that were read, as spelled
     probes_files: bool = False  # with `__has_include`
 
@@ -102,13 +102,14 @@ class Reader:
 
     def inline_includes(self, files: Sequence[str], profile: Profile, options: Options) -> Inlined:
         inlined = self._inline(files, profile, options)
-        if not any(name.encode() in inlined.text for name in profile.on_request):
+        text = inlined.text + os.fsencode(" ".join(options.macros))
+        if not any(name.encode() in text for name in profile.by_pragma):
             return inlined
         expanded = self.preprocess(files, profile, options, [])
         active = _ENABLED.findall(_output(expanded, files[-1]))
-        requested = tuple(name for name in profile.on_request if name.encode() in active)
-        if requested:
-            again = self._inline(files, profile, with_extensions(options, requested))
+        requested = tuple(name for name in profile.by_pragma if name.encode() in active)
+        if set(requested) & set(profile.on_request):  # whose macros may open other branches
+            again = self._inline(files, profile, replace(options, pragmas=requested))
             return Inlined(
                 again.text,
                 tuple(dict.fromkeys(inlined.files + again.files)),
@@ -116,7 +117,7 @@ class Reader:
                 inlined.clang_headers + again.clang_headers,
                 inlined.probes_files or again.probes_files,
             )
-        return inlined
+        return replace(inlined, requested=requested)
 
     def _inline(self, files: Sequence[str], profile: Profile, options: Options) -> Inlined:
         text = [self.read_text(name) for name in files][-1]
@@ -177,7 +178,19 @@ class Reader:
         budget: Budget | None = None,
     ) -> Outcome:
         """Runs clang's preprocessor. Raises only if it exceeds a limit."""
-        command = [*clang.language_command(profile, options), "-E", "-w", *action]
+        command = [*clang.language_command(profile, options), "-E", *action]
+        return self.run_on_files(files, profile, options, command, budget)
+
+    def run_on_files(
+        self,
+        files: Sequence[str],
+        profile: Profile,
+        options: Options,
+        start: Command,
+        budget: Budget | None = None,
+    ) -> Outcome:
+        """Adds the files, and where their includes are, to the start of a command of clang's."""
+        command = [*start, "-w"]
         for folder in options.include_folders:
             command += ["-I", folder]
         for name in (*options.forced_includes, *files[:-1]):
@@ -215,12 +228,6 @@ def _mentions(pattern: bytes, text: bytes, options: Options) -> bool:
 def inlines_alike_in_family(profile: Profile, options: Options, text: bytes) -> bool:
     """Whether inlining for the family's other profiles would give the same text."""
     return not _mentions(_MAY_ASK_ANYTHING + b"|" + profile.flag_macros.encode(), text, options)
-
-
-def with_extensions(options: Options, names: Sequence[str]) -> Options:
-    """Enables extensions before the user's own -cl-ext, which may disable them again."""
-    changes = (*(f"+{name}" for name in names), *options.extension_changes)
-    return replace(options, extension_changes=changes)
 
 
 def _prerequisites(rule: bytes) -> tuple[str, ...]:

@@ -19,6 +19,11 @@ class Profile:
     # Extensions that stay undefined unless the program enables them without asking first. Only
     # some of the devices behind a portable target have them.
     on_request: tuple[str, ...] = ()
+    # Files of builtins for extensions that the vendor lacks, each with those that need it. A pragma
+    # makes such an extension usable, and leaves its macro as the driver has it.
+    chapters: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    chapter_folder: str = ""  # below backends/, for what is the vendor's own
+    also_supplied: tuple[str, ...] = ()  # likewise, where the vendor has the builtins
     standard: str = "CL1.2"
     prelude: bytes = b""  # OpenCL C that stands before every program
     # Overloads of clang's builtins. They join its full header, read if the source names one.
@@ -28,6 +33,16 @@ class Profile:
     read_by_driver: bool = False
     # A pattern for every macro that `flags` can change. Without it, any may.
     flag_macros: str = ""
+
+    @property
+    def supplied(self) -> tuple[str, ...]:
+        named = (name for _, names in self.chapters for name in names)
+        return tuple(dict.fromkeys([*named, *self.also_supplied]))
+
+    @property
+    def by_pragma(self) -> tuple[str, ...]:
+        """The extensions for which a pragma changes anything."""
+        return tuple(dict.fromkeys(self.on_request + self.supplied))
 
     @property
     def family(self) -> "Profile":

@@ -13,8 +13,8 @@ from clkiln import api
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.model import Kernel, Method, Rank
 from clkiln.bundle.reader import Program
-from clkiln.compiler import clang
-from clkiln.compiler.options import parse_options
+from clkiln.compiler import extensions
+from clkiln.compiler.options import CPP, for_file, parse_options
 from clkiln.debug import application, oclgrind
 from clkiln.debug.errors import DebugError
 from clkiln.debug.findings import Finding, Log, SourcePlace
@@ -89,9 +89,11 @@ def _from_source(stack: ExitStack, subject: Input, kernel: str) -> _OclgrindInpu
     kernels = open_program(stack, subject, kernel, (spirv.name,)).kernels
     build = api.resolve(api.Request((subject.path,), options=subject.options), subject.settings())
     options = parse_options(build.programs[0].overrides, CATALOGUE.options)
+    if for_file(options, subject.path).standard == CPP:
+        raise DebugError("oclgrind reads no C++; debug this kernel with `clkiln debug`")
     inlined = build.settings.reader.inline_includes([subject.path], spirv.profile, options)
     # Oclgrind claims every vendor's extensions, and has the builtins of none.
-    portable = {*clang.extensions(spirv.profile, options), *inlined.requested}
+    portable = {*extensions.visible(spirv.profile, options), *inlined.requested}
     claimed = {name.decode() for name in _EXTENSION.findall(inlined.text)} - portable
     switches = [f"-cl-std={options.standard or 'CL1.2'}", *options.switches, "-w"]
     macros = "".join(map(_directive, (*(f"-U{name}" for name in claimed), *options.macros)))

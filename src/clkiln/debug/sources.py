@@ -9,7 +9,7 @@ from pathlib import Path
 
 _MOST_SEARCHED = 50_000
 _LARGEST_SOURCE = 32 << 20
-_SOURCE_SUFFIXES = (".cl", ".ocl", ".clh")
+_SOURCE_SUFFIXES = (".cl", ".ocl", ".clh", ".clcpp")
 
 
 class Finder:

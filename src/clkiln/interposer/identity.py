@@ -99,7 +99,7 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Identity:
+class GpuIdentity:
     target: str
     answers: dict[str, Answer]
 
@@ -134,7 +134,7 @@ def save_description(path: str, ask: Callable[[list[int]], Mapping[int, bytes]])
     return identity.answers["CL_DEVICE_NAME"]
 
 
-def _of_device(raw: Mapping[int, bytes]) -> Identity:
+def _of_device(raw: Mapping[int, bytes]) -> GpuIdentity:
     device, answers = Answers(raw), dict[str, Answer]()
     for name, (query, layout) in QUERIES.items():
         if layout == _TEXT and query in raw:
@@ -142,10 +142,10 @@ def _of_device(raw: Mapping[int, bytes]) -> Identity:
         elif layout and len(raw.get(query, b"")) == struct.calcsize(f"<{layout}"):
             numbers = struct.unpack(f"<{layout}", raw[query])
             answers[name] = numbers[0] if len(numbers) == 1 else list(numbers)
-    return Identity(target_for(device) or "spirv", answers)
+    return GpuIdentity(target_for(device) or "spirv", answers)
 
 
-def named(name: str) -> Identity:
+def named(name: str) -> GpuIdentity:
     """Of a target, a product, or the path of a saved description."""
     if name.lower().endswith(".json") or Path(name).is_file():
         return _read(Path(name))
@@ -155,7 +155,7 @@ def named(name: str) -> Identity:
     return _of_target(choices[0].target, name)
 
 
-def _of_target(target: Target, asked: str) -> Identity:
+def _of_target(target: Target, asked: str) -> GpuIdentity:
     product = "" if CATALOGUE.find(asked.lower(), Options()) else asked
     own = CATALOGUE.backend(target).identity_of(target, product)
     if not own:
@@ -168,16 +168,16 @@ def _of_target(target: Target, asked: str) -> Identity:
         "CL_DEVICE_DOUBLE_FP_CONFIG": _EXACT_FLOATS if "cl_khr_fp64" in offered else 0,
         "CL_DEVICE_HALF_FP_CONFIG": _EXACT_FLOATS if "cl_khr_fp16" in offered else 0,
     }
-    return Identity(target.name, answers | dict(own))
+    return GpuIdentity(target.name, answers | dict(own))
 
 
-def _read(path: Path) -> Identity:
+def _read(path: Path) -> GpuIdentity:
     try:
         with path.open("rb") as file:
             saved = json.loads(file.read(_LARGEST_FILE))
         if saved["format"] != FORMAT:
             raise Error(f"{path} has format {saved['format']}, and this clkiln reads {FORMAT}")
-        identity = Identity(
+        identity = GpuIdentity(
             CATALOGUE.choose([saved["target"]], Options())[0].target.name, dict(saved["answers"])
         )
     except OSError as error:

@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from clkiln.compiler.diagnostics import Diagnostic
+from clkiln.compiler.errors import BuildError
+from clkiln.compiler.options import CPP
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.source import Reader
 from clkiln.obfuscation import loading, proof
@@ -26,6 +29,11 @@ class Obfuscator:
     names: NameMap = field(default_factory=NameMap)
 
     def __call__(self, planned: Planned, text: bytes) -> bytes:
+        if planned.options.standard == CPP:
+            message = (
+                "--obfuscate reads only OpenCL C; protect C++ with --encrypt, or ship no source"
+            )
+            raise BuildError(Diagnostic("error", message, planned.program.files[-1]))
         obfuscated = self.rewrite(planned.program.label, text)
         proof.check(planned, self.reader, text, obfuscated, self.names)
         return obfuscated

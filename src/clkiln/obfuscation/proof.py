@@ -12,7 +12,7 @@ from clkiln.compiler.errors import BuildError
 from clkiln.compiler.ir.llvm import Module
 from clkiln.compiler.job import SOURCE, Job
 from clkiln.compiler.plan import Item, Planned
-from clkiln.compiler.source import Reader, with_extensions
+from clkiln.compiler.source import Reader
 from clkiln.obfuscation.names import NameMap
 
 # The names in alias metadata, and the places of inline assembly.
@@ -46,8 +46,8 @@ def check(planned: Planned, reader: Reader, before: bytes, after: bytes, names: 
 
 def compiled(name: str, item: Item, reader: Reader, text: bytes) -> bytes:
     """Unoptimised IR, with no name but the kernels'."""
-    requested = [name for name in item.target.profile.on_request if name.encode() in text]
-    options = replace(with_extensions(item.options, requested), strip=True, warnings=("-w",))
+    requested = [name for name in item.target.profile.by_pragma if name.encode() in text]
+    options = replace(item.options, pragmas=tuple(requested), strip=True, warnings=("-w",))
     job = Job(item.target, options, {SOURCE: text}, name, limits=reader.limits)
     with working_on(CATALOGUE.backend(item.target), job, reader.supervisor) as work:
         return _INCIDENTAL.sub(b"", work.with_llvm(_as_text, frontend.to_bitcode(work, text)))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..bundle.layout import UNKNOWN_REQUIRED_FLAGS
 from ..bundle.model import Comparison, Condition, Scope, ValueType
-from ..bundle.reader import Program, StoredImage
+from ..bundle.reader import Bundle, BundleSource, Program, StoredImage
 from .driver import Device
 
 if TYPE_CHECKING:
@@ -88,6 +88,19 @@ def verdicts(device: "pyopencl.Device", program: Program) -> list[Verdict]:
     """Judge every image, in the order of choice. A load tries first the first one that fits."""
     asked = Device(device.int_ptr)
     return [Verdict(stored, objection(asked, stored)) for stored in program.images]
+
+
+def sub_group_size(
+    device: "pyopencl.Device",
+    bundle: BundleSource,
+    *,
+    program: str | None = None,
+    variant: str | None = None,
+) -> int | None:
+    """The size of the kernels' sub-groups on a device; None if only its driver can tell."""
+    with Bundle.open(bundle) as opened:
+        fitting = (one for one in verdicts(device, opened.program(program, variant)) if one.fits)
+        return next((one.stored.image.sub_group_size or None for one in fitting), None)
 
 
 def objection(device: Device, stored: StoredImage) -> object:

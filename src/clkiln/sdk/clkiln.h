@@ -133,6 +133,11 @@ CLKILN_API clkiln_kernel *clkiln_get_kernels(const clkiln_bundle *bundle, const 
                                              clkiln_report *report);
 CLKILN_API void clkiln_free_kernels(clkiln_kernel *kernels);
 
+/* The size of the kernels' sub-groups on a device, which NVIDIA's driver cannot tell. It is 0 where
+ * only the driver knows, as for SPIR-V, and on failure. */
+CLKILN_API size_t clkiln_sub_group_size(const clkiln_bundle *bundle, const char *program,
+                                        const char *variant, cl_device_id device);
+
 /* Turns the text of a key file into CLKILN_KEY_SIZE bytes. Returns 1, or 0 if it is not an
  * encryption key or a public key. */
 CLKILN_API int clkiln_parse_key(const char *text, unsigned char *key);
@@ -981,7 +986,7 @@ static void kiln_print_query(kiln_buffer *text, uint32_t scope, uint32_t query) 
                  KILN_QUERY(CL_DEVICE_EXTENSIONS),   KILN_QUERY(CL_DEVICE_IMAGE_SUPPORT),
                  KILN_QUERY(CL_DEVICE_ADDRESS_BITS), KILN_QUERY(CL_PLATFORM_NAME),
                  KILN_QUERY(CL_PLATFORM_VENDOR),     KILN_QUERY(CL_PLATFORM_VERSION),
-                 {0x105B, "CL_DEVICE_IL_VERSION"}};
+                 {0x105B, "CL_DEVICE_IL_VERSION"},   {0x105C, "CL_DEVICE_MAX_NUM_SUB_GROUPS"}};
 #undef KILN_QUERY
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         if (names[i].query != query) continue;
@@ -1057,6 +1062,13 @@ static int kiln_holds(kiln_device *device, kiln_span from, kiln_buffer *why) {
     }
     if (!holds && why) kiln_print_mismatch(why, condition, answer);
     return holds;
+}
+
+/* The fields that a description may end with. */
+static kiln_span kiln_after_conditions(const kiln_image *image) {
+    kiln_span rest = image->conditions;
+    for (uint32_t left = kiln_take_count(&rest); left; left--) kiln_take_string(&rest);
+    return rest;
 }
 
 /* As kiln_holds, for all that the device's current image asks. */
@@ -2176,6 +2188,29 @@ clkiln_kernel *clkiln_get_kernels(const clkiln_bundle *bundle, const char *progr
 }
 
 void clkiln_free_kernels(clkiln_kernel *kernels) { free(kernels); }
+
+size_t clkiln_sub_group_size(const clkiln_bundle *bundle, const char *program, const char *variant,
+                             cl_device_id id) {
+    kiln_load load;
+    size_t size = 0;
+    memset(&load, 0, sizeof load);
+    load.bundle = bundle;
+    load.program = bundle ? kiln_find_program(bundle, program, variant, &load.status) : NULL;
+    load.devices = (kiln_device *)calloc(1, sizeof *load.devices);
+    if (load.program && load.devices) {
+        load.devices->id = id;
+        load.device_count = 1;
+        clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &load.devices->platform,
+                        NULL);
+        if (kiln_next_candidate(&load, load.devices)) {
+            kiln_span rest = kiln_after_conditions(&load.devices->image);
+            size = kiln_take_u32(&rest);
+        }
+    }
+    kiln_report(&load.status, NULL);
+    kiln_end(&load);
+    return size;
+}
 
 int clkiln_parse_key(const char *text, unsigned char *key) {
     static const char *const labels[] = {"clkiln-encryption-key:", "clkiln-public-key:"};

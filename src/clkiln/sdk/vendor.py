@@ -13,12 +13,13 @@ _FIRST_LINE = (
 )
 _INIT = f"""{_FIRST_LINE}
 from .bundle.errors import BundleError, Error
+from .runtime.choice import sub_group_size
 from .runtime.errors import LicenceError, LoadError
 from .runtime.licence import Licence
 from .runtime.loader import load
 
 __version__ = "{clkiln.__version__}"
-__all__ = ["BundleError", "Error", "Licence", "LicenceError", "LoadError", "load"]
+__all__ = ["BundleError", "Error", "Licence", "LicenceError", "LoadError", "load", "sub_group_size"]
 """
 
 

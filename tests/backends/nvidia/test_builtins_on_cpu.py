@@ -1,17 +1,17 @@
 """The portable chapters of the library, compiled for this CPU and held to the exact references."""
 
 import ctypes
-import ctypes.util
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from clkiln.backends.nvidia import library, targets
+from clkiln.compiler import supplements
 from clkiln.compiler.clang import llvm_tool
-from conformance.builtins.catalogue import PORTABLE
+from conformance.builtins.catalogue import EXTENDED, PORTABLE
 from conformance.launch import Buffer
+from tests.backends.on_cpu import BACKENDS, TRIPLE, aligned, shared_library
 
 CHAPTERS = [
     "common",
@@ -23,38 +23,36 @@ CHAPTERS = [
     "shuffle",
     "vector_data",
 ]
-TRIPLE = "x86_64-linux-gnu"
-FORMS = [form for program in PORTABLE.values() for form in program.forms]
+SUPPLIED = ["half_math", "half_data", "bit_ops", "dot_product", "float_atomics"]
+PROGRAMS = PORTABLE | EXTENDED
+FORMS = [form for program in PROGRAMS.values() for form in program.forms]
 NUMBERS = {id(form): number for number, form in enumerate(FORMS)}
 
 pytestmark = pytest.mark.xdist_group("builtins_on_cpu")
 
 
+def functions(programs):
+    forms = (form for program in programs.values() for form in program.forms)
+    return "".join(form.kernel(f"k{NUMBERS[id(form)]}") for form in forms).replace("kernel v", "v")
+
+
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("builtins")
-    kernels = "".join(form.kernel(f"k{number}") for number, form in enumerate(FORMS))
-    (folder / "kernels.cl").write_text(kernels.replace("kernel void", "void"))
+    (folder / "kernels.cl").write_text(functions(PORTABLE))
     clang = [llvm_tool(targets.PROFILE.llvm, "clang"), "-cc1", "-triple", TRIPLE, "-x", "c"]
     opencl = library.compile_command(TRIPLE, ["-relaxed-aliasing", "-w"])
     sources = [file for file in library.sources("*.cl") if file.stem in CHAPTERS]
     commands = [[*opencl, source] for source in (*sources, folder / "kernels.cl")]
     commands.append([*clang, "-frounding-math", Path(__file__).with_name("machine_on_cpu.c")])
-    objects = [folder / f"{number}.o" for number in range(len(commands))]
-    for command, result in zip(commands, objects, strict=True):
-        flags = ["-O0", "-pic-level", "2", "-mrelocation-model", "pic", "-emit-obj", "-o", result]
-        subprocess.run([*command, *flags], check=True)
-    linker = llvm_tool(targets.PROFILE.llvm, "clang").with_name("ld.lld")
-    subprocess.run([linker, "-shared", *objects, "-o", folder / "builtins.so"], check=True)
-    ctypes.CDLL(ctypes.util.find_library("m"), ctypes.RTLD_GLOBAL)
-    return ctypes.CDLL(folder / "builtins.so")
-
-
-def aligned(data):
-    room = np.zeros(data.nbytes + 128, np.uint8)
-    copy = room[-room.ctypes.data % 128 :][: data.nbytes].view(data.dtype).reshape(data.shape)
-    copy[...] = data
-    return copy
+    supplied = supplements.compile_command(22, TRIPLE, [targets.PROFILE.chapter_folder])
+    pragma = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+    (folder / "extended.cl").write_text(pragma + functions(EXTENDED))
+    sources = [next(BACKENDS.glob(f"**/supplied/{name}.cl")) for name in SUPPLIED]
+    commands += [
+        [*supplied, "-DCAPABILITY=50", "-w", one] for one in (*sources, folder / "extended.cl")
+    ]
+    return shared_library(folder, commands)
 
 
 def run(compiled, form):
@@ -68,9 +66,9 @@ def run(compiled, form):
     return arrays[0]
 
 
-@pytest.mark.parametrize("name", PORTABLE)
+@pytest.mark.parametrize("name", PROGRAMS)
 def test_results_are_within_the_specification(compiled, name):
-    faults = [form.judge(run(compiled, form))[0].fault for form in PORTABLE[name].forms]
+    faults = [form.judge(run(compiled, form))[0].fault for form in PROGRAMS[name].forms]
     assert not any(faults), "\n".join(filter(None, faults))
 
 

@@ -91,4 +91,5 @@ class AmdBackend(Backend):
             Method.BINARY,
             (queries.number_is(Query.DEVICE_VENDOR_ID, targets.VENDOR_ID), device),
             _UNIFORM if any(note.get(".uniform_work_group_size") for note in notes) else "",
+            notes[0].get(".wavefront_size", 0),
         )

@@ -27,6 +27,8 @@ _GENERIC = "U3AS0"
 _GENERIC_POINTER = re.compile(r"P(?!U3AS)")
 _ATOMIC = re.compile(r"_Z\d+atomic_")
 _NAMED_SPACE = re.compile(r"U3AS[135]")
+_MIXED_SIGNS = re.compile(r"(_Atomic)(m(?=l)|l(?=m)).")  # for uintptr_t and intptr_t
+_UNLIKE_THE_LIBRARY = re.compile(f"{_NAMED_SPACE.pattern}|{_MIXED_SIGNS.pattern}")
 _POINTER = re.compile(r"P(?:U3AS(\d))?")
 _BACK_REFERENCE = re.compile(r"(?<!A)S\d*_")
 
@@ -74,8 +76,9 @@ def _extract(library: Module, names: Collection[str]) -> Module:
 def _find(library: Module, name: str) -> Value:
     """A function, or an alias of one. It is renamed if clang now mangles its name otherwise."""
     symbol = library.function(name) or library.alias(name)
-    if not symbol and _ATOMIC.match(name) and _NAMED_SPACE.search(name):
-        generic = _with_generic_pointers(library).get(_signature(_NAMED_SPACE.sub("", name)))
+    if not symbol and _ATOMIC.match(name) and _UNLIKE_THE_LIBRARY.search(name):
+        own = _MIXED_SIGNS.sub(r"\1\2\2", _NAMED_SPACE.sub("", name))
+        generic = _with_generic_pointers(library).get(_signature(own))
         return _calling(library, name, generic) if generic else symbol
     if not symbol and name.startswith("_Z") and _GENERIC_POINTER.search(name):
         symbol = _with_generic_pointers(library).get(_signature(name), symbol)
@@ -85,7 +88,7 @@ def _find(library: Module, name: str) -> Value:
 
 
 def _calling(library: Module, name: str, generic: Value) -> Value:
-    """Defines an atomic of OpenCL C 3.0 for named address spaces, which the libraries lack."""
+    """Defines an atomic that the libraries lack: for a named address space, or of mixed signs."""
     spaces = iter(_POINTER.findall(name))
     defined = llvm.AliasGetAliasee(generic) if generic.is_a("GlobalAlias") else generic
     types = [parameter.type for parameter in defined.parameters]

@@ -31,6 +31,21 @@ def clang_flags(processor: Processor, options: Options) -> list[str]:
     ]
 
 
+def wave_size(processor: Processor, options: Options) -> int:
+    return 64 if WAVE64 in features(processor, options) else processor.simd.wave_size
+
+
+def flags_for_supplements(processor: Processor, options: Options) -> list[str]:
+    lanes = wave_size(processor, options)
+    flags = [f"-DLANES={lanes}", f"-D{processor.dot_products}_DOT_PRODUCTS"]
+    # RDNA permutes within 32 lanes even in a wave of 64, and GCN before 3 not at all.
+    if lanes == processor.simd.wave_size and processor.loadable:
+        flags.append("-DHAS_PERMUTE")
+    # A buffer may lie in the host's memory, where some float atomics silently do nothing.
+    atomics = "-fatomic-fine-grained-memory", "-fatomic-remote-memory"
+    return [*flags, *atomics, "-mcode-object-version=none"]
+
+
 def is_wave64(assembly: bytes) -> bool:
     """Whether an RDNA listing says so. The assembler must be told, and does not look."""
     return bool(_WAVE64_KERNEL.search(assembly))

@@ -18,7 +18,7 @@ from clkiln.backends.amd import (
 )
 from clkiln.backends.amd.linking import ASSEMBLY
 from clkiln.backends.amd.targets import PROCESSORS, TRIPLE, machine_flags
-from clkiln.compiler import clang, diagnostics, frontend
+from clkiln.compiler import clang, diagnostics, frontend, supplements
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.frontend import BITCODE
@@ -37,6 +37,7 @@ LIBRARIES = COMPONENTS["amd-libs"]
 
 _KEPT_SUBSETS = 64
 _recent_subsets: dict[object, library.Subset] = {}
+_REDUCTION = re.compile(r"_group_(reduce|scan)")
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (\S+)")
 _PLACE_IN_MESSAGE = re.compile(r"(.+?):(\d+):(\d+): (.*)")
 _UNQUOTED_KERNEL = re.compile(rb"(\.amdhsa_kernel )(\S*[\x80-\xff]\S*)")
@@ -50,13 +51,12 @@ def _library_folder() -> Path:
 def _control_libraries(work: Work) -> list[str]:
     """The libraries that set the builtins' options. Each defines one constant."""
     processor, switches = PROCESSORS[work.target.name], work.options.switches
-    chosen = modes.features(processor, work.options)
     settings = {
         "unsafe_math": "-cl-unsafe-math-optimizations" in switches,
         "finite_only": "-cl-finite-math-only" in switches,
         "correctly_rounded_sqrt": "-cl-fp32-correctly-rounded-divide-sqrt" in switches,
         "daz_opt": "-cl-denorms-are-zero" in switches,
-        modes.WAVE64: processor.simd.wave_size == 64 or modes.WAVE64 in chosen,
+        modes.WAVE64: modes.wave_size(processor, work.options) == 64,
     }
     return [
         *(f"oclc_{name}_{'on' if on else 'off'}" for name, on in settings.items()),
@@ -90,6 +90,16 @@ def _builtin_flags(work: Work, module: bytes) -> list[str | Path]:
     return flags
 
 
+def _level(work: Work, module: bytes) -> int:
+    """AMD's reductions have a branch for each generation, and only the optimiser drops the others.
+
+    Clang has marked an unoptimised program's own functions, so they stay as they are.
+    """
+    if work.options.optimisation:
+        return work.options.optimisation
+    return int(any(map(_REDUCTION.search, frontend.outline(work, module).imports)))
+
+
 def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False) -> bytes:
     _refuse_missing_images(work)
     processor, options = PROCESSORS[work.target.name], work.options
@@ -104,7 +114,7 @@ def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False
         flags += ["-mllvm", "-amdgpu-inline-max-bb=0"]
     command: Command = [
         clang.llvm_tool(22, "clang"),
-        *("-cc1", "-triple", TRIPLE, *machine_flags(processor), f"-O{options.optimisation}"),
+        *("-cc1", "-triple", TRIPLE, *machine_flags(processor), f"-O{_level(work, module)}"),
         *("-mllvm", f"--amdhsa-code-object-version={processor.code_object_version}"),
         *("-mllvm", "-amdgpu-internalize-symbols", "-disable-free", "-disable-llvm-verifier"),
         # That pass gives a table of pointers to constants the wrong address space.
@@ -151,7 +161,8 @@ def _refuse_missing_images(work: Work) -> None:
 
 def _to_bitcode(work: Work, source: bytes) -> bytes:
     replaced = [name for fragment in linking.fragments(work) for name in fragment.functions]
-    return parameters.to_bitcode(work, source, replaced)
+    flags = modes.flags_for_supplements(PROCESSORS[work.target.name], work.options)
+    return supplements.link(work, parameters.to_bitcode(work, source, replaced), flags)
 
 
 def _to_assembly(work: Work, module: bytes, *, optimised: bool = False) -> bytes:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2
+from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2, SUPPLIED_TO_GPUS
 from clkiln.compiler.target import Profile, Target
 
 BACKEND = "amd"
@@ -53,6 +53,14 @@ class Processor:
     def loadable(self) -> bool:
         """Whether AMD's current runtime knows the processor."""
         return not self.name.startswith(("gfx6", "gfx7"))
+
+    @property
+    def dot_products(self) -> str:
+        """Which instructions it has for four bytes: of `MIXED` signs, of `SAME` signs, or none."""
+        if self.name.startswith(("gfx11", "gfx12")):
+            return "MIXED"
+        same = ("gfx906", "gfx908", "gfx90a", "gfx94", "gfx95", "gfx9-4", "gfx1011", "gfx1012")
+        return "SAME" if self.name.startswith((*same, "gfx103", "gfx10-3")) else "NO"
 
     @property
     def code_object_version(self) -> int:
@@ -189,6 +197,8 @@ def _target(row: Processor) -> Target:
         ),
         macros=("__OPENCL_VERSION__=200", "__AMD__=1", *image_macros),
         extensions=(*_EXTENSIONS.split(), *image_extensions),
+        chapters=SUPPLIED_TO_GPUS,
+        chapter_folder="amd/builtins",
         since_2_0=(_VARIABLE_SIZE, *(name for name in _MIPMAPS.split() if row.images)),
         flag_macros="__(gfx|GFX|amdgcn|AMDGCN|HAS_|opencl_c_)|FP_FAST_FMA",
     )

@@ -1,11 +1,6 @@
 // Common functions.
 #include "types.h"
 
-#define SCALAR_EDGES(N, T) \
-    BUILTIN T##N mix(T##N x, T##N y, T a) { return mix(x, y, (T##N)a); } \
-    BUILTIN T##N step(T edge, T##N x) { return step((T##N)edge, x); } \
-    BUILTIN T##N smoothstep(T low, T high, T##N x) { return smoothstep((T##N)low, (T##N)high, x); }
-
 #define COMMON(T, ...) \
     HELPER T hermite(T t) { return t * t * fma((T)-2, t, (T)3); } \
     DEFINE_3(T, clamp, T, T, T, fmin(fmax(x, y), z)) \

@@ -1,6 +1,7 @@
 // Relational functions. OpenCL's operators already give 1 for scalars and -1 for vectors.
 #include "types.h"
 
+#define SMALLEST_NORMAL_half HALF_MIN
 #define SMALLEST_NORMAL_float FLT_MIN
 #define SMALLEST_NORMAL_double DBL_MIN
 #define AS(T, N, x) __builtin_astype(x, PASTE(T, N))
@@ -19,7 +20,7 @@
     BUILTIN R isinf(V x) { return fabs(x) == (T)INFINITY; } \
     BUILTIN R isfinite(V x) { return fabs(x) < (T)INFINITY; } \
     BUILTIN R isnormal(V x) { return isfinite(x) & (fabs(x) >= SMALLEST_NORMAL_##T); } \
-    BUILTIN R signbit(V x) { return AS(SIGNED(T), N, x) < 0; }
+    BUILTIN R signbit(V x) { return AS(SIGNED(T), N, x) < (SIGNED(T))0; }
 #define VECTOR_TESTS(N, T) TESTS(PASTE(SIGNED(T), N), T##N, T, N)
 #define FLOAT_TESTS(T, ...) TESTS(int, T, T, ) FOR_VECTORS(VECTOR_TESTS, T)
 

@@ -2,6 +2,10 @@
 // The builtins in this folder call only other builtins, so any back end can compile them.
 #pragma once
 
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
+
 #define BUILTIN __attribute__((overloadable, always_inline))
 #define HELPER static BUILTIN
 
@@ -36,6 +40,7 @@
 #define TRAITS_uint int, uint, 0, UINT_MAX
 #define TRAITS_long long, ulong, LONG_MIN, LONG_MAX
 #define TRAITS_ulong long, ulong, 0, ULONG_MAX
+#define TRAITS_half short, ushort, -INFINITY, INFINITY
 #define TRAITS_float int, uint, -INFINITY, INFINITY
 #define TRAITS_double long, ulong, -INFINITY, INFINITY
 #define TRAIT(pick, traits) pick(traits)
@@ -88,3 +93,16 @@
     BUILTIN T##N f(T##N x, Y y) { return f(x, (Y##N)y); }
 #define SCALAR_YZ(N, T, f) \
     BUILTIN T##N f(T##N x, T y, T z) { return f(x, (T##N)y, (T##N)z); }
+#define SCALAR_EDGES(N, T) \
+    BUILTIN T##N mix(T##N x, T##N y, T a) { return mix(x, y, (T##N)a); } \
+    BUILTIN T##N step(T edge, T##N x) { return step((T##N)edge, x); } \
+    BUILTIN T##N smoothstep(T low, T high, T##N x) { return smoothstep((T##N)low, (T##N)high, x); }
+
+#define LIST(...) __VA_ARGS__
+// The forms of an atomic function that leave out the scope, or the order too.
+#define SHORT_FORMS(R, f, parameters, arguments) \
+    BUILTIN R f##_explicit(LIST parameters, memory_order order) \
+    { \
+        return f##_explicit(LIST arguments, order, memory_scope_device); \
+    } \
+    BUILTIN R f(LIST parameters) { return f##_explicit(LIST arguments, memory_order_seq_cst); }

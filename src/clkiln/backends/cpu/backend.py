@@ -6,6 +6,7 @@ from dataclasses import replace
 from clkiln.backends import queries
 from clkiln.backends.cpu.binary import PoclBinary
 from clkiln.backends.cpu.steps import BINARY, DEVICE_VERSION, LISTING, PLATFORM_VERSION, STEPS
+from clkiln.backends.extensions import BIT_OPERATIONS, DOT_PRODUCTS, ROTATION
 from clkiln.backends.spirv.backend import FromSpirv, driver_options
 from clkiln.backends.spirv.needs import device_needs
 from clkiln.backends.spirv.steps import LLVM, SPV
@@ -13,6 +14,7 @@ from clkiln.backends.spirv.targets import PROFILE, SLOW_FMA, SPIRV
 from clkiln.bundle.model import Image, Method, Query, Rank, Scope
 from clkiln.compiler import checks
 from clkiln.compiler.backend import Dialects
+from clkiln.compiler.extensions import HALF
 from clkiln.compiler.option_table import LOCAL_SIZE
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
@@ -20,10 +22,12 @@ from clkiln.compiler.work import Work
 from clkiln.toolchain.cpu_levels import LEVELS, WITH_FMA, host_level
 from clkiln.toolchain.opencl import POCL
 
+_PROFILE = replace(PROFILE, chapters=(ROTATION, BIT_OPERATIONS, DOT_PRODUCTS))  # which PoCL lacks
+
 
 def _target(level: str) -> Target:
     description = f"x86-64 with {level.upper().replace('_', ' and ')}, on the embedded PoCL"
-    return Target(f"cpu-{level}", "cpu", PROFILE, description, traits=(("level", level),))
+    return Target(f"cpu-{level}", "cpu", _PROFILE, description, traits=(("level", level),))
 
 
 class CpuBackend(FromSpirv):
@@ -41,7 +45,7 @@ class CpuBackend(FromSpirv):
     def resolve(self, name: str, options: Options) -> Sequence[Target]:
         return [_target(host_level())] if name == "cpu" else super().resolve(name, options)
 
-    def parent(self, target: Target, stage: str, data: bytes) -> Target:
+    def parent(self, target: Target, options: Options, stage: str, data: bytes) -> Target:
         traits = () if target.trait("level") in WITH_FMA else ((SLOW_FMA, "yes"),)
         return replace(SPIRV, profile=target.profile, traits=traits)
 
@@ -62,7 +66,8 @@ class CpuBackend(FromSpirv):
         conditions = (
             queries.text_is(Query.PLATFORM_VERSION, platform, scope=Scope.PLATFORM),
             queries.text_is(Query.DEVICE_VERSION, device),
-            *device_needs(work, work.stage(SPV)),
+            # PoCL lists no halves, and has just compiled what this program does with them.
+            *(need for need in device_needs(work, work.stage(SPV)) if need.values != (HALF,)),
         )
         options = driver_options(work.options, work.stage(SPV))
         return Image(work.target.name, "pocl", Rank.EXACT, Method.BINARY, conditions, options)

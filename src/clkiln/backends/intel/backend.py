@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clkiln.backends import queries
+from clkiln.backends.extensions import BIT_OPERATIONS
 from clkiln.backends.intel import identity, measure, ocloc, steps, targets, zebin
 from clkiln.backends.intel.assembler import assemble, stated_target
 from clkiln.backends.intel.disassembler import ASSEMBLY, disassemble
@@ -14,6 +15,7 @@ from clkiln.backends.spirv.targets import SPIRV
 from clkiln.bundle.model import Image, Method, Query, Rank
 from clkiln.compiler import checks
 from clkiln.compiler.backend import DeviceQueries, Dialects, Measurements
+from clkiln.compiler.extensions import BIT_OPS
 from clkiln.compiler.job import KERNELS
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.option_table import DRIVER_OPTION
@@ -74,11 +76,13 @@ class IntelBackend(FromSpirv):
             return target
         version, profile = ocloc.version(tool.path), target.profile
         if version.startswith(("22.", "23.")):  # which crash on SPIR-V's bit instructions
-            kept = tuple(name for name in profile.extensions if name != "cl_khr_extended_bit_ops")
-            profile = replace(profile, extensions=kept)
+            kept = tuple(name for name in profile.extensions if name != BIT_OPS)
+            profile = replace(
+                profile, extensions=kept, chapters=(*profile.chapters, BIT_OPERATIONS)
+            )
         return replace(target, profile=profile, traits=((OCLOC_VERSION, version),))
 
-    def parent(self, target: Target, stage: str, data: bytes) -> Target | None:
+    def parent(self, target: Target, options: Options, stage: str, data: bytes) -> Target | None:
         if ocloc.installed().problem:
             steps.tool_for(target)  # raises before anything is compiled
         return None if stage == ASSEMBLY else replace(SPIRV, profile=target.profile)

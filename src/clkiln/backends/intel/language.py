@@ -3,18 +3,15 @@
 import functools
 from dataclasses import replace
 
-from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2
+from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2, ROTATION
 from clkiln.backends.intel import declarations
 from clkiln.backends.spirv.targets import PROFILE
+from clkiln.compiler import extensions as names
 from clkiln.compiler.target import Profile
 
 
 def _float_atomics(bits: int, *operations: str) -> str:
-    return " ".join(
-        f"__opencl_c_ext_fp{bits}_{space}_atomic_{operation}"
-        for space in ("global", "local")
-        for operation in operations
-    )
+    return " ".join(names.float_atomic_features(bits, *operations))
 
 
 _EVERY_GPU = (
@@ -33,10 +30,7 @@ _EVERY_GPU = (
     "cl_khr_spirv_no_integer_wrap_decoration cl_khr_spirv_queries "
     "cl_khr_suggested_local_work_size cl_khr_throttle_hints"
 )
-_DOT_PRODUCTS = (
-    "__opencl_c_integer_dot_product_input_4x8bit",
-    "__opencl_c_integer_dot_product_input_4x8bit_packed",
-)
+_HALF_ATOMICS = "half_atomics.cl", (names.FLOAT_ATOMICS,)
 _YUV_ORDERS = (
     "CLK_YUYV_INTEL=0x4076 CLK_UYVY_INTEL=0x4077 CLK_YVYU_INTEL=0x4078 CLK_VYUY_INTEL=0x4079 "
     "CLK_NV12_INTEL=0x410E"
@@ -67,7 +61,7 @@ BLOCKS_2D = "cl_intel_subgroup_2d_block_io cl_intel_subgroup_buffer_prefetch"
 @functools.cache
 def profile(features: tuple[str, ...]) -> Profile:
     extensions = tuple(" ".join([_EVERY_GPU, *features]).split())
-    macros = ["__OPENCL_VERSION__=300", *_DOT_PRODUCTS]
+    macros = ["__OPENCL_VERSION__=300", *names.DOT_PRODUCT_FEATURES]
     if SAMPLERS in features:
         macros += ["__IMAGE_SUPPORT__=1", "__opencl_c_images", *_YUV_ORDERS.split()]
     return replace(
@@ -81,6 +75,9 @@ def profile(features: tuple[str, ...]) -> Profile:
             "CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE=0x10000",  # which only older versions define
         ),
         on_request=(),
+        chapters=(ROTATION, _HALF_ATOMICS) if GENERIC in features else (ROTATION,),
+        chapter_folder="intel/builtins",
+        also_supplied=(names.SUB_GROUPS,),
         prelude=declarations.prelude(extensions),
         imports=declarations.IMPORTS,
     )

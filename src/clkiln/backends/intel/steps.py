@@ -7,7 +7,7 @@ from clkiln.backends.intel import elf, ocloc, targets
 from clkiln.backends.spirv import module, names
 from clkiln.backends.spirv.backend import driver_options
 from clkiln.backends.spirv.needs import extensions_used, uses_of
-from clkiln.compiler import clang, frontend
+from clkiln.compiler import clang, extensions, frontend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.option_table import DRIVER_OPTION, Option
@@ -74,7 +74,7 @@ def tool_for(target: Target) -> tuple[str, str]:
 
 def _refuse_missing_features(work: Work, spirv: bytes) -> None:
     """For SPIR-V that the user handed in; clang has already refused such source."""
-    offered = clang.extensions(work.target.profile, work.options)
+    offered = extensions.usable(work.target.profile, work.options)
     summary = module.summarise(spirv)
     lacks = [name for name in extensions_used(summary) if name not in offered]
     takes_image = any(a.kind == "image" for kernel in work.kernels for a in kernel.arguments)
@@ -90,9 +90,9 @@ def _refuse_missing_features(work: Work, spirv: bytes) -> None:
 def _standard_option(work: Work) -> str:
     """The -cl-std to record in the zebin. Without it, the runtime refuses a partial work-group."""
     options = work.options
-    uniform = clang.language_version(work.target.profile, options) < 200
-    uniform |= "-cl-uniform-work-group-size" in options.switches
-    return "" if uniform else f"-cl-std={options.standard}"
+    version = clang.language_version(work.target.profile, options)
+    uniform = version < 200 or "-cl-uniform-work-group-size" in options.switches
+    return "" if uniform else f"-cl-std=CL{version // 100}.0"
 
 
 def compile_spirv(work: Work, spirv: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """Kernel attributes: what they tell the code generator, and what the driver tells the host."""
 
 from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import TypeKind
 from clkiln.compiler.ir.llvm import Module, Value
 
@@ -20,6 +21,16 @@ def apply(module: Module) -> None:
     for kernel in module.kernels:
         if size := _size(module, kernel, "reqd_work_group_size"):
             llvm.AddTargetDependentFunctionAttr(kernel, b"nvvm.reqntid", size.encode())
+
+
+def fold_required_sizes(module: Module) -> None:
+    """LLVM takes a required work-group size only as an upper bound."""
+    for dimension, axis in enumerate("xyz"):
+        register = module.function(f"llvm.nvvm.read.ptx.sreg.ntid.{axis}")
+        for read in register.users if register else ():
+            kernel = read.function
+            if kernel.is_kernel and (size := module.metadata(kernel, "reqd_work_group_size")):
+                Builder(read).replace(module.int32(int(size[dimension])))
 
 
 def spellings(module: Module) -> dict[str, str]:

@@ -26,7 +26,7 @@ from clkiln.backends.nvidia.steps import (
 )
 from clkiln.backends.nvidia.targets import GENERATIONS, PROFILE, RELAXED_ALIASING, generation
 from clkiln.bundle.model import Image, Method, Query, Rank
-from clkiln.compiler import checks, clang
+from clkiln.compiler import checks, clang, supplements
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects, Measurements
 from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import Options
@@ -38,6 +38,7 @@ _NVIDIA_DEVICE = queries.number_is(Query.DEVICE_VENDOR_ID, VENDOR_ID)
 
 _ASSEMBLY = re.compile(rb"\b(asm|__asm|__asm__)\b|(?<![\w)\]])\.func\b")
 _VOLTA = 70
+_WARP = 32
 
 
 class _NvidiaBase(Backend):
@@ -105,6 +106,7 @@ class PtxBackend(_NvidiaBase):
             Method.BINARY,
             (_NVIDIA_DEVICE, new_enough),
             ptxas.driver_options(work.options),
+            _WARP,
         )
 
 
@@ -131,7 +133,7 @@ class NvidiaBackend(_NvidiaBase):
         major, minor = device.number(CAPABILITY_MAJOR), device.number(CAPABILITY_MINOR)
         return f"sm_{major}{minor}" if major else None
 
-    def parent(self, target: Target, stage: str, data: bytes) -> Target:
+    def parent(self, target: Target, options: Options, stage: str, data: bytes) -> Target:
         """The oldest PTX on the target's side of Volta, which changed how threads run.
 
         Old PTX gives the same machine code as new. Assembly may use anything that the GPU has,
@@ -139,7 +141,9 @@ class NvidiaBackend(_NvidiaBase):
         """
         capability = generation(target).capability
         if stage == SOURCE and not _ASSEMBLY.search(data):
-            capability = _VOLTA if capability >= _VOLTA else min(GENERATIONS)
+            is_extended = supplements.chapters(target.profile, options)
+            levels = targets.EXTENSION_LEVELS if is_extended else (min(GENERATIONS), _VOLTA)
+            capability = max(level for level in levels if level <= capability)
         return replace(targets.ptx_target(capability), profile=target.profile)
 
     def measure(self, work: Work, image: bytes) -> Measurements:
@@ -171,4 +175,5 @@ class NvidiaBackend(_NvidiaBase):
             minor_fits(CAPABILITY_MINOR, minor),
             queries.version_at_least(Query.DRIVER_VERSION, driver),
         )
-        return Image(work.target.name, CUBIN, Rank.EXACT + 9 - minor, Method.BINARY, conditions)
+        rank = Rank.EXACT + 9 - minor
+        return Image(work.target.name, CUBIN, rank, Method.BINARY, conditions, "", _WARP)

@@ -1,14 +1,12 @@
 """The builtin library: both builtins/ folders and libdevice as one file, made on first need."""
 
 import functools
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from clkiln.backends.nvidia import ptxas, targets
-from clkiln.bundle.files import write_whole
-from clkiln.compiler import clang
+from clkiln.compiler import clang, libraries
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.enums import FastMath, Linkage
 from clkiln.compiler.ir.llvm import Module
@@ -16,37 +14,20 @@ from clkiln.compiler.job import folder_digest
 from clkiln.compiler.options import Options
 from clkiln.compiler.work import Work
 from clkiln.toolchain.components import COMPONENTS
-from clkiln.toolchain.errors import ToolchainError
-from clkiln.toolchain.home import builtins_folder
 
 _FOLDERS = (Path(__file__).parents[1] / "builtins", Path(__file__).with_name("builtins"))
 _FLAGS = ("-target-cpu", "sm_50", "-target-feature", "+ptx60", "-relaxed-aliasing")
 
 
 @functools.cache
-def _identity() -> str:
-    tools = COMPONENTS[f"llvm{targets.PROFILE.llvm}"].identity + ptxas.identity()
-    recipe = repr(targets.PROFILE) + "".join(map(folder_digest, _FOLDERS))
-    recipe += Path(__file__).read_text("utf-8") + Path(clang.__file__).read_text("utf-8")
-    return hashlib.sha256((tools + recipe).encode()).hexdigest()[:16]
+def _recipe() -> list[str]:
+    tools = COMPONENTS[f"llvm{targets.PROFILE.llvm}"].identity, ptxas.identity()
+    code = (Path(file).read_text("utf-8") for file in (__file__, clang.__file__))
+    return [*tools, repr(targets.PROFILE), *map(folder_digest, _FOLDERS), *code]
 
 
 def library(work: Work) -> Path:
-    path = builtins_folder() / f"nvidia-{_identity()}.bc"
-    if not path.exists():
-        import filelock
-
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(path.with_suffix(".lock")):
-                if not path.exists():
-                    write_whole(path, _build(work))
-        except OSError as error:
-            raise ToolchainError(
-                f"cannot keep NVIDIA's builtins in {path.parent}: {error.strerror}; "
-                "set CLKILN_HOME to another folder"
-            ) from error
-    return path
+    return libraries.kept("nvidia", _recipe(), lambda: _build(work))
 
 
 def sources(pattern: str) -> list[Path]:

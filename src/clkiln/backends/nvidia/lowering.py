@@ -10,9 +10,12 @@ from clkiln.backends.nvidia import (
     fields,
     images,
     optimiser,
+    packed,
     printf,
     ptx,
 )
+from clkiln.backends.nvidia.targets import PROFILE
+from clkiln.compiler.extensions import HALF, asked
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import integer
 from clkiln.compiler.ir.enums import Linkage
@@ -72,12 +75,16 @@ def _undefined(module: Module, request: LoweringRequest) -> tuple[str, ...]:
 def _lower(module: Module, library: Module, machine: Value, options: Options) -> None:
     errata.limit_argument_alignment(module)
     images.inline_users(module)
+    halves = packed.half_arithmetic(module) if HALF in asked(PROFILE, options) else []
+    has_half_vectors = any(instruction.type.lanes > 1 for instruction in halves)
+    if not codegen.is_relaxed(options):
+        packed.divide_exactly(module, halves)
     module.link(library)
     prepare.internalise(module)
     _apply_options(module, options)
     images.annotate(module)
     attributes.apply(module)
-    optimiser.optimise(module, machine, options.optimisation)
+    optimiser.optimise(module, machine, options.optimisation, has_half_vectors)
     printf.lower(module)
     module.run_passes("globaldce,strip" if options.strip else "globaldce")
     _name_by_number(module)

@@ -1,6 +1,6 @@
 """LLVM's passes, in an order that suits a GPU whose real code generator is ptxas."""
 
-from clkiln.backends.nvidia import bounds, codegen
+from clkiln.backends.nvidia import attributes, bounds, codegen, packed
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import FastMath, Opcode
@@ -31,19 +31,26 @@ _WHOLE_LOOP, _WHOLE_LOOP_NEAR_BARRIER = 300, 1500
 _ARRAY_THRESHOLDS = (1000, 2500, 8000)
 
 
-def optimise(module: Module, machine: Value, level: int) -> None:
+def optimise(module: Module, machine: Value, level: int, has_half_vectors: bool) -> None:
+    def run(passes: str) -> None:
+        # A pair of halves is one register, and has instructions of its own.
+        pairs = passes.replace("scalarizer", "scalarizer<min-bits=32>")
+        module.run_passes(_unchecked(pairs if has_half_vectors else passes), machine)
+
     _pass_structs_in_place(module)
     module.run_passes(_INLINE_BUILTINS, machine)
     if level == 0:
         module.run_passes("function(sroa,lower-constant-intrinsics)", machine)
     else:
-        simplify = f"function({_SPLIT_VECTORS}),thinlto-pre-link<O{level}>"
-        module.run_passes(_unchecked(simplify), machine)
+        attributes.fold_required_sizes(module)
+        run(f"function({_SPLIT_VECTORS}),thinlto-pre-link<O{level}>")
+        attributes.fold_required_sizes(module)  # in the helpers that are inlined by now
         _unroll_over_arrays(module, machine)
         _unroll_known_loops(module, machine)
         bounds.merge_checks(module)
         codegen.set_llvm_options(_OTHER_SIZES)
-        module.run_passes(_unchecked(f"function({_OTHER_LOOPS}),globaldce,constmerge"), machine)
+        run(f"function({_OTHER_LOOPS}),globaldce,constmerge")
+        packed.accumulate_dot_products(module)
     _limit_fusion(module)
 
 

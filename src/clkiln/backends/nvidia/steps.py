@@ -9,14 +9,15 @@ from clkiln.backends.nvidia.library import library
 from clkiln.backends.nvidia.targets import (
     CONSTANT_MEMORY,
     DEBUG_PTX,
+    EXTENSION_LEVELS,
+    EXTENSIONS_PTX,
     LARGE_ARGUMENTS_PTX,
     NEWEST_PTX,
     generation,
 )
-from clkiln.compiler import checks, frontend
+from clkiln.compiler import checks, frontend, supplements
 from clkiln.compiler.errors import BuildError, Unsupported
 from clkiln.compiler.frontend import BITCODE
-from clkiln.compiler.ir.survey import readable_name
 from clkiln.compiler.job import KERNELS, SOURCE
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.options import Options
@@ -28,7 +29,6 @@ CUBIN = "cubin"
 SASS = "sass"
 USAGE = "usage"  # the registers, stack and spills that ptxas reports
 
-_TAKES_HALF = re.compile(r"^_Z(\d+convert_half|.*Dh)")  # in a mangled name
 _NEEDS_VERSION = re.compile(r"requires PTX ISA \.version (\d+)\.(\d)")
 _FINITE_ONLY = ("-cl-fast-relaxed-math", "-cl-finite-math-only")
 
@@ -42,12 +42,16 @@ def _keeping_nans(options: Options) -> Options:
 
 def _to_bitcode(work: Work, source: bytes) -> bytes:
     language = frontend.Language(work.target.profile, _keeping_nans(work.options))
-    return frontend.to_bitcode(work, source, language, replaced=linking.names(work))
+    module = frontend.to_bitcode(work, source, language, replaced=linking.names(work))
+    level = max(one for one in EXTENSION_LEVELS if one <= generation(work.target).capability)
+    return supplements.link(work, module, [f"-DCAPABILITY={level}"])
 
 
 def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> bytes:
     row, options, builtins = generation(work.target), work.options, library(work)
     version = max(row.ptx, DEBUG_PTX if options.debug or options.line_tables else 0)
+    if supplements.chapters(work.target.profile, options) or finished:
+        version = max(version, EXTENSIONS_PTX)
     if has_large_arguments(work):
         version = max(version, LARGE_ARGUMENTS_PTX)
     request = lowering.LoweringRequest(
@@ -59,10 +63,6 @@ def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> by
     except Unsupported as refusal:
         placed = (replace(found, file=work.job.name) for found in refusal.diagnostics)
         raise Unsupported(*placed) from None
-    if halves := [name for name in result.undefined if _TAKES_HALF.search(name)]:
-        name = readable_name(halves[0])
-        message = f"{name!r} for half needs cl_khr_fp16, which NVIDIA's driver does not have"
-        raise frontend.unsupported_call(work, halves[0], message)
     if result.undefined:
         raise frontend.undefined_functions(work, result.undefined)
     checks.local_memory_fits(work, result.local_memory)

@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2
+from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2, SUPPLIED_TO_GPUS
+from clkiln.compiler.extensions import HALF, SUB_GROUPS
 from clkiln.compiler.target import Profile, Target
 
 MACHINE_BACKEND, PTX_BACKEND = "nvidia", "ptx"
 LOCAL_MEMORY = 48 * 1024
 CONSTANT_MEMORY = 64 * 1024
 RELAXED_ALIASING = "-relaxed-aliasing"
+# The generations that brought an instruction for the supplied extensions: arithmetic on halves,
+# atomics on doubles, dot products, atomics on halves, and reductions.
+EXTENSION_LEVELS = (50, 53, 60, 61, 70, 80)
+EXTENSIONS_PTX = 63
 DEBUG_PTX = 75  # the first that holds all of LLVM's debug sections
 LARGE_ARGUMENTS_PTX = 81  # takes 32,764 bytes of arguments, from Volta on
 NEWEST_PTX = 88  # that the pinned ptxas reads
@@ -34,7 +39,12 @@ PROFILE = Profile(
     flags=("-fgnu-keywords", RELAXED_ALIASING),  # the first is for `asm`
     macros=("__IMAGE_SUPPORT__=1",),
     extensions=tuple(_EXTENSIONS.split()),
-    on_request=("cl_khr_fp16",),
+    chapters=(
+        *SUPPLIED_TO_GPUS,
+        ("sub_groups.cl", (SUB_GROUPS,)),
+        *((f"half_{part}.cl", (HALF,)) for part in ("math", "data", "shared")),
+    ),
+    chapter_folder="nvidia/builtins/supplied",
     more_overloads=_WIDE_ATOMICS.encode(),
     standard="CL3.0",
     prelude=(Path(__file__).parent / "builtins" / "prelude.h").read_bytes(),

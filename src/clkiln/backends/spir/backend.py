@@ -86,7 +86,7 @@ class SpirBackend(FromSpirv):
     def configure(self, target: Target, options: Options) -> Target:
         return with_address_bits(target, options)
 
-    def parent(self, target: Target, stage: str, data: bytes) -> Target:
+    def parent(self, target: Target, options: Options, stage: str, data: bytes) -> Target:
         return replace(SPIRV, profile=target.profile)
 
     def dialects(self) -> Dialects:

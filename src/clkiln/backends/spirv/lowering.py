@@ -14,12 +14,15 @@ from clkiln.backends.spirv import (
     synonyms,
     wide,
 )
+from clkiln.compiler.extensions import HALF
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import Builder, integer
+from clkiln.compiler.ir.enums import TypeKind
 from clkiln.compiler.ir.llvm import Module, Value
 
 # Full -O2 forms integers and vectors of odd sizes, which SPIR-V lacks. The driver optimises anyway.
 _PIPELINE = "function({0},early-cse),cgscc(inline),function({0},early-cse,adce),globaldce"
+_OPENCL_C_3 = 3, 300000  # as SPIR-V numbers the language and its version
 _BARRIER = re.compile(r"_Z\d+(barrier|work_group_|wait_group_events)")
 _WORK_ITEM_ID = re.compile(r"_Z\d+get_(local|global)_(linear_)?id")
 
@@ -75,6 +78,22 @@ def _allow_inlining(module: Module) -> None:
             function.remove_attribute_everywhere("noinline")
 
 
+def _state_opencl_c(module: Module) -> None:
+    """The translator, and the drivers that are built on it, know no builtins in C++."""
+    if llvm.GetNamedMetadataNumOperands(module.ref, b"opencl.cxx.version"):
+        source = llvm.MDNodeInContext(module.context, list(map(module.int32, _OPENCL_C_3)))
+        llvm.AddNamedMetadataOperand(module.ref, b"spirv.Source", source)
+
+
+def _state_halves(module: Module) -> None:
+    """Otherwise the translator claims only that the module points to halves."""
+    values = (each for function in module.functions for each in function.instructions)
+    if any(value.type.scalar.kind == TypeKind.HALF for value in values):
+        name = llvm.MDStringInContext(module.context, HALF.encode())
+        node = llvm.MDNodeInContext(module.context, [name])
+        llvm.AddNamedMetadataOperand(module.ref, b"opencl.used.extensions", node)
+
+
 def verified(text: bytes) -> bytes:
     module = Module.parse(text)
     module.verify()
@@ -88,12 +107,15 @@ class Lowered:
     needs_arithmetic: bool = False
 
 
-def for_translator(data: bytes, fuses: bool, arithmetic: bytes = b"") -> Lowered:
+def for_translator(data: bytes, fuses: bool, has_halves: bool, arithmetic: bytes = b"") -> Lowered:
     """`arithmetic` is the bitcode of wide.cl, which few programs need."""
     module = Module.parse(data)
     if circular := repairs.circular_variable(module):
         variable = repr(circular.name) if circular.name else "a variable"
         return Lowered(lacking=f"{variable}, whose initialiser leads back to its address")
+    _state_opencl_c(module)
+    if has_halves:
+        _state_halves(module)
     intrinsics.expand(module)
     if fuses:
         intrinsics.fuse(module)

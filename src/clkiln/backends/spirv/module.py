@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import dataclass
 
+from clkiln.compiler.extensions import EXTENDED_TYPES, SUB_GROUPS
 from clkiln.compiler.formats import spirv
 from clkiln.compiler.formats.spirv import Capability, Op
 
@@ -64,6 +65,24 @@ def summarise(module: bytes) -> Summary:
         elif opcode == Op.FUNCTION:
             break
     return summary
+
+
+def sub_group_extensions(module: bytes) -> set[str]:
+    """The two that have no capability of their own."""
+    found, scopes, extended_types = set(), set(), set()
+    for opcode, operands in spirv.instructions(module):
+        if opcode == Op.TYPE_VECTOR or (opcode == Op.TYPE_INT and operands[1] < 32):
+            extended_types.add(operands[0])
+        elif opcode == Op.CONSTANT and operands[2] == spirv.SUB_GROUP_SCOPE:
+            scopes.add(operands[1])
+        elif opcode == Op.DECORATE and operands[1] == spirv.BUILT_IN:
+            if operands[2] in spirv.SUB_GROUP_BUILT_INS:
+                found.add(SUB_GROUPS)
+        elif opcode == Op.CONTROL_BARRIER and operands[0] in scopes:
+            found.add(SUB_GROUPS)
+        elif Op.GROUP_ALL <= opcode <= Op.GROUP_SIGNED_MAX and operands[2] in scopes:
+            found.add(EXTENDED_TYPES if operands[0] in extended_types else SUB_GROUPS)
+    return found
 
 
 def has_instruction(module: bytes, wanted: Op) -> bool:

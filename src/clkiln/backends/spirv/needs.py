@@ -7,6 +7,7 @@ from clkiln.backends.spirv import lowering, module
 from clkiln.backends.spirv.steps import to_bitcode
 from clkiln.bundle.model import Comparison, Condition, Query, ValueType
 from clkiln.compiler import checks
+from clkiln.compiler.extensions import EXTENDED_TYPES
 from clkiln.compiler.formats.spirv import Capability
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.work import Work
@@ -35,6 +36,7 @@ _EXTENSIONS = {
     Capability.ATOMIC_FLOAT64_MIN_MAX: "cl_ext_float_atomics",
     Capability.ATOMIC_FLOAT32_ADD: "cl_ext_float_atomics",
     Capability.ATOMIC_FLOAT64_ADD: "cl_ext_float_atomics",
+    Capability.ATOMIC_FLOAT16_ADD: "cl_ext_float_atomics",
     Capability.DOT_PRODUCT: "cl_khr_integer_dot_product",
     Capability.BIT_INSTRUCTIONS: "cl_khr_extended_bit_ops",
 }
@@ -61,6 +63,11 @@ def device_needs(work: Work, spirv: bytes) -> list[Condition]:
     summary = module.summarise(spirv)
     needs = [queries.number_is(Query.DEVICE_ADDRESS_BITS, summary.address_bits)]
     needs += map(queries.has_extension, extensions_used(summary))
+    if of_sub_groups := module.sub_group_extensions(spirv):
+        # A device may have sub-groups as a feature of OpenCL 3.0, and list no extension for them.
+        needs.append(queries.number_at_least(Query.DEVICE_MAX_NUM_SUB_GROUPS, 1))
+    if EXTENDED_TYPES in of_sub_groups:
+        needs.append(queries.has_extension(EXTENDED_TYPES, "cl_intel_subgroups_short"))
     if Capability.IMAGE_BASIC in summary.capabilities:
         needs.append(queries.number_is(Query.DEVICE_IMAGE_SUPPORT, 1))
     needs += [

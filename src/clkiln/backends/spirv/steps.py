@@ -4,9 +4,10 @@ import re
 
 from clkiln.backends.spirv import addresses, debug, flow, lowering, module, names, tools, wide
 from clkiln.backends.spirv.targets import SLOW_FMA
-from clkiln.compiler import clang, frontend
+from clkiln.compiler import clang, frontend, supplements
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.extensions import BIT_OPS, HALF, usable
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.job import KERNELS, SOURCE, Link
 from clkiln.compiler.option_table import SPIRV_VERSION
@@ -28,6 +29,7 @@ _EXTENSIONS = (
     "SPV_INTEL_bfloat16_conversion",
     "SPV_INTEL_split_barrier",
     "SPV_EXT_shader_atomic_float_add",
+    "SPV_EXT_shader_atomic_float16_add",
     "SPV_EXT_shader_atomic_float_min_max",
     "SPV_KHR_integer_dot_product",
     "SPV_KHR_subgroup_rotate",
@@ -37,7 +39,8 @@ _NEEDS_VERSION = re.compile(r"SPIR-V version|version of SPIR-V|RequiresVersion")
 
 
 def _compile(work: Work, source: bytes) -> bytes:
-    return frontend.to_bitcode(work, source, links=[_as_ir(work, link) for link in work.job.links])
+    links = [_as_ir(work, link) for link in work.job.links]
+    return supplements.link(work, frontend.to_bitcode(work, source, links=links))
 
 
 def _with_links(work: Work, ir: bytes) -> bytes:
@@ -63,11 +66,12 @@ def _optimise(work: Work, bitcode: bytes) -> bytes:
 
 def _lowered(work: Work, bitcode: bytes) -> bytes:
     fuses = not work.target.trait(SLOW_FMA)
-    lowered = work.with_llvm(lowering.for_translator, bitcode, fuses)
+    has_halves = HALF in usable(work.target.profile, work.options) or IR in work.job.inputs
+    lowered = work.with_llvm(lowering.for_translator, bitcode, fuses, has_halves)
     if lowered.needs_arithmetic:
         language = frontend.Language(work.target.profile, Options(standard=work.options.standard))
         arithmetic = frontend.compile_source(work, wide.ARITHMETIC.read_bytes(), language)
-        lowered = work.with_llvm(lowering.for_translator, bitcode, fuses, arithmetic)
+        lowered = work.with_llvm(lowering.for_translator, bitcode, fuses, has_halves, arithmetic)
     if lowered.lacking:
         message = f"SPIR-V cannot express {lowered.lacking}"
         raise frontend.unsupported_call(work, lowered.lacking, message)
@@ -80,7 +84,8 @@ def _translate(work: Work, bitcode: bytes) -> bytes:
     bitcode = _lowered(work, bitcode)
     newest = options.value(SPIRV_VERSION.name) or _NEWEST_BY_DEFAULT
     extensions = list(_EXTENSIONS)
-    if "cl_khr_extended_bit_ops" in clang.extensions(work.target.profile, options):
+    profile = work.target.profile
+    if BIT_OPS in usable(profile, options) and BIT_OPS not in profile.supplied:
         extensions.append("SPV_KHR_bit_instructions")
     flags = [f"--spirv-max-version={newest}", f"--spirv-ext=-all,+{',+'.join(extensions)}"]
     if with_arguments:

@@ -17,6 +17,7 @@ _ON_REQUEST = (
     "cl_khr_subgroup_ballot cl_khr_subgroup_shuffle cl_khr_subgroup_shuffle_relative "
     "cl_khr_subgroup_non_uniform_vote cl_khr_subgroup_non_uniform_arithmetic "
     "cl_khr_subgroup_clustered_reduce cl_khr_subgroup_rotate cl_khr_extended_bit_ops "
+    "cl_khr_integer_dot_product cl_ext_float_atomics "
     "cl_intel_subgroups cl_intel_subgroups_short cl_intel_subgroups_char cl_intel_subgroups_long"
 )
 # More than any device offers. What a device really has is a load condition.

@@ -30,11 +30,13 @@ def command(bundle: str, as_json: bool) -> None:
 
 
 def _described(program: "Program") -> dict[str, Any]:
+    images = (stored.image for stored in program.images)
+    sizes = {image.target: image.sub_group_size for image in images if image.sub_group_size}
     return {
         "name": program.name,
         "variant": program.variant,
         "signed_by": [signature.public_key.hex() for signature in program.signatures],
-        "kernels": [asdict(kernel) for kernel in program.kernels],
+        "kernels": [{**asdict(kernel), "sub_group_sizes": sizes} for kernel in program.kernels],
         "images": [
             {
                 "target": stored.image.target,
@@ -44,6 +46,7 @@ def _described(program: "Program") -> dict[str, Any]:
                 "compressed": stored.compressed,
                 "encrypted": stored.encrypted,
                 "build_options": stored.image.build_options,
+                "sub_group_size": stored.image.sub_group_size or None,
             }
             for stored in program.images
         ],
@@ -61,6 +64,7 @@ def _print(program: "Program") -> None:
             stored.image.target,
             stored.image.kind,
             f"{stored.size:>11,} bytes",
+            f"sub-groups of {size}" if (size := stored.image.sub_group_size) else "",
             f"compressed to {stored.stored_size:,}" if stored.compressed else "",
             "encrypted" if stored.encrypted else "",
         )

@@ -25,6 +25,7 @@ class Opcode(IntEnum):
     FMUL = 13
     UDIV = 14
     SDIV = 15
+    FDIV = 16
     UREM = 17
     SREM = 18
     SHL = 20

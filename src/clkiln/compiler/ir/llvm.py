@@ -101,6 +101,11 @@ class Value(Ref):
         return GetElementType(self)
 
     @property
+    def scalar(self) -> "Value":
+        """A vector type's element, and any other type itself."""
+        return self.element if self.kind == TypeKind.VECTOR else self
+
+    @property
     def lanes(self) -> int:
         """Those of a vector type, and 1 for any other."""
         return GetVectorSize(self) if self.kind == TypeKind.VECTOR else 1
@@ -360,7 +365,8 @@ GetNamedGlobalAlias = _object(Ref, TEXT)
 
 # Types
 TypeOf = GetTypeContext = GetElementType = GetReturnType = GlobalGetValueType = _object(Ref)
-GetAllocatedType = GetGEPSourceElementType = VoidTypeInContext = DoubleTypeInContext = _object(Ref)
+GetAllocatedType = GetGEPSourceElementType = _object(Ref)
+VoidTypeInContext = FloatTypeInContext = DoubleTypeInContext = _object(Ref)
 IntTypeInContext = PointerTypeInContext = ArrayType = VectorType = _object(Ref, c_uint)
 FunctionType = StructTypeInContext = _object(Ref, LIST, c_int)
 GetTypeKind = GetIntTypeWidth = GetVectorSize = GetArrayLength = number(Ref)
@@ -388,7 +394,7 @@ GetLinkage = GetAlignment = GetUnnamedAddress = IsGlobalConstant = GetVolatile =
 SetLinkage = SetAlignment = SetUnnamedAddress = SetGlobalConstant = SetVolatile = action(Ref, c_int)
 GetFunctionCallConv = GetFastMathFlags = CanValueUseFastMathFlags = number(Ref)
 SetFunctionCallConv = SetInstructionCallConv = SetFastMathFlags = action(Ref, c_uint)
-SetInitializer = ReplaceAllUsesWith = action(Ref, Ref)
+SetInitializer = SetComdat = ReplaceAllUsesWith = action(Ref, Ref)
 SetValueName2, SetOperand = action(Ref, TEXT), action(Ref, c_uint, Ref)
 AddIncoming = action(Ref, c_void_p, c_void_p, c_uint)
 
@@ -413,6 +419,7 @@ MDNodeInContext = MDNodeInContext2 = _object(Ref, LIST)
 ValueAsMetadata = GetSubprogram = InstructionGetDebugLoc = DILocationGetScope = _object(Ref)
 CreateDIBuilder, DIBuilderCreateExpression = _object(Ref), _object(Ref, c_void_p, c_size_t)
 GetMetadataKind = GetDebugLocLine = GetDebugLocColumn = number(Ref)
+GetNamedMetadataNumOperands = number(Ref, c_char_p)
 GetMDString = GetDebugLocFilename = text(Ref, sized=True)
 
 # Building. The text at the end is the result's name.

@@ -29,6 +29,7 @@ class Faults:
     recursion: tuple[str, ...]  # each function calls the next, and the last calls the first
     oversized_data: bool
     file_directive: str
+    initialiser: str  # a function of C++ that would have to run before or after the kernels
 
 
 def prepare(
@@ -45,6 +46,7 @@ def prepare(
         _link_over(module, Module.parse(other, name=name))
     if replaced:
         _drop_bodies(module, replaced)
+    initialiser = _initialiser(module)
     _drop_annotations(module)
     _resolve_aliases(module)
     # Optimising what no kernel calls can take twenty times as long as the rest.
@@ -52,13 +54,18 @@ def prepare(
     _inline_kernel_twins(module)
     module.run_passes("globaldce")
     directive = _file_directive(module) if has_assembly else ""
-    faults = Faults(_recursion(module), _data_size(module) > data_limit, directive)
+    faults = Faults(_recursion(module), _data_size(module) > data_limit, directive, initialiser)
     names = [function.name for function in module.functions]
     _set_apart_from_builtins(module)
     if strip:
         _strip(module)
     plain = frozenset(name for name in names if not name.startswith("_Z"))
     return module.bitcode(), faults, survey.outline(module)._replace(plain_functions=plain)
+
+
+def _initialiser(module: Module) -> str:
+    names = (function.name for function in module.functions if not function.is_declaration)
+    return next((name for name in names if name.startswith("__cxx_global_var_init")), "")
 
 
 def _call_math_builtins(module: Module) -> None:
@@ -147,6 +154,7 @@ def internalise(module: Module) -> None:
         kept = (Linkage.PRIVATE, Linkage.APPENDING)
         if not symbol.is_declaration and llvm.GetLinkage(symbol) not in kept:
             llvm.SetLinkage(symbol, Linkage.INTERNAL)
+            llvm.SetComdat(symbol, None)  # of C++'s templates and inline functions
 
 
 def _inline_kernel_twins(module: Module) -> None:

@@ -15,15 +15,6 @@ HELPER void fence_after(memory_order order, memory_scope scope)
         atomic_work_item_fence(ALL_MEMORY, order, scope);
 }
 
-#define LIST(...) __VA_ARGS__
-// The forms of a function that leave out the scope, or the order too.
-#define SHORT_FORMS(R, f, parameters, arguments) \
-    BUILTIN R f##_explicit(LIST parameters, memory_order order) \
-    { \
-        return f##_explicit(LIST arguments, order, memory_scope_device); \
-    } \
-    BUILTIN R f(LIST parameters) { return f##_explicit(LIST arguments, memory_order_seq_cst); }
-
 // The value of type T is accessed as the integer I.
 #define UPDATE(space, T, I, V, f, operation) \
     BUILTIN T f##_explicit(volatile space atomic_##T *p, V value, memory_order order, \

@@ -11,7 +11,7 @@ BUILTIN void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order
     if (order == memory_order_relaxed)
         return;
     if (flags == CLK_LOCAL_MEM_FENCE || scope == memory_scope_work_item
-        || scope == memory_scope_work_group)
+        || scope == memory_scope_work_group || scope == __OPENCL_MEMORY_SCOPE_SUB_GROUP)
         __nvvm_membar_cta();
     else if (scope == memory_scope_device)
         __nvvm_membar_gl();
