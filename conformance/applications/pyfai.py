@@ -1,11 +1,12 @@
-"""pyFAI's integration, in four ways. Takes the results' file and the platform's number."""
+"""pyFAI's integration, in four ways. Takes the results' file, a platform's number, and a detector."""
 
 import sys
 
 import numpy as np
 from pyFAI import load
 
-integrator = load({"detector": "Pilatus100k", "wavelength": 1e-10, "dist": 0.1})
+detector = sys.argv[3] if sys.argv[3:] else "Pilatus100k"
+integrator = load({"detector": detector, "wavelength": 1e-10, "dist": 0.1})
 image = np.random.default_rng(0).poisson(100, integrator.detector.shape).astype(np.int32)
 device, results = (int(sys.argv[2]), 0), {}
 for split, algorithm in (("no", "histogram"), ("bbox", "csr"), ("full", "csr"), ("bbox", "lut")):

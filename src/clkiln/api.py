@@ -120,6 +120,7 @@ def build(
     jobs: int | None = None,
     cache: bool = True,
     executor: Executor | None = None,
+    late: str | Sequence[str] = (),
 ) -> Path:
     """Compile OpenCL files, or one project file, into a bundle, and return its path.
 
@@ -139,7 +140,10 @@ def build(
         files=names,
         output=_optional_path(output),
         targets=_strings(targets),
-        options=_strings(shlex.split(options) if isinstance(options, str) else options),
+        options=(
+            *_strings(shlex.split(options) if isinstance(options, str) else options),
+            *(f"--late={value}" for value in _strings(late)),
+        ),
         links=_strings(link),
         join=join,
         strip=strip,

@@ -51,6 +51,7 @@ class Input:
     program: str | None = None
     variant: str | None = None
     key: str | None = None
+    values: tuple[tuple[str, str], ...] = ()  # late ones, by name
 
     def open(self, stack: ExitStack, default_targets: tuple[str, ...] = ()) -> Bundle:
         """The file itself if it is a bundle, or else a temporary one that is built from it."""

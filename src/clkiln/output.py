@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from clkiln.bundle.writer import BundleWriter
+from clkiln.compiler import late
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.options import Options
 from clkiln.compiler.outcome import Compilation
 from clkiln.compiler.plan import Planned
 from clkiln.compiler.settings import stages_of
@@ -27,12 +30,12 @@ def add_programs(
     """Afterwards `compilation.files` lists every input, those of embedded source too."""
     for compiled in compilation.programs:
         program = compiled.planned.program
-        record = b""
+        record, values = b"", compiled.planned.options.late
         if program.recorded:
             from clkiln.compiler.recorded import record_of
 
             is_hidden = is_encrypted or compiled.planned.options.strip
-            record = record_of(program.recorded, reader.folder, hide_options=is_hidden)
+            record = record_of(program.recorded, reader.folder, hide_options=is_hidden, late=values)
         index = writer.add_program(
             program.name, compiled.kernels, program.variant, seal_names=True, recorded_build=record
         )
@@ -41,9 +44,23 @@ def add_programs(
         if embed_source:
             from clkiln.compiler.embedded import embedded_source  # slow to import
 
-            image, text, files = embedded_source(compiled.planned, reader)
-            writer.add_image(index, image, obfuscate(compiled.planned, text) if obfuscate else text)
+            planned = _with_constants(compiled.planned)
+            image, text, files = embedded_source(planned, reader)
+            text = obfuscate(planned, text) if obfuscate else text
+            placed = late.placed(values, late.in_source(text, len(values)), text)
+            writer.add_image(index, replace(image, late_values=placed), text)
             compilation.files += map(reader.from_here, files)
+
+
+def _with_constants(planned: Planned) -> Planned:
+    """For embedded source, a late value is a macro with digits that a loader replaces."""
+
+    def changed(options: Options) -> Options:
+        macros = (*options.macros, *late.constant_macros(options.late))
+        return replace(options, late=(), macros=macros)
+
+    items = tuple(replace(item, options=changed(item.options)) for item in planned.items)
+    return replace(planned, options=changed(planned.options), items=items)
 
 
 def emitted_stages(

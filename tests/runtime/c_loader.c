@@ -88,6 +88,18 @@ int main(int count, char **values) {
     if ((options.key_callback_data = (void *)argument("key_by_id")))
         options.key_callback = give_key;
 
+    clkiln_value late[16];
+    options.values = late;
+    for (char **at = arguments; *at; at++) { /* a late value's name is in capitals */
+        if (**at < 'A' || **at > 'Z') continue;
+        char *text = strchr(*at, '=');
+        *text++ = 0;
+        late[options.value_count++] = strpbrk(text, ".en") ? clkiln_real(*at, strtod(text, NULL))
+                                      : *text == '-'
+                                          ? clkiln_integer(*at, atoll(text))
+                                          : clkiln_unsigned(*at, strtoull(text, NULL, 10));
+    }
+
     clkiln_bundle *bundle = clkiln_open_file(values[1], &report);
     cl_program program = bundle ? clkiln_load(context, bundle, &options, &report) : NULL;
     clkiln_close(bundle);

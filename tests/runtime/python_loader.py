@@ -45,6 +45,7 @@ def attempt(context, path, given, requests):
         public_key=public_key,
         compile="no_compile" not in given,
         cache="no_cache" not in given and given.get("cache", True),
+        values={name: text for name, text in given.items() if name[0].isupper()},
     )
     devices = [context.devices[int(given["device"])]] if "device" in given else context.devices
     try:

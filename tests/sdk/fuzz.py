@@ -8,8 +8,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
+from clkiln.bundle.model import Form, LateValue
 from clkiln.bundle.writer import BundleWriter
 from tests.bundle import samples
 from tests.fake_driver import script as fake
@@ -31,6 +33,13 @@ def write_seeds(folder):
         samples.write(folder / name, *few, **{name: value})
     for number, (condition, _, _) in enumerate(vectors.CONDITIONS):
         samples.write(folder / str(number), samples.machine_code("first", condition), kernels=())
+    late = (
+        LateValue("W", "int", bytes(8), ((0, Form.DIGITS), (272, Form.BYTES))),
+        LateValue("G", "half", bytes(8), ((264, Form.DIGITS),)),
+    )
+    for name, protection in {"late": {}, "late_protected": protections}.items():
+        images = replace(few[0], late_values=late), replace(few[2][0], late_values=late)
+        samples.write(folder / name, *((one, few[2][1]) for one in images), **protection)
     with BundleWriter(folder / "variants") as writer:
         for name, variant in ("a", "x"), ("a", "y"), ("b", ""):
             writer.add_image(

@@ -66,13 +66,16 @@ static void use_program(const clkiln_bundle *bundle, const char *name, const cha
     finish(&report, kernels);
     clkiln_free_kernels(kernels);
     sink += clkiln_sub_group_size(bundle, name, variant, devices[0]);
-    for (int mode = 0; mode < 3; mode++) {
+    const clkiln_value values[] = {clkiln_integer("W", -3), clkiln_real("G", 0.1)};
+    for (int mode = 0; mode < 4; mode++) {
         clkiln_options options = {.program = name,
                                   .variant = variant,
                                   .key = key,
                                   .no_cache = 1,
                                   .max_image_size = 1 << 20,
-                                  .public_key = mode == 2 ? public_key : NULL};
+                                  .public_key = mode == 2 ? public_key : NULL,
+                                  .values = values,
+                                  .value_count = mode == 3 ? 2 : 0};
         cl_program program = clkiln_load(contexts[mode == 1], bundle, &options, &report);
         finish(&report, program);
         if (program) clReleaseProgram(program);

@@ -26,7 +26,8 @@ IMAGE = Struct("<4I QII 32s")  # description, key id, flags, size, extent, diges
 
 COMPRESSED = 1
 ENCRYPTED = 2
-UNKNOWN_REQUIRED_FLAGS = 0xFFFF & ~(COMPRESSED | ENCRYPTED)  # the upper half may be ignored
+HAS_LATE_VALUES = 4
+UNKNOWN_REQUIRED_FLAGS = 0xFFF8  # the upper half may be ignored
 
 
 class Extent(NamedTuple):

@@ -120,6 +120,21 @@ class Kernel:
         return replace(self, arguments=tuple(arguments))
 
 
+class Form(Code):
+    """How a late value stands in an image."""
+
+    BYTES = 0  # eight, little-endian
+    DIGITS = 1  # sixteen, hexadecimal
+
+
+@dataclass(frozen=True)
+class LateValue:
+    name: str
+    type: str
+    default: bytes = b""  # empty if a load must give the value
+    places: tuple[tuple[int, Form], ...] = ()  # by offset in the image
+
+
 @dataclass(frozen=True)
 class Image:
     """How to choose and create one image. Its bytes travel beside it."""
@@ -131,3 +146,4 @@ class Image:
     conditions: tuple[Condition, ...] = ()
     build_options: str = ""
     sub_group_size: int = 0  # of all its kernels; 0 where the driver chooses
+    late_values: tuple[LateValue, ...] = ()

@@ -8,7 +8,7 @@ from threading import Lock
 from typing import Any, BinaryIO, Self, TypeAlias
 from zlib import crc32
 
-from . import keys, layout, protection, records
+from . import keys, late, layout, protection, records
 from .errors import BundleError, DecryptionKeyError
 from .layout import Extent
 from .model import Image, Kernel
@@ -187,6 +187,16 @@ class Bundle:
         fault = "needs a variant" if variant is None else f"has no variant '{variant}'"
         variants = _listed([program.variant for program in named])
         raise BundleError(f"program '{named[0].name}' {fault}; its variants are {variants}")
+
+    def read_with_values(
+        self, stored: StoredImage, key: keys.Key | None, given: late.Values
+    ) -> bytes:
+        """`read`, with the late values written in."""
+        declared = stored.image.late_values
+        if not late.is_known(declared):
+            raise BundleError(f"{stored} needs a newer version of clkiln")
+        values = late.chosen(declared, given, stored.program)
+        return late.written(self.read(stored, key), declared, values)
 
     def read(
         self,

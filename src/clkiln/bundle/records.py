@@ -9,7 +9,18 @@ from functools import lru_cache
 from struct import Struct, error, pack
 
 from .errors import BundleError
-from .model import Argument, Comparison, Condition, Image, Kernel, Method, Scope, ValueType
+from .model import (
+    Argument,
+    Comparison,
+    Condition,
+    Form,
+    Image,
+    Kernel,
+    LateValue,
+    Method,
+    Scope,
+    ValueType,
+)
 
 _U32 = Struct("<I")
 _TWO, _THREE, _FOUR = Struct("<2I"), Struct("<3I"), Struct("<4I")
@@ -76,8 +87,22 @@ def pack_image(image: Image) -> bytes:
         _TWO.pack(image.rank, image.method)
         + strings(image.target, image.kind, image.build_options)
         + string_list(map(_pack_condition, image.conditions))
-        + (_U32.pack(image.sub_group_size) if image.sub_group_size else b"")
+        + (_U32.pack(image.sub_group_size) if image.sub_group_size or image.late_values else b"")
+        + (string_list(map(_pack_late_value, image.late_values)) if image.late_values else b"")
     )
+
+
+def _pack_late_value(value: LateValue) -> bytes:
+    places = string_list(_TWO.pack(*place) for place in value.places)
+    return strings(value.name, value.type, value.default) + places
+
+
+def _unpack_late_value(cursor: Cursor) -> LateValue:
+    name, type_name, default = cursor.text(), cursor.text(), cursor.string()
+    if len(default) not in (0, 8):
+        raise BundleError(_MALFORMED)
+    places = (Cursor(place).numbers(_TWO) for place in cursor.string_list())
+    return LateValue(name, type_name, default, tuple((at, Form(form)) for at, form in places))
 
 
 def _pack_condition(condition: Condition) -> bytes:
@@ -96,7 +121,10 @@ def unpack_image(description: bytes) -> Image:
     target, kind, options = cursor.text(), cursor.text(), cursor.text()
     conditions = tuple(map(_unpack_condition, cursor.string_list()))
     sub_group_size = 0 if cursor.at_end else cursor.numbers(_U32)[0]
-    return Image(target, kind, rank, Method(method), conditions, options, sub_group_size)
+    late = (
+        () if cursor.at_end else tuple(map(_unpack_late_value, map(Cursor, cursor.string_list())))
+    )
+    return Image(target, kind, rank, Method(method), conditions, options, sub_group_size, late)
 
 
 @lru_cache(maxsize=1024)  # and a vendor's targets share conditions

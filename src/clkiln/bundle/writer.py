@@ -108,6 +108,7 @@ class BundleWriter:
             )
         description, key_id, size = records.pack_image(image), b"", len(data)
         flags = layout.COMPRESSED if self._compress else 0
+        flags |= layout.HAS_LATE_VALUES if image.late_values else 0
         if self._compress:
             import zstandard
 

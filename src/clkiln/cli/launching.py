@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from clkiln.cli.compiling import CompilingCommand, settings_from, together
-from clkiln.cli.options import key_option, link_option
+from clkiln.cli.options import key_option, link_option, value_option
 
 if TYPE_CHECKING:
     from clkiln.inputs import Input
@@ -47,11 +47,12 @@ launch_options = together(
     click.option("--arg", "arguments", multiple=True, help="One for each parameter, in order."),
     click.option("-p", "--program", help="When several of a bundle's programs have the kernel."),
     click.option("--variant"),
+    value_option,
     key_option,
     link_option,
 )
 _LAUNCH = ("global_size", "group_size", "offset", "arguments")
-_INPUT = ("options", "links", "program", "variant", "key")
+_INPUT = ("options", "links", "program", "variant", "key", "values")
 
 
 def launch_from(given: dict[str, Any]) -> tuple["Input", "Invocation"]:

@@ -33,3 +33,17 @@ target_option = click.option(
     "-t", "--target", "--targets", "targets", multiple=True, metavar="TARGET,...",
     help="See `clkiln targets`.",
 )  # fmt: skip
+
+
+def _named_values(
+    _: click.Context, __: click.Parameter, given: tuple[str, ...]
+) -> tuple[tuple[str, str], ...]:
+    if lacking := [text for text in given if "=" not in text]:
+        raise click.BadParameter(f"{lacking[0]!r} is not NAME=NUMBER")
+    return tuple((name, value) for name, _, value in (text.partition("=") for text in given))
+
+
+value_option = click.option(
+    "--value", "values", multiple=True, metavar="NAME=NUMBER", callback=_named_values,
+    help="For a name that was built with --late.",
+)  # fmt: skip

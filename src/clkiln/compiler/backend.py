@@ -4,11 +4,14 @@ import contextlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Protocol
 
 from clkiln.bundle.model import Image
-from clkiln.compiler.errors import NoKernel
+from clkiln.compiler import late
+from clkiln.compiler.errors import BuildError, NoKernel, Unsupported
+from clkiln.compiler.formats import elf
 from clkiln.compiler.job import KERNELS, Job, Result
 from clkiln.compiler.option_table import Option
 from clkiln.compiler.options import Options
@@ -62,6 +65,7 @@ class Backend(ABC):
     yields_il = False
     # Whether jobs depend on this machine, and so can be neither sent away nor cached.
     machine_bound = False
+    takes_late_values = False
     # A pattern for how its GPUs' names begin, since a CPU's name can mention the GPU beside it.
     device_names = ""
     brands: Sequence[str] = ()  # words that users may put before a product's name, or leave out
@@ -127,6 +131,10 @@ class Backend(ABC):
         """Checks and prepares a job's input before its first step."""
         return data
 
+    def late_places(self, image: bytes, count: int) -> late.Places:
+        """Where the image holds each late value, going by the table's symbol."""
+        return late.in_a_row(elf.offset_of(image, late.TABLE), count)
+
     def without_attributes(self, image: bytes) -> bytes:
         """The image, less what only CL_KERNEL_ATTRIBUTES tells. Khronos's suite wants none."""
         return image
@@ -158,12 +166,22 @@ def working_on(backend: Backend, job: Job, supervisor: Supervisor) -> Iterator[W
 
 def run_job(backend: Backend, job: Job, supervisor: Supervisor | None = None) -> Result:
     with working_on(backend, job, supervisor or Supervisor()) as work:
+        if job.options.late and not backend.takes_late_values:
+            message = (
+                f"this kind of image cannot have late values; use spirv, or {late.USE_VARIANTS}"
+            )
+            raise Unsupported(work.error(message))
         if not work.kernels:
             raise NoKernel(work.error("no kernel is defined"))
         data = work.stage(backend.image_stage)
         if len(data) > job.limits.image_size:
             raise job.limits.image_too_large(f"the code for {job.name}")
         image = backend.finish(work, data)
+        if values := job.options.late:
+            places = backend.late_places(data, len(values))
+            image = replace(image, late_values=late.placed(values, places, data))
+        elif late.TABLE.encode() in data:
+            raise BuildError(work.error("this reads late values; give it the same --late options"))
         stages = [backend.image_stage, KERNELS, *filter(work.reaches, job.wanted)]
         outputs = {stage: work.stage(stage) for stage in stages}
         return Result(image, outputs, tuple(dict.fromkeys(work.diagnostics)))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from clkiln.compiler import extensions
+from clkiln.compiler import extensions, late
 from clkiln.compiler.options import CPP, STANDARDS, Options
 from clkiln.compiler.target import Profile
 from clkiln.toolchain.components import COMPONENTS
@@ -66,6 +66,7 @@ def language_command(
         *(flag for switch in options.switches for flag in SPELLINGS.get(switch, (switch,))),
         *(f"-D{macro}" for macro in (*macros, *profile.macros)),
         *options.macros,
+        *late.macros(options.late),
     ]
 
 

@@ -7,10 +7,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from clkiln.compiler import clang, extensions, overloads
+from clkiln.compiler import clang, extensions, late, overloads
 from clkiln.compiler.diagnostics import Diagnostic, parse
 from clkiln.compiler.errors import BuildError, Unsupported, suggestion
 from clkiln.compiler.ir import prepare, survey
+from clkiln.compiler.ir.late import add_table
 from clkiln.compiler.ir.survey import readable_name
 from clkiln.compiler.job import KERNELS, SOURCE, Job, Link
 from clkiln.compiler.kernels import encode_kernels
@@ -79,7 +80,8 @@ def _run_clang(work: Work, source: bytes, language: Language, header: bytes | No
         (work.folder / "builtins").mkdir(exist_ok=True)
         work.write(f"builtins/{overloads.HEADER}", header)
         command += ["-isystem", "builtins", "-ferror-limit", "0"]  # all clashes at once
-    text = profile.prelude + extensions.prelude(profile, options) + source
+    text = profile.prelude + extensions.prelude(profile, options)
+    text += (late.PRELUDE if options.late else b"") + source
     command += [
         *confinement_flags(work, clang.header_folder(profile.llvm)),
         *("-emit-llvm-bc", "-disable-llvm-passes", "-disable-free", "-discard-value-names"),
@@ -142,7 +144,8 @@ def to_bitcode(
     bitcode = prepared(work, module, linked, replaced)
     names = outline(work, bitcode).plain_functions
     if language.full_header or not overloads.any_is_builtin(language.profile.llvm, names):
-        return bitcode
+        count, is_writable = len(work.options.late), language.profile.folds_constants_later
+        return work.with_llvm(add_table, bitcode, count, is_writable) if count else bitcode
     # A function of the program's may have taken calls that were meant for a builtin of its name.
     language = replace(language, full_header=True)
     return to_bitcode(work, source, language, links=links, replaced=replaced)

@@ -47,6 +47,11 @@ EXTENSION = Option(
     usage="NAME", help="Offer this extension, and define its macro.",
 )  # fmt: skip
 
+LATE = Option(
+    "--late", "late", pattern=".+", usage="NAME:TYPE[=DEFAULT]",
+    help="A macro whose number is given at load.",
+)  # fmt: skip
+
 OPTIONS = (
     Option("-D", "macros", joined=True, usage="-D NAME[=VALUE]"),
     Option("-U", "macros", joined=True, usage="-U NAME"),
@@ -83,7 +88,7 @@ OPTIONS = (
         implies=("-cl-no-signed-zeros", "-cl-mad-enable"),
     ),
     Option("--strip", "strip"),
-    *(EXTENSION, LOCAL_SIZE, SPIRV_VERSION, ADDRESS_BITS, OFFLINE_DEVICES, DRIVER_OPTION),
+    *(LATE, EXTENSION, LOCAL_SIZE, SPIRV_VERSION, ADDRESS_BITS, OFFLINE_DEVICES, DRIVER_OPTION),
 )
 # Their value is the next word when none is joined to them.
 TAKE_NEXT_WORD = [option.name for option in OPTIONS if option.joined and not option.pattern]

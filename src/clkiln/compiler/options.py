@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from clkiln.bundle.model import LateValue
+from clkiln.compiler import late
 from clkiln.compiler.errors import UsageError, suggestion
 from clkiln.compiler.option_table import OPTIONS, TAKE_NEXT_WORD, Option, find_option
 
@@ -28,6 +30,7 @@ class Options:
     extension_changes: tuple[str, ...] = ()  # +NAME or -NAME
     required_extensions: tuple[str, ...] = ()  # those of them that a target must have
     pragmas: tuple[str, ...] = ()  # the extensions that the source enables
+    late: tuple[LateValue, ...] = ()
     backend: tuple[tuple[str, str], ...] = ()
     strip: bool = False
 
@@ -96,6 +99,9 @@ def _apply(
             if not re.fullmatch(option.pattern, value):
                 raise UsageError("-cl-ext takes a list such as +cl_khr_fp16,-cl_khr_fp64")
             changed = (*options.extension_changes, *value.split(","))
+        case "late":
+            added = late.declared(value or next(remaining, ""))
+            changed = (*(one for one in options.late if one.name != added.name), added)
         case "required_extensions":
             if not re.fullmatch(option.pattern, value := value or next(remaining, "")):
                 raise UsageError(f"{name} takes {option.hint}, not {value!r}")

@@ -129,7 +129,9 @@ class Planner:
                         f"{macro_name(macro)}; drop it, or change them in the project file"
                     )
         options = parse_options([*program.options, *later], self._catalogue.options)
-        return functools.reduce(for_file, program.files, options)
+        if parse_options(for_target, self._catalogue.options).late:
+            raise UsageError(f"--late is for all targets of {program.name}, not for one")
+        return _without_clashes(program, functools.reduce(for_file, program.files, options))
 
     def _handwritten(self, file: str) -> _Handwritten:
         found = self._inspect(file, split_name(file, self._catalogue)[1])
@@ -175,6 +177,18 @@ class Planner:
         if link.stated:
             return self._fits(link, target)
         return link.stage == SOURCE or link.stage in self._catalogue.backend(target).input_stages
+
+
+def _without_clashes(program: ProgramSpec, options: Options) -> Options:
+    """In a recording, a late value takes the place of a `-D`, and only where there is one."""
+    if options.late and program.recorded:
+        from clkiln.compiler.recorded import with_late_values
+
+        return with_late_values(options)
+    for macro in options.macros if options.late else ():
+        if macro_name(macro) in (value.name for value in options.late):
+            raise UsageError(f"{macro} collides with the late value of that name; drop one of them")
+    return options
 
 
 def read_stage(reader: Reader, catalogue: Catalogue, file: str, stage: str) -> bytes:

@@ -22,7 +22,7 @@ MAX_VARIANTS = 4096
 
 _SWITCHES = ("strip", "no-il", "embed-source", "obfuscate", "compress")
 _PATHS = ("output", "encrypt", "sign", "map")
-_PROGRAM_KEYS = ("sources", "options", "targets", "link", "target", "variants")
+_PROGRAM_KEYS = ("sources", "options", "targets", "link", "target", "variants", "late")
 _FILE_SIZE_LIMIT = 16 << 20  # a recording grows by about 1 KiB a program
 
 
@@ -138,8 +138,9 @@ def _extended(program: ProgramSpec, table: _Table, catalogue: Catalogue) -> Prog
         (name, section.allow("options").options())
         for name, section in table.tables("target").items()
     )
+    own = (*table.options(), *(f"--late={value}" for value in table.strings("late")))
     try:
-        parsed = parse_options(table.options(), catalogue.options)
+        parsed = parse_options(own, catalogue.options)
         catalogue.choose([*table.strings("targets"), *dict(per_target)], parsed)
         for _, options in per_target:
             parse_options(options, catalogue.options)
@@ -147,7 +148,7 @@ def _extended(program: ProgramSpec, table: _Table, catalogue: Catalogue) -> Prog
         raise table.error(error.diagnostics[0].message) from None
     return replace(
         program,
-        options=program.options + table.options(),
+        options=program.options + own,
         targets=table.strings("targets") or program.targets,
         target_options=program.target_options + per_target,
         links=program.links + table.strings("link"),

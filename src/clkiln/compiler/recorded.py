@@ -9,13 +9,16 @@ import functools
 import os
 import re
 import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clkiln.bundle import records
+from clkiln.bundle.late import parse as parse_number
+from clkiln.bundle.model import LateValue
 from clkiln.bundle.protection import digest
-from clkiln.compiler.errors import BuildError
+from clkiln.compiler.errors import BuildError, UsageError
+from clkiln.compiler.options import Options, macro_name
 from clkiln.compiler.program import Recorded, RecordedUnit
 
 ANY_FOLDER = 0xFFFFFFFF
@@ -24,6 +27,7 @@ MARK = re.compile(rb"\x01(\d+)\x01")
 PADDING = "/_"  # lengthens a folder's path, so that a header's `..` stays inside the project
 
 _HIDDEN_OPTION = b"\x02"
+_LATE_OPTION = b"\x03"
 _DIRECTIVE = re.compile(
     rb"(?m)^(?:\xef\xbb\xbf)?(?:[ \t]|/\*.*?\*/)*#[ \t]*(\w+)((?:.*\\\r?\n)*.*)"
 )
@@ -111,20 +115,58 @@ class Unit:
     headers: Headers
     given: tuple[tuple[str, bytes], ...] = ()  # the names and texts passed to clCompileProgram
 
-    def packed(self, *, hide_options: bool = False) -> bytes:
+    def packed(self, *, hide_options: bool = False, late: Sequence[LateValue] = ()) -> bytes:
         given = (os.fsencode(f"{name}:{digest(text).hex()}") for name, text in self.given)
         return b"".join(
             [
                 records.strings(digest(self.source)) + struct.pack("<I", len(self.source)),
-                _options(self.options, hide_options),
+                _options(self.options, hide_options, late),
                 records.string_list(given),
                 records.string_list(_header_rows(self.headers)),
             ]
         )
 
 
-def _options(options: Iterable[bytes], hidden: bool) -> bytes:
-    return records.string_list(_HIDDEN_OPTION + digest(one) if hidden else one for one in options)
+def _options(options: Iterable[bytes], hidden: bool, late: Sequence[LateValue] = ()) -> bytes:
+    types = {f"-D{value.name}".encode(): value.type for value in late}
+
+    def stored(option: bytes) -> bytes:
+        if (name := option.partition(b"=")[0]) in types:
+            return _LATE_OPTION + name + b"=" + types[name].encode()
+        return _HIDDEN_OPTION + digest(option) if hidden else option
+
+    return records.string_list(map(stored, options))
+
+
+def literal_type(text: str, switches: Collection[str] = ()) -> str:
+    """The type that C gives a number; empty for any other text. native/values.h does the same."""
+    signed = re.sub(r"^\((.*)\)$", r"\1", text.lower())
+    text = signed.removeprefix("-")
+    number, is_hexadecimal = parse_number(text), text.startswith("0x")
+    if number is None or not (text[0].isdigit() or text[0] == "."):
+        return ""
+    if isinstance(number, float):
+        is_single = text.endswith("f") or "-cl-single-precision-constant" in switches
+        is_literal = not text.endswith("h") and any(mark in text for mark in ".ep")
+        return ("float" if is_single else "double") if is_literal else ""
+    may_be_unsigned = "u" in text or is_hexadecimal or text.startswith("0")
+    for name, bits in (("int", 31), ("uint", 32), ("long", 63), ("ulong", 64)):
+        fits_sign = may_be_unsigned if name.startswith("u") else "u" not in text
+        if number < 2**bits and fits_sign and (bits > 32 or "l" not in text):
+            return "" if name.startswith("u") and text != signed else name
+    return ""
+
+
+def with_late_values(options: Options) -> Options:
+    """Keeps those that the recorded program defines, in the place of their `-D`."""
+    given = {macro_name(macro): macro.partition("=")[2] for macro in options.macros}
+    kept = {value.name: value for value in options.late if value.name in given}
+    for name, value in kept.items():
+        if (its := literal_type(given[name], options.switches)) != value.type:
+            recorded = f"-D{name}={given[name]}, whose type is {its or 'no number'}"
+            raise UsageError(f"--late {name}:{value.type} cannot stand for the recorded {recorded}")
+    macros = tuple(macro for macro in options.macros if macro_name(macro) not in kept)
+    return replace(options, late=tuple(kept.values()), macros=macros)
 
 
 def _header_rows(headers: Mapping[str, Mapping[int, bytes]]) -> Iterator[bytes]:
@@ -167,8 +209,11 @@ def read_unit(recorded: RecordedUnit, project: Path) -> Unit:
     return Unit(source, options, find_headers(texts, options, folders), given)
 
 
-def record_of(recorded: Recorded, project: Path, *, hide_options: bool) -> bytes:
-    units = (read_unit(unit, project).packed(hide_options=hide_options) for unit in recorded.units)
+def record_of(
+    recorded: Recorded, project: Path, *, hide_options: bool, late: Sequence[LateValue]
+) -> bytes:
+    read = (read_unit(unit, project) for unit in recorded.units)
+    units = (unit.packed(hide_options=hide_options, late=late) for unit in read)
     link_options = map(os.fsencode, recorded.link_options)
     return records.string_list(units) + _options(link_options, hide_options)
 

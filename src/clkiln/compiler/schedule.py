@@ -1,14 +1,17 @@
 """Runs a plan on a pool of threads: reads the files, then builds the nodes of their job graph."""
 
+import contextlib
 import itertools
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from threading import Semaphore
 
 from clkiln.bundle.errors import Error
+from clkiln.compiler import late_misuse
 from clkiln.compiler.backend import Backend, run_job
 from clkiln.compiler.cache import cached_result
 from clkiln.compiler.catalogue import Catalogue
@@ -100,12 +103,20 @@ class Runner:
         except Cancelled:
             raise
         except (Error, OSError) as error:
-            failure = _as_build_error(error)
+            failure = self._explained(_as_build_error(error), task.items[0])
         for item in task.items:
             self._record(task.program, item, failure)
         if not self._settings.keep_going and not isinstance(failure, Unsupported):
             raise _Stop
         return []
+
+    def _explained(self, error: BuildError, item: Item) -> BuildError:
+        if not item.options.late or item.origin.stage != SOURCE or isinstance(error, Unsupported):
+            return error
+        run = partial(self._reader.run_on_files, item.origin.files, item.target.profile)
+        with contextlib.suppress(BuildError):  # the first error matters more
+            return late_misuse.explained(error, item.target.profile, item.options, run)
+        return error
 
     def _record(self, program: CompiledProgram, item: Item, outcome: Compiled | BuildError) -> None:
         program.outcomes[item.target.name] = outcome

@@ -11,6 +11,7 @@ from pathlib import Path
 from clkiln.compiler import clang, diagnostics
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
+from clkiln.compiler.late_misuse import refuse_quoted
 from clkiln.compiler.lexer import LINE_END, quoted, unescaped, without_splices
 from clkiln.compiler.limits import Limits
 from clkiln.compiler.options import Options
@@ -102,6 +103,8 @@ class Reader:
 
     def inline_includes(self, files: Sequence[str], profile: Profile, options: Options) -> Inlined:
         inlined = self._inline(files, profile, options)
+        if options.late:
+            refuse_quoted(_output(self.preprocess(files, profile, options, []), files[-1]), options)
         text = inlined.text + os.fsencode(" ".join(options.macros))
         if not any(name.encode() in text for name in profile.by_pragma):
             return inlined

@@ -29,6 +29,8 @@ class Profile:
     # Overloads of clang's builtins. They join its full header, read if the source names one.
     more_overloads: bytes = b""
     imports: str = ""  # a pattern for the builtins that a vendor's compiler resolves after ours
+    # A vendor's compiler follows ours, and would take a late value's marker for a constant.
+    folds_constants_later: bool = False
     # An installed driver reads the source, with its own macros, and clang never sees it.
     read_by_driver: bool = False
     # A pattern for every macro that `flags` can change. Without it, any may.

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from clkiln import api
 from clkiln.backends.registry import CATALOGUE
+from clkiln.bundle.late import chosen
 from clkiln.bundle.model import Kernel, Method, Rank
 from clkiln.bundle.reader import Program
 from clkiln.compiler import extensions
+from clkiln.compiler.late import constant_macros
 from clkiln.compiler.options import CPP, for_file, parse_options
 from clkiln.debug import application, oclgrind
 from clkiln.debug.errors import DebugError
@@ -91,6 +93,9 @@ def _from_source(stack: ExitStack, subject: Input, kernel: str) -> _OclgrindInpu
     options = parse_options(build.programs[0].overrides, CATALOGUE.options)
     if for_file(options, subject.path).standard == CPP:
         raise DebugError("oclgrind reads no C++; debug this kernel with `clkiln debug`")
+    given = chosen(options.late, dict(subject.values), subject.path)
+    constants = constant_macros(options.late, given)
+    options = replace(options, late=(), macros=(*options.macros, *constants))
     inlined = build.settings.reader.inline_includes([subject.path], spirv.profile, options)
     # Oclgrind claims every vendor's extensions, and has the builtins of none.
     portable = {*extensions.visible(spirv.profile, options), *inlined.requested}
@@ -120,7 +125,7 @@ def _from_bundle(stack: ExitStack, subject: Input, kernel: str) -> _OclgrindInpu
             f"{subject.path} has no image that oclgrind can run; "
             "build it with `-g -t spirv`, or check its source file"
         )
-    data = program.bundle.read(stored, subject.key)
+    data = program.bundle.read_with_values(stored, subject.key, dict(subject.values))
     if stored.image.rank == Rank.SPIRV:
         (stored,) = (converted := _as_spir(stack, subject, data)).images
         data = converted.bundle.read(stored, None)

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from clkiln.bundle import late
 from clkiln.bundle.errors import Error
 from clkiln.bundle.model import Method, Rank
 from clkiln.bundle.reader import Bundle, Program
@@ -26,7 +27,11 @@ def prepare(
     bound = bind(invocation, program.kernels)
     work_item = work_item and _within(work_item, bound)
     targets = _debuggable(program, subject.path)
-    settings = LoadSettings(options, subject.key, cache=False, targets=targets.__contains__)
+    values = dict(subject.values)
+    late.chosen(program.images[0].image.late_values, values, program)
+    settings = LoadSettings(
+        options, subject.key, cache=False, targets=targets.__contains__, values=values
+    )
     run = partial(_run, program.bundle.name, program.name, program.variant, settings, bound)
     folder = stack.enter_context(scratch_folder())
     child.store_call(run, folder)

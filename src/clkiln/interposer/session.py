@@ -1,6 +1,7 @@
 """Runs an application under the interposer, and tells afterwards what happened."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -55,7 +56,7 @@ class Ending:
 
 
 def record(command: Sequence[str], folder: Path, as_gpu: str | None, say: Say) -> int:
-    from clkiln.interposer import identity
+    from clkiln.interposer import identity, suggestions
     from clkiln.interposer.recording import Recording
     from clkiln.interposer.responders import Recorder
 
@@ -72,6 +73,11 @@ def record(command: Sequence[str], folder: Path, as_gpu: str | None, say: Say) -
     known = len({added.name for added in recorder.added}) - new
     already = f", and saw {known} that it had already" if known else ""
     say(f"recorded {counted(new, 'new program')} in {folder}{already}")
+    if new and (late := suggestions.late_values(recording.project)):
+        say(
+            f"some programs differ only in numbers; to serve any, put late = {json.dumps(late)} "
+            f"at the top of {folder / recording.project.name}"
+        )
     if binaries := len(ending.of_kind("binary")):
         say(
             f"warning: {counted(binaries, 'program')} came from binaries, and so went unrecorded; "

@@ -86,7 +86,9 @@ def _wanted(file: Input, program: Program) -> set[str]:
 def _load_settings(file: Input, program: Program) -> LoadSettings:
     options = file.options if is_bundle(file.path) else ()
     wanted = _wanted(file, program)
-    return LoadSettings(options, file.key, cache=False, targets=wanted.__contains__)
+    return LoadSettings(
+        options, file.key, cache=False, targets=wanted.__contains__, values=dict(file.values)
+    )
 
 
 def _first_that_takes(devices: Sequence[Installed], tied: dict[Input, Program]) -> Installed:

@@ -87,8 +87,10 @@ def clear() -> Stats:
     return before
 
 
-def key_for(stored: StoredImage, options: bytes, device: driver.Device) -> bytes:
-    content = stored.digest + pack("<II", stored.extent.crc, stored.image.method)
+def key_for(
+    stored: StoredImage, options: bytes, device: driver.Device, values: bytes = b""
+) -> bytes:
+    content = stored.digest + pack("<II", stored.extent.crc, stored.image.method) + values
     return _key(content, options, device)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..bundle import late
 from ..bundle.layout import UNKNOWN_REQUIRED_FLAGS
 from ..bundle.model import Comparison, Condition, Scope, ValueType
 from ..bundle.reader import Bundle, BundleSource, Program, StoredImage
@@ -107,6 +108,8 @@ def objection(device: Device, stored: StoredImage) -> object:
     """None if an image suits a device, else something whose `str` says why not."""
     image = stored.image
     if stored.flags & UNKNOWN_REQUIRED_FLAGS or not image.method.known:
+        return _TOO_NEW
+    if image.late_values and not late.is_known(image.late_values):
         return _TOO_NEW
     for condition in image.conditions:
         test = _TESTS.get(condition.type, {}).get(condition.comparison)

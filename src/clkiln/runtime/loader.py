@@ -10,7 +10,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..bundle import keys, records
+from ..bundle import keys, late, records
 from ..bundle.layout import MAX_IMAGE_SIZE
 from ..bundle.model import Method, Query, Rank, Scope
 from ..bundle.reader import Bundle, BundleSource, Program, StoredImage
@@ -41,6 +41,7 @@ class LoadSettings:
     cache: bool | str | os.PathLike[str] = True
     targets: Callable[[str], bool] | None = None
     always_cache: bool = False  # however long the driver takes to give its binary
+    values: late.Values = field(default_factory=dict)
 
 
 class Choice(NamedTuple):
@@ -71,14 +72,16 @@ def load(
     compile: bool = True,
     cache: bool | str | os.PathLike[str] = True,
     max_image_size: int = MAX_IMAGE_SIZE,
+    values: late.Values | None = None,
 ) -> "pyopencl.Program":
     """Return a built program for the context's devices, from a bundle's path or its bytes.
 
     `options` are added where the driver compiles; if they define macros, only embedded source will
     do. `key` opens an encrypted bundle, and `public_key` requires that key's signature.
     `compile=False` forbids the driver to compile. `cache` is False, or a folder to use.
+    `values` has a number for each name that the build gave to `--late`.
     """
-    settings = LoadSettings(options, key, public_key, compile, cache)
+    settings = LoadSettings(options, key, public_key, compile, cache, values=values or {})
     with Bundle.open(bundle, max_image_size=max_image_size) as opened:
         return load_program(context, opened.program(program, variant), settings, devices).program
 
@@ -260,7 +263,12 @@ class _Loading:
         return b" ".join(filter(None, parts))
 
     def _read(self, stored: StoredImage) -> bytes:
-        return self._program.bundle.read(stored, self._key, public_key=self._settings.public_key)
+        image = self._program.bundle.read(stored, self._key, public_key=self._settings.public_key)
+        values = self._values(stored)
+        return late.written(image, stored.image.late_values, values) if values else image
+
+    def _values(self, stored: StoredImage) -> list[bytes]:
+        return late.chosen(stored.image.late_values, self._settings.values, self._program)
 
     def _key(self, key_id: bytes) -> keys.Key | None:
         if key_id not in self._secrets:  # a callback may go to the network
@@ -275,4 +283,5 @@ class _Loading:
             return None
         folder = disk.default_folder() if place is True else Path(place)
         secret = self._program.bundle.key_for(stored, self._key)
-        return disk.Entry(folder, disk.key_for(stored, options, device), secret) if folder else None
+        key = disk.key_for(stored, options, device, b"".join(self._values(stored)))
+        return disk.Entry(folder, key, secret) if folder else None

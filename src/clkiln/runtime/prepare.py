@@ -19,7 +19,16 @@ def select(bundle: Bundle, name: str | None, variant: str | None) -> list[Progra
 
 def prepare(programs: Sequence[Program], settings: LoadSettings) -> Iterator[str]:
     """Load each program on each installed device, and yield a line about each load."""
-    settings = replace(settings, always_cache=True)
+    names = {p: {v.name for one in p.images for v in one.image.late_values} for p in programs}
+    unknown = settings.values.keys() - set().union(*names.values())  # which a load will refuse
+    own = {
+        program: replace(
+            settings,
+            always_cache=True,
+            values={n: v for n, v in settings.values.items() if n in names[program] | unknown},
+        )
+        for program in programs
+    }
     failures: dict[Program, list[str]] = {program: [] for program in programs}
     for device in installed_devices():
         try:
@@ -28,7 +37,7 @@ def prepare(programs: Sequence[Program], settings: LoadSettings) -> Iterator[str
             continue
         for program in programs:
             try:
-                (choice,) = load_program(context, program, settings).choices
+                (choice,) = load_program(context, program, own[program]).choices
             except LoadError as error:
                 failures.get(program, []).append(str(error))
                 yield f"{device.name}: {program}: no image loads"

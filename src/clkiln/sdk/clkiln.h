@@ -42,6 +42,7 @@ extern "C" {
 #define CLKILN_NEEDS_KEY (-9010)
 #define CLKILN_WRONG_KEY (-9011)
 #define CLKILN_TAMPERED (-9012)
+#define CLKILN_BAD_VALUE (-9013)
 
 #define CLKILN_KEY_SIZE 32
 #define CLKILN_KEY_ID_SIZE 16
@@ -51,6 +52,18 @@ typedef struct clkiln_bundle clkiln_bundle;
 /* Writes the key that has this id and returns 1, or returns 0. */
 typedef int (*clkiln_key_callback)(void *user_data, const unsigned char *key_id,
                                    unsigned char *key);
+
+/* The number for a name that was built with --late. Make one with the three functions below. */
+typedef struct clkiln_value {
+    const char *name;
+    int is_real, is_negative; /* private, like the rest */
+    cl_ulong magnitude;
+    double real;
+} clkiln_value;
+
+CLKILN_API clkiln_value clkiln_integer(const char *name, cl_long value);
+CLKILN_API clkiln_value clkiln_unsigned(const char *name, cl_ulong value);
+CLKILN_API clkiln_value clkiln_real(const char *name, double value);
 
 /* Start from all zeros, which are the defaults. Later versions add fields at the end. */
 typedef struct clkiln_options {
@@ -67,6 +80,8 @@ typedef struct clkiln_options {
     clkiln_key_callback key_callback;
     void *key_callback_data;
     const unsigned char *public_key; /* CLKILN_KEY_SIZE bytes; requires that key's signature */
+    const clkiln_value *values;
+    size_t value_count;
 } clkiln_options;
 
 typedef struct clkiln_choice {
@@ -197,7 +212,8 @@ enum { /* offsets in an image record */
     KILN_DESCRIPTION = 0, KILN_KEY_ID = 4, KILN_FLAGS = 8, KILN_SIZE = 12, KILN_EXTENT = 16,
     KILN_CRC = 28, KILN_DIGEST = 32, KILN_IMAGE_RECORD_SIZE = 64
 };
-enum { KILN_COMPRESSED = 1, KILN_ENCRYPTED = 2, KILN_UNKNOWN_REQUIRED_FLAGS = 0xFFFC };
+enum { KILN_COMPRESSED = 1, KILN_ENCRYPTED = 2, KILN_UNKNOWN_REQUIRED_FLAGS = 0xFFF8 };
+enum { KILN_BYTES, KILN_DIGITS }; /* how a late value stands in an image */
 enum { KILN_BINARY, KILN_IL, KILN_SOURCE };
 enum { KILN_DEVICE, KILN_PLATFORM };
 enum { KILN_STRING, KILN_UINT32, KILN_UINT64 };
@@ -892,6 +908,7 @@ typedef struct {
     kiln_image image;
     kiln_span bytes; /* the image as the driver takes it, or the driver's binary of it */
     kiln_buffer storage; /* holds `bytes`, unless they lie in the bundle */
+    kiln_buffer values;  /* the late values that were written into it */
     int compiled, cached;
 } kiln_device;
 
@@ -1071,6 +1088,63 @@ static kiln_span kiln_after_conditions(const kiln_image *image) {
     return rest;
 }
 
+typedef struct {
+    const char *name;
+    int bits;
+    char kind; /* signed, unsigned or real */
+} kiln_type;
+
+typedef struct {
+    const char *name;
+    const kiln_type *type; /* NULL for a type of a later version */
+    kiln_span default_value, places;
+    uint32_t place_count;
+} kiln_late_value;
+
+/* Leaves `rest` at the first of an image's late values, and returns their number. */
+static uint32_t kiln_late_values(const kiln_image *image, kiln_span *rest) {
+    *rest = kiln_after_conditions(image);
+    if (rest->size) kiln_take_u32(rest);
+    return rest->size ? kiln_take_count(rest) : 0;
+}
+
+static kiln_late_value kiln_take_late_value(kiln_span *from) {
+    static const kiln_type types[] = {
+        {"char", 8, 's'},  {"uchar", 8, 'u'},  {"short", 16, 's'},  {"ushort", 16, 'u'},
+        {"int", 32, 's'},  {"uint", 32, 'u'},  {"long", 64, 's'},   {"ulong", 64, 'u'},
+        {"half", 16, 'r'}, {"float", 32, 'r'}, {"double", 64, 'r'}, {"bool", 1, 'u'}};
+    kiln_late_value value;
+    kiln_span fields = kiln_take_string(from);
+    value.name = kiln_chars(kiln_take_string(&fields));
+    const char *type = kiln_chars(kiln_take_string(&fields));
+    value.type = NULL;
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+        if (!strcmp(type, types[i].name)) value.type = &types[i];
+    value.default_value = kiln_take_string(&fields);
+    value.place_count = kiln_take_count(&fields);
+    value.places = fields;
+    from->bad |= fields.bad || (value.default_value.size != 0 && value.default_value.size != 8);
+    return value;
+}
+
+/* As kiln_holds, for whether this loader can write an image's late values. */
+static int kiln_knows_late_values(const kiln_image *image, kiln_buffer *why) {
+    kiln_span rest;
+    int knows = 1;
+    for (uint32_t left = kiln_late_values(image, &rest); left; left--) {
+        kiln_late_value value = kiln_take_late_value(&rest);
+        knows &= value.type != NULL;
+        while (value.place_count--) {
+            kiln_span place = kiln_take_string(&value.places);
+            kiln_take_u32(&place);
+            knows &= kiln_take_u32(&place) <= KILN_DIGITS;
+            rest.bad |= place.bad;
+        }
+    }
+    if (rest.bad) return KILN_MALFORMED;
+    return knows || kiln_too_new(why);
+}
+
 /* As kiln_holds, for all that the device's current image asks. */
 static int kiln_suits(kiln_device *device, kiln_buffer *why) {
     kiln_span conditions = device->image.conditions;
@@ -1080,7 +1154,7 @@ static int kiln_suits(kiln_device *device, kiln_buffer *why) {
     if (device->image.flags & KILN_UNKNOWN_REQUIRED_FLAGS || device->image.method > KILN_SOURCE)
         return kiln_too_new(why);
     while (holds == 1 && count--) holds = kiln_holds(device, kiln_take_string(&conditions), why);
-    return holds;
+    return holds == 1 ? kiln_knows_late_values(&device->image, why) : holds;
 }
 
 /* ---- Signatures, decryption and decompression ---------------------------------------------- */
@@ -1312,6 +1386,112 @@ static int kiln_needs_compiler(const kiln_image *image) {
     return image->rank >= KILN_FIRST_RANK_TO_COMPILE || image->method != KILN_BINARY;
 }
 
+/* ---- Late values --------------------------------------------------------------------------- */
+
+/* Rounds a double to a narrower float, to the nearest and to even. Fails if that overflows. */
+static int kiln_narrow(uint64_t wide, int size, int digits, uint64_t *bits) {
+    const uint64_t one = 1, infinity = ((one << (size - 1 - digits)) - 1) << digits;
+    const int bias = (1 << (size - 2 - digits)) - 1, exponent = (int)(wide >> 52 & 2047) - 1023;
+    uint64_t fraction = wide & ((one << 52) - 1), magnitude = 0;
+    int dropped = 52 - digits + (exponent < 1 - bias ? 1 - bias - exponent : 0);
+    if (exponent == 1024) {
+        magnitude = infinity | (fraction ? one << (digits - 1) | fraction >> (52 - digits) : 0);
+    } else if (dropped < 55) {
+        fraction |= one << 52;
+        fraction += (one << (dropped - 1)) - 1 + (fraction >> dropped & 1);
+        magnitude = fraction >> dropped;
+        if (exponent > 1 - bias) magnitude += (uint64_t)(exponent + bias - 1) << digits;
+        if (magnitude >= infinity) return 0;
+    }
+    *bits = wide >> 63 << (size - 1) | magnitude;
+    return 1;
+}
+
+static int kiln_encode(const kiln_type *type, const clkiln_value *value, uint64_t *bits) {
+    const uint64_t all = ~(uint64_t)0 >> (64 - type->bits);
+    if (type->kind == 'r') {
+        double real = value->is_negative ? -(double)value->magnitude : (double)value->magnitude;
+        memcpy(bits, value->is_real ? &value->real : &real, 8);
+        return type->bits == 64 || kiln_narrow(*bits, type->bits, type->bits == 32 ? 23 : 10, bits);
+    }
+    *bits = (value->is_negative ? 0 - value->magnitude : value->magnitude) & all;
+    if (value->is_real || (value->is_negative && type->kind == 'u')) return 0;
+    return value->magnitude <= (type->kind == 's' ? all / 2 + (value->is_negative != 0) : all);
+}
+
+static int kiln_refuse_unknown_values(kiln_load *load, const kiln_image *image) {
+    kiln_span rest;
+    for (size_t i = 0; i < load->options.value_count; i++) {
+        const char *name = load->options.values[i].name ? load->options.values[i].name : "";
+        uint32_t left = kiln_late_values(image, &rest);
+        while (left && strcmp(kiln_take_late_value(&rest).name, name)) left--;
+        if (left) continue;
+        left = kiln_late_values(image, &rest);
+        kiln_fail(&load->status, CLKILN_BAD_VALUE, "%s has no late value '%s'; %s",
+                  kiln_text(&load->program_label), name,
+                  left ? "its late values are " : "it has none");
+        while (left--)
+            kiln_print(&load->status.text, "%s%s", kiln_take_late_value(&rest).name,
+                       left ? ", " : "");
+        return 0;
+    }
+    return 1;
+}
+
+static int kiln_choose_value(kiln_load *load, const kiln_late_value *wanted, uint64_t *bits) {
+    const char *article = strcmp(wanted->type->name, "int") ? "a" : "an";
+    for (size_t i = load->options.value_count; i--;) {
+        const clkiln_value *given = &load->options.values[i];
+        if (strcmp(given->name, wanted->name)) continue;
+        if (kiln_encode(wanted->type, given, bits)) return 1;
+        kiln_fail(&load->status, CLKILN_BAD_VALUE, "the late value '%s' is %s %s, which ",
+                  wanted->name, article, wanted->type->name);
+        if (given->is_real) kiln_print(&load->status.text, "%g", given->real);
+        else kiln_print(&load->status.text, "%s%llu", given->is_negative ? "-" : "",
+                        (unsigned long long)given->magnitude);
+        kiln_print(&load->status.text, " does not fit");
+        return 0;
+    }
+    if (wanted->default_value.size) return *bits = kiln_u64(wanted->default_value.data), 1;
+    return kiln_fail(&load->status, CLKILN_BAD_VALUE, "%s needs the late value '%s', %s %s",
+                     kiln_text(&load->program_label), wanted->name, article, wanted->type->name);
+}
+
+/* Writes only into the device's own copy of the image. */
+static int kiln_write_values(kiln_load *load, kiln_device *device) {
+    kiln_span rest;
+    kiln_buffer *copy = &device->storage;
+    uint32_t left = kiln_late_values(&device->image, &rest);
+    kiln_free(&device->values);
+    if (!kiln_refuse_unknown_values(load, &device->image)) return 0;
+    if (left && !copy->data && !kiln_add(copy, device->bytes)) return kiln_no_memory(&load->status);
+    if (left) device->bytes = kiln_view(copy);
+    while (left--) {
+        kiln_late_value value = kiln_take_late_value(&rest);
+        uint64_t bits = 0;
+        kiln_byte *bytes = kiln_grow(&device->values, 8);
+        char digits[17];
+        if (!bytes) return kiln_no_memory(&load->status);
+        if (rest.bad || !value.type) return kiln_malformed(load->bundle, &load->status);
+        if (!kiln_choose_value(load, &value, &bits)) return 0;
+        for (int i = 0; i < 8; i++) bytes[i] = (kiln_byte)(bits >> 8 * i);
+        snprintf(digits, sizeof digits, "%016llx", (unsigned long long)bits);
+        while (value.place_count--) {
+            kiln_span place = kiln_take_string(&value.places);
+            size_t offset = kiln_take_u32(&place);
+            kiln_span data = kiln_take_u32(&place) == KILN_BYTES ? kiln_span_of(bytes, 8)
+                                                                 : kiln_span_of(digits, 16);
+            if (offset > copy->size || data.size > copy->size - offset)
+                return kiln_damaged(load->bundle, &load->status, value.name,
+                                    "lies outside its image");
+            memcpy(copy->data + offset, data.data, data.size);
+        }
+    }
+    return 1;
+}
+
+/* ---- Reading an image ---------------------------------------------------------------------- */
+
 /* Puts the device's current image, as the driver takes it, in its `bytes`. */
 static int kiln_read_image(kiln_load *load, kiln_device *device) {
     const kiln_image *image = &device->image;
@@ -1341,8 +1521,8 @@ static int kiln_read_image(kiln_load *load, kiln_device *device) {
         !(kiln_start_sodium(load, "is encrypted") && kiln_decrypt(load, device)))
         return 0;
     if (image->flags & KILN_COMPRESSED && !kiln_decompress(load, device, size)) return 0;
-    return (size && device->bytes.size == size) ||
-           kiln_damaged(load->bundle, &load->status, label,
+    if (size && device->bytes.size == size) return kiln_write_values(load, device);
+    return kiln_damaged(load->bundle, &load->status, label,
                         "does not have the size that its record states");
 }
 
@@ -1412,7 +1592,12 @@ static void kiln_find_entry(const kiln_load *load, kiln_device *device, const ch
     memcpy(content + KILN_HASH_SIZE, device->image.record + KILN_CRC, 4);
     kiln_put_u32(content + KILN_HASH_SIZE + 4, device->image.method);
     if (is_slow_mark) memset(content, 0, sizeof content);
-    kiln_add_string(&key, kiln_span_of(content, sizeof content));
+    kiln_buffer with_values = kiln_empty_buffer();
+    kiln_add(&with_values, kiln_span_of(content, sizeof content));
+    if (!is_slow_mark) kiln_add(&with_values, kiln_view(&device->values));
+    kiln_add_string(&key, kiln_view(&with_values));
+    key.bad |= with_values.bad;
+    kiln_free(&with_values);
     kiln_add_string(&key, kiln_span_of_text(options));
     for (size_t i = 0; i < sizeof identity / sizeof *identity; i++)
         kiln_add_string(&key, kiln_ask(device, identity[i][0], identity[i][1]));
@@ -2025,6 +2210,7 @@ static void kiln_end(kiln_load *load) {
         for (size_t a = 0; a < device->answer_count; a++) kiln_free(&device->answers[a].value);
         kiln_free(&device->passed_over);
         kiln_free(&device->storage);
+        kiln_free(&device->values);
     }
     free(load->devices);
     free(load->device_ids);
@@ -2066,6 +2252,27 @@ static cl_program kiln_run(cl_context context, const clkiln_bundle *bundle,
 cl_program clkiln_load(cl_context context, const clkiln_bundle *bundle,
                        const clkiln_options *options, clkiln_report *report) {
     return kiln_run(context, bundle, options, report != NULL, report);
+}
+
+clkiln_value clkiln_unsigned(const char *name, cl_ulong value) {
+    clkiln_value made;
+    memset(&made, 0, sizeof made);
+    made.name = name;
+    made.magnitude = value;
+    return made;
+}
+
+clkiln_value clkiln_integer(const char *name, cl_long value) {
+    clkiln_value made = clkiln_unsigned(name, value < 0 ? 0 - (cl_ulong)value : (cl_ulong)value);
+    made.is_negative = value < 0;
+    return made;
+}
+
+clkiln_value clkiln_real(const char *name, double value) {
+    clkiln_value made = clkiln_unsigned(name, 0);
+    made.is_real = 1;
+    made.real = value;
+    return made;
 }
 
 static clkiln_bundle *kiln_open_bundle(const char *path, kiln_span memory, clkiln_report *report) {
@@ -2156,6 +2363,7 @@ const char *clkiln_error_name(cl_int error) {
         KILN_ERROR(CLKILN_NEEDS_KEY);
         KILN_ERROR(CLKILN_WRONG_KEY);
         KILN_ERROR(CLKILN_TAMPERED);
+        KILN_ERROR(CLKILN_BAD_VALUE);
     default: return "not an error of clkiln";
     }
 #undef KILN_ERROR

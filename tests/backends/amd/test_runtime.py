@@ -120,3 +120,11 @@ def test_the_khronos_suite_gets_no_hints(gpu, tmp_path):
     cts.compile_file(str(tmp_path / "k.cl"), str(tmp_path / "out"), info, "binary", None, ())
     answered = gpu.ask(functools.partial(answers_for, gpu, (tmp_path / "out").read_bytes()))
     assert answered["k"]["attributes"] == []
+
+
+def test_an_image_loads_with_its_late_values(gpu, tmp_path):
+    (tmp_path / "k.cl").write_text("kernel void k(global int *o) { *o = W; }")
+    built = clkiln.build(tmp_path / "k.cl", tmp_path / "k", targets="gfx1100", late="W:int")
+    with Bundle.open(built) as bundle:
+        image = bundle.read_with_values(bundle.program().images[0], None, {"W": 5})
+    assert gpu.ask(functools.partial(answers_for, gpu, image))["k"]["argument count"] == 1

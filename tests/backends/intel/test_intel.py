@@ -185,3 +185,8 @@ def test_the_same_bytes_come_from_any_folder(tmp_path):
     os.chdir(tmp_path / "else where")
     Path("k.cl").write_text(SIMPLE)
     assert images(clkiln.build("k.cl", targets="intel-tgllp", cache=False)) == first
+
+
+def test_an_image_loads_with_its_late_values(intel_runtime):
+    build("kernel void k(global int *o) { *o = W; }", "intel-tgllp", "--late=W:int=5")
+    assert intel_runtime("k.clbin", "tgllp") == {"k": "intel-tgllp"}

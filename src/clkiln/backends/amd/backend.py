@@ -32,6 +32,7 @@ class AmdBackend(Backend):
     input_stages = (IR, ASSEMBLY)
     steps: Sequence[Step] = STEPS
     options = modes.OPTIONS
+    takes_late_values = True
     components = (LLVM, LIBRARIES)
     device_names = r"(AMD )?(Radeon|Instinct)"
     brands = ("amd", "radeon", "instinct")

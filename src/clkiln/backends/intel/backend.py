@@ -40,6 +40,7 @@ class IntelBackend(FromSpirv):
     )
     options = (*FromSpirv.options, DRIVER_OPTION, *OPTIONS)
     components = (spirv.LLVM,)
+    takes_late_values = True
     device_names = r"Intel(?!.*(Core|Xeon|CPU)).*(Graphics|GPU|Arc)"
     brands = ("intel", "arc")
     queries = identity.QUERIES

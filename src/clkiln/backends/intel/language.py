@@ -79,5 +79,6 @@ def profile(features: tuple[str, ...]) -> Profile:
         chapter_folder="intel/builtins",
         also_supplied=(names.SUB_GROUPS,),
         prelude=declarations.prelude(extensions),
+        folds_constants_later=True,
         imports=declarations.IMPORTS,
     )

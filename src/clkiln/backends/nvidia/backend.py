@@ -29,6 +29,7 @@ from clkiln.bundle.model import Image, Method, Query, Rank
 from clkiln.compiler import checks, clang, supplements
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects, Measurements
 from clkiln.compiler.job import SOURCE
+from clkiln.compiler.late import Places
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Work
@@ -45,6 +46,7 @@ class _NvidiaBase(Backend):
     assembly_stage = PTX
     input_stages = (IR, PTX)
     options = ptxas.OPTIONS
+    takes_late_values = True
     components = (COMPONENTS[f"llvm{PROFILE.llvm}"],)
 
     def configure(self, target: Target, options: Options) -> Target:
@@ -85,6 +87,9 @@ class PtxBackend(_NvidiaBase):
 
     def targets(self) -> Sequence[Target]:
         return [targets.ptx_target(capability) for capability in GENERATIONS]
+
+    def late_places(self, image: bytes, count: int) -> Places:
+        return ptx.late_places(image, count)
 
     def admit(self, work: Work, stage: str, data: bytes) -> bytes:
         if stage != PTX:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from clkiln.bundle.model import Argument, Kernel
+from clkiln.bundle.late import spelled
+from clkiln.bundle.model import Argument, Form, Kernel
+from clkiln.compiler import late
 
 METADATA = b".metadata_section"
 
@@ -17,6 +19,9 @@ _FILE = re.compile(rb"(?m)^\t\.file\t.*")
 _BRACE = re.compile(rb"[{}]")
 _ENTRY = re.compile(rb"\.entry\s+([\w$]+)\s*(?:\((.*?)\))?([^{;]*)\{", re.DOTALL)
 _PARAMETER = re.compile(r"\.[bsuf](\d+)\s+[\w$]+\s*(?:\[(\d+)\])?\s*$")
+_LATE_TABLE = re.compile(
+    rb"(?m)^(?:\.visible )?\.const [^=\n]* %s\[\d+\] = .*;" % late.TABLE.encode()
+)
 _SPACES = {".global": "global", ".const": "constant", ".shared": "local"}
 
 
@@ -48,6 +53,24 @@ def with_extern_printf(text: bytes) -> bytes:
 def with_plain_file_names(text: bytes) -> bytes:
     """PTX strings have no way to hold a quote."""
     return _FILE.sub(lambda line: line[0].replace(rb"\\", rb"\134").replace(rb"\"", rb"\042"), text)
+
+
+def with_late_table(text: bytes, count: int) -> bytes:
+    """Spells the table of late values in digits of one width."""
+    slots = (b"0x" + spelled(late.marker(slot), Form.DIGITS) for slot in range(count))
+    table = b".visible .const .align 8 .b64 %s[%d] = {%s};" % (
+        late.TABLE.encode(),
+        count,
+        b", ".join(slots),
+    )
+    return _LATE_TABLE.sub(table, text)
+
+
+def late_places(text: bytes, count: int) -> late.Places:
+    if not (table := _LATE_TABLE.search(text)):
+        return late.in_a_row(None, count)
+    slots = re.compile(rb"0x").finditer(text, *table.span())
+    return [[(slot.end(), Form.DIGITS)] for slot in slots]
 
 
 def has_inline_assembly(text: bytes) -> bool:

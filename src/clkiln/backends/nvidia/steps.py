@@ -88,6 +88,8 @@ def _refuse_missing_objects(work: Work) -> None:
 
 def _finish_ptx(work: Work, text: bytes) -> bytes:
     text = ptx.with_plain_file_names(ptx.with_extern_printf(ptx_errata.correct(text)))
+    if work.options.late:
+        text = ptx.with_late_table(text, len(work.options.late))
     if not (work.options.debug and work.options.optimisation == 0):
         text = ptx.without_debug_target(text)
     if ptx.has_inline_assembly(text) or linking.files(work):

@@ -3,6 +3,7 @@
 import re
 
 from clkiln.backends.nvidia import ptx
+from clkiln.compiler.late import TABLE
 
 _NAME = rb"(?<![\w$%.:])(?:[A-Za-z]|[_$%][\w$])[\w$]*"
 _DECLARATION = re.compile(
@@ -27,7 +28,7 @@ def strip(text: bytes) -> bytes:
 def _renamed(code: bytes) -> bytes:
     declarations = b" ".join(_DECLARATION.findall(code))
     declared = {*re.findall(_NAME, declarations), *_LABEL.findall(code)}
-    declared -= set(_EXTERNAL.findall(code))
+    declared -= {*_EXTERNAL.findall(code), TABLE.encode()}
     ranges = set(_REGISTER_RANGE.findall(declarations))
     numbers: dict[bytes, int] = {}
 

@@ -14,6 +14,7 @@ from clkiln.compiler import checks, frontend
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.formats.spirv import Op
+from clkiln.compiler.late import Places
 from clkiln.compiler.option_table import ADDRESS_BITS, SPIRV_VERSION
 from clkiln.compiler.options import Options, build_options
 from clkiln.compiler.target import Target
@@ -55,7 +56,7 @@ class SpirvBackend(FromSpirv):
     steps = STEPS
     options = (SPIRV_VERSION, ADDRESS_BITS)
     components = (LLVM,)
-    yields_il = True
+    yields_il = takes_late_values = True
 
     def targets(self) -> Sequence[Target]:
         return [SPIRV]
@@ -65,6 +66,9 @@ class SpirvBackend(FromSpirv):
 
     def configure(self, target: Target, options: Options) -> Target:
         return with_address_bits(target, options)
+
+    def late_places(self, image: bytes, count: int) -> Places:
+        return module.late_places(image, count)
 
     def admit(self, work: Work, stage: str, data: bytes) -> bytes:
         return admit(work, stage, data)

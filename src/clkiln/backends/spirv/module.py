@@ -3,6 +3,8 @@
 import itertools
 from dataclasses import dataclass
 
+from clkiln.bundle.model import Form
+from clkiln.compiler import late
 from clkiln.compiler.extensions import EXTENDED_TYPES, SUB_GROUPS
 from clkiln.compiler.formats import spirv
 from clkiln.compiler.formats.spirv import Capability, Op
@@ -83,6 +85,21 @@ def sub_group_extensions(module: bytes) -> set[str]:
         elif Op.GROUP_ALL <= opcode <= Op.GROUP_SIGNED_MAX and operands[2] in scopes:
             found.add(EXTENDED_TYPES if operands[0] in extended_types else SUB_GROUPS)
     return found
+
+
+def late_places(module: bytes, count: int) -> late.Places:
+    """The literals of the constants in the table's initialiser, which a driver can fold."""
+    position, table, defined = 4 * spirv.HEADER_WORDS, None, {}
+    for opcode, operands in spirv.instructions(module):
+        if opcode == Op.DECORATE and operands[1] == spirv.LINKAGE_ATTRIBUTES:
+            table = operands[0] if spirv.string(operands[2:]) == late.TABLE else table
+        elif opcode in (Op.CONSTANT, Op.CONSTANT_COMPOSITE, Op.VARIABLE):
+            defined[operands[1]] = position + 12, operands[2:]
+        position += 4 * (1 + len(operands))
+    if table is None:
+        return late.in_a_row(None, count)
+    _, (_, initialiser) = defined[table]
+    return [[(defined[slot][0], Form.BYTES)] for slot in defined[initialiser][1]]
 
 
 def has_instruction(module: bytes, wanted: Op) -> bool:

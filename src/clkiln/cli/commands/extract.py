@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from clkiln.cli.options import image_size_option, key_option
+from clkiln.cli.options import image_size_option, key_option, value_option
 
 
 @click.command("extract")
@@ -12,6 +12,7 @@ from clkiln.cli.options import image_size_option, key_option
 @click.option("--variant")
 @click.option("--emit", metavar="STAGE", help="Write it as text instead: asm disassembles it.")
 @click.option("-o", "--output", required=True, metavar="FILE", help="Use - for standard output.")
+@value_option
 @key_option
 @image_size_option
 def command(
@@ -21,6 +22,7 @@ def command(
     variant: str | None,
     emit: str | None,
     output: str,
+    values: tuple[tuple[str, str], ...],
     key: str | None,
     max_image_size: int,
 ) -> None:
@@ -30,6 +32,8 @@ def command(
     from clkiln.bundle.reader import Bundle
     from clkiln.overwrite import Content, Output, refuse_overwrite, stage_content
 
+    if emit and values:
+        raise click.UsageError("--emit shows the code, which is the same for any --value")
     with Bundle.open(bundle, max_image_size=max_image_size) as opened:
         stored = only_image(opened.program(program, variant), target)
         if emit:
@@ -38,7 +42,7 @@ def command(
 
             data = subject_of(stored, Settings(), key).stage(emit)
         else:
-            data = opened.read(stored, key)
+            data = opened.read_with_values(stored, key, dict(values))
     if output == "-":
         sys.stdout.buffer.write(data)
         return

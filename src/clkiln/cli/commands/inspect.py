@@ -37,6 +37,7 @@ def _described(program: "Program") -> dict[str, Any]:
         "variant": program.variant,
         "signed_by": [signature.public_key.hex() for signature in program.signatures],
         "kernels": [{**asdict(kernel), "sub_group_sizes": sizes} for kernel in program.kernels],
+        "late_values": _late_values(program),
         "images": [
             {
                 "target": stored.image.target,
@@ -53,12 +54,27 @@ def _described(program: "Program") -> dict[str, Any]:
     }
 
 
+def _late_values(program: "Program") -> list[dict[str, str | None]]:
+    """A default is text, since JSON has no NaN."""
+    from clkiln.bundle import late
+
+    found: dict[str, dict[str, str | None]] = {}
+    for value in (value for stored in program.images for value in stored.image.late_values):
+        has_default = value.default and value.type in late.TYPES
+        default = str(late.decode(value.type, value.default)).lower() if has_default else None
+        found[value.name] = {"name": value.name, "type": value.type, "default": default}
+    return list(found.values())
+
+
 def _print(program: "Program") -> None:
     from clkiln.compiler.kernels import signature
 
     click.secho(printable(f"{program}, signed" if program.signatures else str(program)), bold=True)
     for kernel in program.kernels:
         click.echo(printable(f"  kernel {signature(kernel)}"))
+    for value in _late_values(program):
+        default = f" = {value['default']}" if value["default"] else ""
+        click.echo(printable(f"  late {value['type']} {value['name']}{default}"))
     rows = [
         (
             stored.image.target,

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from clkiln.cli.options import key_option
+from clkiln.cli.options import key_option, value_option
 
 
 @click.command("prepare")
@@ -10,6 +10,7 @@ from clkiln.cli.options import key_option
 @click.option("-p", "--program", help="Only this program.")
 @click.option("--variant", help="Only this variant.")
 @click.option("--options", default="", help="The build options that the application adds at load.")
+@value_option
 @key_option
 @click.option("--public-key", metavar="KEYFILE", help="Require this key's signature.")
 @click.option("--cache-dir", type=click.Path(path_type=Path), help="If the application names one.")
@@ -18,6 +19,7 @@ def command(
     program: str | None,
     variant: str | None,
     options: str,
+    values: tuple[tuple[str, str], ...],
     key: str | None,
     public_key: str | None,
     cache_dir: Path | None,
@@ -30,7 +32,7 @@ def command(
     from clkiln.runtime.loader import LoadSettings
     from clkiln.runtime.prepare import prepare, select
 
-    settings = LoadSettings(options, key, public_key, cache=cache_dir or True)
+    settings = LoadSettings(options, key, public_key, cache=cache_dir or True, values=dict(values))
     with Bundle.open(bundle) as opened:
         for line in prepare(select(opened, program, variant), settings):
             click.echo(line)

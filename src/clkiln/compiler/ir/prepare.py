@@ -9,6 +9,7 @@ from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Linkage, TypeKind
 from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.late import TABLE
 
 FILE_DIRECTIVE = re.compile(rb"\.(incbin|include)\b", re.IGNORECASE)
 
@@ -148,9 +149,9 @@ def _set_apart_from_builtins(module: Module) -> None:
 
 
 def internalise(module: Module) -> None:
-    """Hides every definition but the kernels."""
+    """Hides every definition but the kernels and the table of late values."""
     helpers = [function for function in module.functions if not function.is_kernel]
-    for symbol in (*helpers, *module.variables):
+    for symbol in (*helpers, *(each for each in module.variables if each.name != TABLE)):
         kept = (Linkage.PRIVATE, Linkage.APPENDING)
         if not symbol.is_declaration and llvm.GetLinkage(symbol) not in kept:
             llvm.SetLinkage(symbol, Linkage.INTERNAL)

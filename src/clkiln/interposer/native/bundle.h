@@ -80,7 +80,10 @@ static answer answer_from_bundle(const request *wanted) {
     if (!found.difference) {
         clkiln_options options = {.key = shipped.has_key ? shipped.key : NULL,
                                   .public_key = shipped.has_public_key ? shipped.public_key : NULL};
+        options.values = (void *)found.late.values.data;
+        options.value_count = late_value_count(&found.late);
         cl_int error = load(shipped.programs.bundle, found.index, options, wanted, &given);
+        free_late_values(&found.late);
         if (!error) {
             note("hit", clkiln_program_name(shipped.programs.bundle, found.index), "");
             return given;

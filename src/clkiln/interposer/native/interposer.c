@@ -30,6 +30,7 @@ static union {
 
 #include "digest.h"
 #include "units.h"
+#include "values.h"
 #include "matching.h"
 #include "bundle.h"
 #include "server.h"

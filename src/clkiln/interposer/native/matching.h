@@ -59,7 +59,9 @@ static int is_hidden(kiln_span recorded) {
     return recorded.size && recorded.data[0] == HIDDEN_OPTION;
 }
 
-static int same_option(kiln_span asked, kiln_span recorded) {
+static int same_option(kiln_span asked, kiln_span recorded, int is_single) {
+    clkiln_value value;
+    if (is_late(recorded)) return takes_value(asked, recorded, is_single, &value);
     if (!is_hidden(recorded)) return kiln_same(asked, recorded);
     digest hash = digest_of(asked);
     return digest_is(&hash, kiln_span_of(recorded.data + 1, recorded.size - 1));
@@ -67,9 +69,10 @@ static int same_option(kiln_span asked, kiln_span recorded) {
 
 /* At how many places the two differ. */
 static size_t option_distance(strings asked, strings recorded) {
+    const int is_single = has_single_constants(asked);
     size_t distance = 0;
     while (asked.count && recorded.count)
-        distance += !same_option(next_string(&asked), next_string(&recorded));
+        distance += !same_option(next_string(&asked), next_string(&recorded), is_single);
     return distance + asked.count + recorded.count;
 }
 
@@ -85,13 +88,14 @@ static void print_option(kiln_buffer *why, kiln_span option) {
 /* Prints those of `own` that `other` lacks. Returns how many there are. */
 static size_t print_own_options(kiln_buffer *why, const char *lead, strings own, strings other,
                                 int own_is_asked) {
+    const int is_single = has_single_constants(own_is_asked ? own : other);
     size_t count = 0;
     while (own.count) {
         kiln_span option = next_string(&own);
         int is_shared = 0;
         for (strings rest = other; rest.count && !is_shared;)
-            is_shared = own_is_asked ? same_option(option, next_string(&rest))
-                                     : same_option(next_string(&rest), option);
+            is_shared = own_is_asked ? same_option(option, next_string(&rest), is_single)
+                                     : same_option(next_string(&rest), option, is_single);
         if (is_shared) continue;
         if (!count++) kiln_print(why, "%s", lead);
         print_option(why, option);
@@ -211,6 +215,7 @@ static int read_records(catalogue *into, kiln_status *status) {
 typedef struct {
     size_t index;
     const char *difference; /* NULL for a hit */
+    late_values late;
 } match;
 
 static match find_match(const catalogue *in, const request *wanted, kiln_buffer *why) {
@@ -243,6 +248,11 @@ static match find_match(const catalogue *in, const request *wanted, kiln_buffer 
         best.difference = DIFFERENCES[OTHER_HEADERS];
         kiln_print(why, "several programs differ only in their headers; ship stubs of those too");
     } else {
+        kiln_span record = in->records[best.index];
+        asked_unit *unit = asked;
+        for (strings recorded = take_strings(&record); recorded.count; unit++)
+            add_late_values(&best.late, unit->options,
+                            read_recorded(next_string(&recorded)).options);
         best.difference = NULL;
     }
     for (uint32_t i = 0; asked && i < count; i++) list_free(&asked[i].given_headers);
