@@ -1,4 +1,4 @@
-"""pyFAI's integration, in four ways. Takes the results' file, a platform's number, and a detector."""
+"""pyFAI integrates in four ways. Takes the results' file, a platform's number, and a detector."""
 
 import sys
 
