@@ -9,11 +9,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import clkiln
 from benchmarks.build import baseline
-from benchmarks.build.measure import CLKILN, build, peak_memory, seconds
+from benchmarks.build.measure import CLKILN, build, environment, peak_memory, seconds
 from clkiln.bundle.reader import Bundle
 from clkiln.toolchain.host import core_count
 from conformance import corpus
@@ -48,17 +50,67 @@ def _against_clang(
             ours += build(folder, *sources, "-t", ",".join(targets), *options)[0] / _RUNS
         else:
             theirs += seconds(lambda: baseline.run(folder, lines, core_count())) / _RUNS
+    code = _same_code(folder)
+    return f"{ours:.1f} s against {theirs:.1f} s, ratio {ours / theirs:.2f}; {code}"
+
+
+def _same_code(folder: Path) -> str:
     with Bundle.open(folder / "out.clbin") as bundle:
-        differing = [
-            name
+        same = [
+            baseline.machine_code(bundle.read(stored))
+            == baseline.machine_code(
+                (folder / f"{program.name}.{stored.image.target}.co").read_bytes()
+            )
             for program in bundle.programs
             for stored in program.images
-            if (name := f"{program.name}.{stored.image.target}.co")
-            if baseline.machine_code(bundle.read(stored))
-            != baseline.machine_code((folder / name).read_bytes())
         ]
-    code = f"other machine code in {', '.join(differing)}" if differing else "same machine code"
-    return f"{ours:.1f} s against {theirs:.1f} s, ratio {ours / theirs:.2f}; {code}"
+    return f"{sum(same)} of {len(same)} images have clang's machine code"
+
+
+def vendor(folder: Path) -> Iterator[str]:
+    sources = corpus.darktable()
+    paths, options = [source.path for source in sources], sources[0].options
+
+    def cold(targets: str) -> tuple[float, list[dict[str, Any]]]:
+        shutil.rmtree(folder / "jobs", ignore_errors=True)
+        return build(folder, *paths, "-t", targets, *options)
+
+    alone = cold("gfx1100")[0] + cold("gfx1100")[0]
+    ours, jobs = cold("amd")
+    built = {(job["program"], job["target"]) for job in jobs}
+    each = ours / len(built) * len(paths)
+    yield f"each processor {each:.2f} s, one alone {alone / 2:.2f} s, ratio {each / alone * 2:.2f}"
+    lines = "\n".join(
+        baseline.commands(
+            folder, [path for path in paths if (path.stem, name) in built], [name], options
+        )
+        for name in sorted({target for _, target in built})
+    )
+    theirs = seconds(lambda: baseline.run(folder, lines, core_count()))
+    yield f"{ours:.0f} s against clang's {theirs:.0f} s, ratio {ours / theirs:.2f}"
+    yield _same_code(folder)
+
+
+def one(folder: Path) -> Iterator[str]:
+    command = [CLKILN, "build", *_small_kernels(folder, 1), "-t", "sm_90", "-o", "out.clbin"]
+    commands = {
+        "python -c pass": [sys.executable, "-c", "pass"],
+        "cold": command,
+        "cached": command,
+    }
+    samples: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(20):
+        shutil.rmtree(folder / "jobs", ignore_errors=True)
+        for name, words in commands.items():
+            run = partial(subprocess.check_output, words, cwd=folder, env=environment(folder))
+            samples[name].append(seconds(run))
+    yield from _over_python(samples)
+
+
+def _over_python(samples: dict[str, list[float]]) -> Iterator[str]:
+    medians = {name: statistics.median(times) for name, times in samples.items()}
+    for name, median in medians.items():
+        yield f"{name}: {median * 1e3:.0f} ms, ratio {median / medians['python -c pass']:.1f}"
 
 
 def darktable(folder: Path) -> Iterator[str]:
@@ -97,9 +149,7 @@ def startup(folder: Path) -> Iterator[str]:
     for _ in range(30):
         for name, command in commands.items():
             samples[name].append(seconds(lambda c=command: subprocess.check_output(c)))
-    medians = {name: statistics.median(times) for name, times in samples.items()}
-    for name, median in medians.items():
-        yield f"{name}: {median * 1e3:.0f} ms, ratio {median / medians['python -c pass']:.1f}"
+    yield from _over_python(samples)
 
 
 def scaling(folder: Path) -> Iterator[str]:
@@ -137,7 +187,8 @@ def hashcat(folder: Path) -> Iterator[str]:
 
 def main() -> None:
     figures = {
-        f.__name__: f for f in (darktable, small, rebuild, startup, scaling, memory, hashcat)
+        f.__name__: f
+        for f in (one, darktable, vendor, small, rebuild, startup, scaling, memory, hashcat)
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.build", description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(figures))

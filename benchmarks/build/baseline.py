@@ -1,6 +1,7 @@
 """A hand-written Makefile's way for AMD: one plain clang command a job, under `xargs -P`."""
 
 import io
+import os
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from elftools.elf.elffile import ELFFile
 
 from clkiln.compiler.clang import llvm_tool
 from clkiln.toolchain.components import COMPONENTS
+from clkiln.toolchain.process import ALLOCATOR
 
 
 def commands(
@@ -21,7 +23,7 @@ def commands(
     extract = [llvm_tool(22, "llvm-extract"), "--recursive", "-func=__printf_alloc"]
     subprocess.run([*extract, libraries / "ockl.bc", "-o", printf], check=True)
     common = [
-        *("--target=amdgcn-amd-amdhsa", "-mcode-object-version=5", "-cl-std=CL1.2", "-O3"),
+        *("--target=amdgcn-amd-amdhsa", "-cl-std=CL1.2", "-O3"),
         f"--rocm-device-lib-path={libraries}",
         *("-Xclang", "-mlink-bitcode-file", "-Xclang", str(printf)),
         *("-Xclang", "-mlink-builtin-bitcode", "-Xclang", f"{libraries}/oclc_abi_version_500.bc"),
@@ -29,15 +31,20 @@ def commands(
         *("-D__OPENCL_VERSION__=200", "-D__IMAGE_SUPPORT__=1", *options),
     ]
     return "\n".join(
-        shlex.join([*common, f"-mcpu={target}", str(source), "-o", f"{source.stem}.{target}.co"])
+        shlex.join([*common, *_machine(target), str(source), "-o", f"{source.stem}.{target}.co"])
         for source in sorted(sources, key=lambda source: -source.stat().st_size)
         for target in targets
     )
 
 
+def _machine(target: str) -> list[str]:
+    return [f"-mcpu={target}", f"-mcode-object-version={6 if 'generic' in target else 5}"]
+
+
 def run(folder: Path, lines: str, jobs: int) -> None:
     command = ["xargs", "-L1", f"-P{jobs}", llvm_tool(22, "clang")]
-    subprocess.run(command, input=lines, text=True, cwd=folder, check=True)  # type: ignore[arg-type]
+    variables = {**os.environ, "GLIBC_TUNABLES": ALLOCATOR}
+    subprocess.run(command, input=lines, text=True, cwd=folder, env=variables, check=True)  # type: ignore[arg-type]
 
 
 def machine_code(code_object: bytes) -> bytes:

@@ -16,13 +16,11 @@ from clkiln.bundle.keys import read_key, read_signing_key
 from clkiln.bundle.writer import BundleWriter
 from clkiln.compiler import pipeline
 from clkiln.compiler.catalogue import split_names
-from clkiln.compiler.depfile import write_depfile
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.options import parse_options
 from clkiln.compiler.outcome import Compilation
-from clkiln.compiler.program import ProgramSpec, programs_of_files
-from clkiln.compiler.project import PROJECT_FILE, read_project
+from clkiln.compiler.program import PROJECT_FILE, ProgramSpec, programs_of_files
 from clkiln.compiler.settings import Settings
 from clkiln.overwrite import Content, Output, PathLike, refuse_overwrite
 
@@ -181,6 +179,8 @@ def _optional_path(path: PathLike | None) -> str | None:
 def resolve(request: Request, settings: Settings) -> Resolved:
     project_file = _project_file(request)
     if project_file:
+        from clkiln.compiler.project import read_project
+
         project = read_project(project_file, CATALOGUE)
         request = _with_defaults(request, project.settings, project_file.parent)
         settings = replace(settings, folder=project.folder)
@@ -279,6 +279,8 @@ def run_build(build: Resolved) -> Report:
                     emit_dir.mkdir(parents=True, exist_ok=True)
                 write_whole(stage.path, data.read())
             if request.depfile is not None:
+                from clkiln.compiler.depfile import write_depfile
+
                 write_depfile(_depfile_path(build), build.output, compilation.files)
             if obfuscator:
                 emitted.append(_map_path(build))

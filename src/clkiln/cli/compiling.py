@@ -118,6 +118,14 @@ compile_options = together(
 )  # fmt: skip
 
 
+def start_llvm_ahead() -> None:
+    """Has another core import what LLVM's server needs, while this process imports the rest."""
+    from clkiln.toolchain import host, process, servers
+
+    if host.RUNS_TOOLCHAIN and host.core_count() > 1:
+        servers.start_ahead(process.python_environment(), ["clkiln.compiler.frontend"])
+
+
 def request_from(given: dict[str, Any]) -> "Request":
     """Reads those of a command's arguments that a `Request` has a field for."""
     from clkiln.api import Request

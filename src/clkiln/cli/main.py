@@ -1,5 +1,7 @@
 """The `clkiln` command. Each file in `commands/` is a subcommand, imported only when needed."""
 
+import atexit
+import gc
 import importlib
 import signal
 import sys
@@ -61,4 +63,7 @@ def run(command: click.Command, name: str) -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, and nothing needs collecting as the process ends.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     run(cli, "clkiln")

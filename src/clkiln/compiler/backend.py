@@ -66,6 +66,7 @@ class Backend(ABC):
     # Whether jobs depend on this machine, and so can be neither sent away nor cached.
     machine_bound = False
     takes_late_values = False
+    ships = True  # False if its "images" only feed the jobs of other back ends
     # A pattern for how its GPUs' names begin, since a CPU's name can mention the GPU beside it.
     device_names = ""
     brands: Sequence[str] = ()  # words that users may put before a product's name, or leave out
@@ -114,6 +115,15 @@ class Backend(ABC):
         `data` is the input, followed by the linked files.
         """
         return None
+
+    def shared_work(
+        self, target: Target, options: Options, stage: str, data: bytes
+    ) -> Sequence[Target]:
+        """Like `parent`, for jobs that pay only where several targets name them.
+
+        Each continues from the one before it. The image must be the same with and without them.
+        """
+        return ()
 
     def fallbacks(self, parents: Sequence[Target]) -> Sequence[Target]:
         """Which of the parents of this back end's targets are shipped behind their images."""
@@ -166,7 +176,7 @@ def working_on(backend: Backend, job: Job, supervisor: Supervisor) -> Iterator[W
 
 def run_job(backend: Backend, job: Job, supervisor: Supervisor | None = None) -> Result:
     with working_on(backend, job, supervisor or Supervisor()) as work:
-        if job.options.late and not backend.takes_late_values:
+        if job.options.late and backend.ships and not backend.takes_late_values:
             message = (
                 f"this kind of image cannot have late values; use spirv, or {late.USE_VARIANTS}"
             )
@@ -174,14 +184,20 @@ def run_job(backend: Backend, job: Job, supervisor: Supervisor | None = None) ->
         if not work.kernels:
             raise NoKernel(work.error("no kernel is defined"))
         data = work.stage(backend.image_stage)
-        if len(data) > job.limits.image_size:
-            raise job.limits.image_too_large(f"the code for {job.name}")
-        image = backend.finish(work, data)
-        if values := job.options.late:
-            places = backend.late_places(data, len(values))
-            image = replace(image, late_values=late.placed(values, places, data))
-        elif late.TABLE.encode() in data:
-            raise BuildError(work.error("this reads late values; give it the same --late options"))
+        image = _checked_image(backend, work, data) if backend.ships else backend.finish(work, data)
         stages = [backend.image_stage, KERNELS, *filter(work.reaches, job.wanted)]
         outputs = {stage: work.stage(stage) for stage in stages}
         return Result(image, outputs, tuple(dict.fromkeys(work.diagnostics)))
+
+
+def _checked_image(backend: Backend, work: Work, data: bytes) -> Image:
+    job = work.job
+    if len(data) > job.limits.image_size:
+        raise job.limits.image_too_large(f"the code for {job.name}")
+    image = backend.finish(work, data)
+    if values := job.options.late:
+        places = backend.late_places(data, len(values))
+        return replace(image, late_values=late.placed(values, places, data))
+    if late.TABLE.encode() in data:
+        raise BuildError(work.error("this reads late values; give it the same --late options"))
+    return image

@@ -1,7 +1,11 @@
 """The back ends at hand, and the targets behind the names that users type."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+import functools
+import importlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from clkiln.compiler.backend import Backend
 from clkiln.compiler.errors import UsageError, suggestion
@@ -11,22 +15,47 @@ from clkiln.compiler.products import Products
 from clkiln.compiler.target import VENDOR_ID, Target
 
 
-@dataclass(frozen=True)
-class TargetChoice:
+class TargetChoice(NamedTuple):
     target: Target
     named: bool  # False when only a group brought it, so that it may be skipped
 
 
+class Entry(NamedTuple):
+    """A back end that is imported only when it is needed, since most builds need few."""
+
+    name: str
+    place: str  # MODULE:CLASS, below `clkiln.backends`
+    own_names: str = ""  # a pattern for targets and groups that no other back end has
+
+
+@functools.cache
+def _load(place: str) -> Backend:
+    module, _, name = place.partition(":")
+    backend: Backend = getattr(importlib.import_module(f"clkiln.backends.{module}"), name)()
+    return backend
+
+
 class Catalogue:
-    def __init__(self, backends: Sequence[Backend], default_targets: Sequence[str]) -> None:
-        self.backends = {backend.name: backend for backend in backends}
+    def __init__(self, entries: Sequence[Entry], default_targets: Sequence[str]) -> None:
+        self.entries = {entry.name: entry for entry in entries}
         self.default_targets = default_targets
-        self.input_stages = {stage for backend in backends for stage in backend.input_stages}
-        self.binary_stages = {stage for backend in backends for stage in backend.binary_stages}
 
     @property
-    def options(self) -> list[Option]:
-        return [option for backend in self.backends.values() for option in backend.options]
+    def backends(self) -> dict[str, Backend]:
+        return {name: _load(entry.place) for name, entry in self.entries.items()}
+
+    @property
+    def input_stages(self) -> set[str]:
+        return {stage for backend in self.backends.values() for stage in backend.input_stages}
+
+    @property
+    def binary_stages(self) -> set[str]:
+        return {stage for backend in self.backends.values() for stage in backend.binary_stages}
+
+    @property
+    def options(self) -> Iterator[Option]:
+        for backend in self.backends.values():
+            yield from backend.options
 
     def targets(self) -> list[Target]:
         return [target for backend in self.backends.values() for target in backend.targets()]
@@ -36,7 +65,7 @@ class Catalogue:
         return target
 
     def backend(self, target: Target) -> Backend:
-        return self.backends[target.backend]
+        return _load(self.entries[target.backend].place)
 
     def choose(self, names: Iterable[str], options: Options) -> list[TargetChoice]:
         chosen: dict[str, TargetChoice] = {}
@@ -48,7 +77,9 @@ class Catalogue:
 
     def find(self, name: str, options: Options) -> list[Target]:
         """The targets behind a name or group, with no guess at a product."""
-        return [t for backend in self.backends.values() for t in backend.resolve(name, options)]
+        entries = self.entries.values()
+        owners = [entry for entry in entries if re.fullmatch(entry.own_names, name)]
+        return [t for entry in owners or entries for t in _load(entry.place).resolve(name, options)]
 
     def knows(self, name: str) -> bool:
         return any(target.name == name for target in self.targets())

@@ -1,6 +1,5 @@
 """How a build goes wrong."""
 
-import difflib
 from collections.abc import Iterable
 
 from clkiln.bundle.errors import Error
@@ -36,6 +35,8 @@ class NoKernel(Unsupported):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """`; did you mean ...?`, or nothing when no known word is close."""
+    import difflib
+
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"; did you mean {close[0]!r}?" if close else ""
 

@@ -4,7 +4,7 @@ Nothing here reads a file or runs a tool.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from clkiln.compiler.source import Inlined, inlines_alike_in_family
 from clkiln.compiler.target import Target
 
 Texts = Mapping[Origin, Inlined]
+_Stop = tuple[Target, Options]
+_Line = tuple[Item, list[_Stop]]  # an item, and the jobs that lead to its image
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,25 +77,48 @@ def job_graph(
         inputs = {read.stage: texts[read].text}
         return with_inputs(job(target, item, read, wanted), inputs, settings.folder)
 
+    def grow(lines: Sequence[_Line], parent: Node | None) -> Iterator[Node]:
+        branches: dict[_Stop, list[_Line]] = {}
+        for item, stops in lines:
+            if stops:
+                branches.setdefault(stops[0], []).append((item, stops[1:]))
+        for (target, _), rest in branches.items():
+            members = tuple(item for item, _ in rest)
+            first = members[0]
+            if parent:
+                stages = catalogue.backend(parent.job.target).image_stage, KERNELS
+                node = Node(job(target, first, origin, members), members, parent, stages)
+            else:
+                replaced = root_job(target, first, replaces) if replaces else None
+                node = Node(root_job(target, first, origin, members), members, replaced=replaced)
+            yield node
+            yield from grow(rest, node)
+
     everything = b"\n".join(texts[each].text for each in (origin, *linked))
-    roots: dict[tuple[Target, Options], list[Item]] = {}
+    lines: list[_Line] = []
+    optional: set[_Stop] = set()
     for item in items:
         backend = catalogue.backend(item.target)
-        root = backend.parent(item.target, with_pragmas(item, origin), origin.stage, everything)
-        root = root or item.target
-        options = item.options.only_for(catalogue.backend(root).options)
-        roots.setdefault((root, options), []).append(item)
-    nodes = []
-    for (root, _), members in roots.items():
-        first = members[0]
-        replaced = root_job(root, first, replaces) if replaces else None
-        parent = Node(root_job(root, first, origin, members), tuple(members), replaced=replaced)
-        nodes.append(parent)
-        stages = catalogue.backend(root).image_stage, KERNELS
-        for item in members:
-            if item.target != root:
-                nodes.append(Node(job(item.target, item, origin, [item]), (item,), parent, stages))
-    return nodes
+        asked = item.target, with_pragmas(item, origin), origin.stage, everything
+        # The stages of a shared job would name another target.
+        shared = backend.shared_work(*asked) if len(items) > 1 and not settings.emit else ()
+        stops = {
+            target: (target, item.options.only_for(catalogue.backend(target).options))
+            for target in filter(None, (backend.parent(*asked), *shared, item.target))
+        }
+        lines.append((item, list(stops.values())))
+        optional.update(stops[target] for target in shared)
+    return list(grow(_without_unshared(lines, optional), None))
+
+
+def _without_unshared(lines: Sequence[_Line], optional: set[_Stop]) -> list[_Line]:
+    """Leaves out each optional stop from which there is only one way on."""
+    ways: dict[_Stop, set[_Stop | None]] = {}
+    for _, stops in lines:
+        for stop, following in zip(stops, [*stops[1:], None], strict=True):
+            ways.setdefault(stop, set()).add(following)
+    unshared = {stop for stop in optional if len(ways[stop]) == 1 and None not in ways[stop]}
+    return [(item, [stop for stop in stops if stop not in unshared]) for item, stops in lines]
 
 
 def with_inputs(job: Job, inputs: Mapping[str, bytes], folder: Path) -> Job:

@@ -1,7 +1,8 @@
 """Compiler options, spelled as clBuildProgram and clang spell them."""
 
+import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,24 +58,26 @@ def build_options(options: Options) -> str:
     return " ".join(words)
 
 
-def parse_options(arguments: Sequence[str], known: Sequence[Option] = ()) -> Options:
+def parse_options(arguments: Sequence[str], known: Iterable[Option] = ()) -> Options:
+    """`known` has the back ends' options. It is read only for a word that the core lacks."""
+    of_backends = functools.cache(lambda: tuple(known))
     options = Options()
     remaining = iter(arguments)
     for argument in remaining:
-        options = _apply(options, argument, remaining, known)
+        options = _apply(options, argument, remaining, of_backends)
     if options.strip and (options.debug or options.line_tables):
         raise UsageError("--strip removes the debug data that -g asks for; drop one of them")
     return options
 
 
 def _apply(
-    options: Options, argument: str, remaining: Iterator[str], known: Sequence[Option]
+    options: Options, argument: str, remaining: Iterator[str], known: Callable[[], Sequence[Option]]
 ) -> Options:
     name, has_value, value = argument.partition("=")
-    option = find_option(argument, (*OPTIONS, *known))
+    option = find_option(argument) or find_option(argument, known())
     if option is None:
         spellings = [one.name for one in OPTIONS if one.name.startswith(("-cl-", "-O"))]
-        spellings += [one.name for one in known]
+        spellings += [one.name for one in known()]
         raise UsageError(f"unknown option {argument!r}{suggestion(name, spellings)}")
     if option.name in TAKE_NEXT_WORD:
         value = argument.removeprefix(option.name) or next(remaining, "")

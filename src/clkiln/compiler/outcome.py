@@ -131,10 +131,11 @@ def _results(program: CompiledProgram, catalogue: Catalogue, with_il: bool) -> t
     if not with_il:
         return tuple(built)
     fallbacks: dict[str, Compiled] = {}
-    for backend in catalogue.backends.values():
+    children = [child for child in built if child.parent]
+    for backend in dict.fromkeys(catalogue.backend(child.target) for child in children):
         parents = {
             child.parent.target: child.parent
-            for child in built
+            for child in children
             if child.parent and child.target.backend == backend.name
         }
         for target in backend.fallbacks(list(parents)):

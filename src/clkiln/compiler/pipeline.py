@@ -27,7 +27,8 @@ def compile_programs(
     catalogue: Catalogue, programs: Sequence[ProgramSpec], settings: Settings
 ) -> Iterator[Compilation]:
     host.require_linux()
-    _check_stages(catalogue, settings.emit)
+    if settings.emit:
+        _check_stages(catalogue, settings.emit)
     size_limit = cache.size_limit()
     plans = plan(catalogue, programs, settings)
     targets = (item.target for planned in plans for item in planned.items)
@@ -38,7 +39,8 @@ def compile_programs(
     with contextlib.closing(Spool(settings.spool_folder)) as spool:
         finished = Runner(catalogue, settings, plans, spool, store).run()
         outcomes = [outcome for program in finished for outcome in program.outcomes.values()]
-        if store and any(isinstance(outcome, Compiled) and outcome.miss for outcome in outcomes):
+        has_grown = any(isinstance(outcome, Compiled) and outcome.miss for outcome in outcomes)
+        if store and has_grown and store.estimated_size() > size_limit:
             store.trim(size_limit)
         compilation = conclude(finished, catalogue, with_il=settings.with_il)
         compilation.files = [settings.reader.from_here(name) for name in compilation.files]

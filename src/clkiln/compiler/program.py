@@ -8,6 +8,8 @@ from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.job import SOURCE
 
+PROJECT_FILE = "clkiln.toml"
+
 
 @dataclass(frozen=True)
 class RecordedUnit:
@@ -47,7 +49,7 @@ class ProgramSpec:
 def stage_of(file: str, catalogue: Catalogue) -> str:
     """A file is OpenCL C unless its extension is a stage that some back end takes in."""
     extension = PurePath(file).suffix.removeprefix(".").lower()
-    return extension if extension in catalogue.input_stages else SOURCE
+    return extension if extension != SOURCE and extension in catalogue.input_stages else SOURCE
 
 
 def split_name(file: str, catalogue: Catalogue) -> tuple[str, str]:

@@ -17,7 +17,6 @@ from clkiln.compiler.errors import BuildError, UsageError, suggestion
 from clkiln.compiler.options import parse_options
 from clkiln.compiler.program import ProgramSpec, Recorded, RecordedUnit, programs_of_files
 
-PROJECT_FILE = "clkiln.toml"
 MAX_VARIANTS = 4096
 
 _SWITCHES = ("strip", "no-il", "embed-source", "obfuscate", "compress")

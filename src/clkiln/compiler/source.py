@@ -25,8 +25,9 @@ PART_OF_PROBE = rb"\b(?:_|__|__h|__ha|__has_?|__has_i(?:n(?:c\w*)?)?)\b"
 _MAY_READ_FILES = rb"include|import|\?\?|" + PART_OF_PROBE
 # These make any use of a probe an error, however it is spelled.
 _FORBID_PROBES = [f"-D__has_{name}=@" for name in ("include", "include_next", "embed")]
-# Pasting and a trigraph's line splice can spell any macro. The rest ask about the target.
-_MAY_ASK_ANYTHING = rb"##|%:|\?\?|__has_|__is_target"
+_ASK_ABOUT_TARGET = ("__has_", "__is_target")
+_SPLICING_TRIGRAPH = b"??/"
+_PASTING = (b"##", b"%:", b"??=")
 _END_OF_DEFAULT_HEADER = re.compile(rb'# 1 "<built-in>" 2[\r\n]+')
 # DOS editors end a file with Ctrl-Z. It stands before a line marker once the file is inlined.
 _END_OF_FILE_MARK = re.compile(rb"\x1a(?=[\s\0\x1a]*(#endif /\*|# \d+ \"|\Z))")
@@ -230,7 +231,15 @@ def _mentions(pattern: bytes, text: bytes, options: Options) -> bool:
 
 def inlines_alike_in_family(profile: Profile, options: Options, text: bytes) -> bool:
     """Whether inlining for the family's other profiles would give the same text."""
-    return not _mentions(_MAY_ASK_ANYTHING + b"|" + profile.flag_macros.encode(), text, options)
+    text = without_splices(text + b" " + os.fsencode(" ".join(options.macros)))
+    starts = [start.encode() for start in (*profile.flag_macros, *_ASK_ABOUT_TARGET)]
+    if any(word in text for word in (*starts, _SPLICING_TRIGRAPH)):
+        return False
+    if not any(sign in text for sign in _PASTING):
+        return True
+    # A pasted name starts with a word of the text.
+    pieces = {start[:length] for start in starts for length in range(1, len(start))}
+    return pieces.isdisjoint(re.findall(rb"\w+", text))
 
 
 def _prerequisites(rule: bytes) -> tuple[str, ...]:

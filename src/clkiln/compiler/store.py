@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import random
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ Entry = tuple[Any, dict[str, bytes]]
 
 _ENTRY_NAMES = "[0-9a-f][0-9a-f]/*.entry"
 _KEPT_AFTER_TRIM = 0.8
+_SAMPLE = 500  # entries
 
 
 def key_of(*parts: object) -> str:
@@ -67,6 +69,18 @@ class Store:
         for path in self.folder.glob(_ENTRY_NAMES):
             with contextlib.suppress(FileNotFoundError):  # another build may be trimming
                 yield path, path.stat()
+
+    def estimated_size(self) -> int:
+        """Exact for a small store. Keys spread evenly, so a few folders tell a large one's."""
+        folders = list(self.folder.glob("[0-9a-f][0-9a-f]"))
+        random.Random().shuffle(folders)
+        sizes: list[int] = []
+        for seen, folder in enumerate(folders, 1):
+            with contextlib.suppress(OSError), os.scandir(folder) as entries:
+                sizes += (entry.stat().st_size for entry in entries)
+            if len(sizes) >= _SAMPLE:
+                return sum(sizes) * len(folders) // seen
+        return sum(sizes)
 
     def trim(self, limit: int) -> None:
         entries = sorted(self.entries(), key=lambda entry: entry[1].st_mtime)

@@ -33,8 +33,8 @@ class Profile:
     folds_constants_later: bool = False
     # An installed driver reads the source, with its own macros, and clang never sees it.
     read_by_driver: bool = False
-    # A pattern for every macro that `flags` can change. Without it, any may.
-    flag_macros: str = ""
+    # How each macro that `flags` can change begins. Without this, any may.
+    flag_macros: tuple[str, ...] = ()
 
     @property
     def supplied(self) -> tuple[str, ...]:

@@ -21,12 +21,9 @@ Command = Sequence[str | Path]
 
 _LOG_LIMIT = 1 << 20
 _OUT_OF_MEMORY = ("out of memory", "bad_alloc", "MemoryError", "Memory allocation failure")
-_ENVIRONMENT = {
-    "PATH": os.defpath,
-    "LC_ALL": "C",
-    # Compilers make many small allocations. A glibc that lacks a setting ignores it.
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=128",
-}
+# Compilers make many small allocations. A glibc that lacks a setting ignores it.
+ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=128"
+_ENVIRONMENT = {"PATH": os.defpath, "LC_ALL": "C", "GLIBC_TUNABLES": ALLOCATOR}
 
 
 @dataclass(frozen=True)

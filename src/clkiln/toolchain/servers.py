@@ -2,6 +2,8 @@
 
 import atexit
 import contextlib
+import gc
+import importlib
 import os
 import pickle
 import signal
@@ -23,16 +25,22 @@ ENDED = (BrokenPipeError, EOFError, pickle.UnpicklingError)
 
 # NO_FORK guards both.
 _running: set["Server"] = set()
-_idle: defaultdict[Path, list["Server"]] = defaultdict(list)
+_idle: defaultdict[Path | None, list["Server"]] = defaultdict(list)  # None: not yet used
 
 
 class Server:
     """One such interpreter. It ends when its standard input is closed."""
 
-    def __init__(self, environment: Mapping[str, str], launcher: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        environment: Mapping[str, str],
+        launcher: Sequence[str] = (),
+        imports: Sequence[str] = (),
+    ) -> None:
+        self.environment = environment
         with NO_FORK:
             self.process = subprocess.Popen(
-                [*launcher, *python_command(__name__)],
+                [*launcher, *python_command(__name__, *imports)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=environment,
@@ -60,10 +68,20 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when this process ends
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that nothing is printed among the answers
+    gc.set_threshold(100_000)  # as in the command itself
+    for module in sys.argv[1:]:
+        importlib.import_module(module)
     with contextlib.suppress(EOFError):
         while True:
             pickle.dump(pickle.load(sys.stdin.buffer)(), answers)
             answers.flush()
+
+
+def start_ahead(environment: Mapping[str, str], imports: Sequence[str]) -> None:
+    """Starts a server for whichever library is asked for first, so that nobody waits for it."""
+    with NO_FORK:
+        if not _running:
+            _idle[None].append(Server(environment, imports=imports))
 
 
 @contextlib.contextmanager
@@ -71,6 +89,8 @@ def borrow(library: Path, environment: Mapping[str, str]) -> Iterator[Server]:
     """An idle server for the library, or else a new one. It is stopped if the block fails."""
     with NO_FORK:
         idle = _idle[library]
+        if not idle and _idle[None] and _idle[None][-1].environment == environment:
+            idle = _idle[None]
         while idle and idle[-1].process.poll() is not None:
             idle.pop().stop()
         server = idle.pop() if idle else Server(environment)

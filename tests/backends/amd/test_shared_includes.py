@@ -1,6 +1,5 @@
 """Includes are read once for all processors, unless the source could tell them apart."""
 
-import re
 import subprocess
 
 import pytest
@@ -21,7 +20,7 @@ def test_the_pattern_covers_every_macro_that_differs():
     for family, members in families.items():
         differing = set.union(*members) - set.intersection(*members)
         names = {line.split()[1] for line in differing}
-        assert names and all(re.match(family.flag_macros, name) for name in names), names
+        assert names and all(name.startswith(family.flag_macros) for name in names), names
 
 
 @pytest.mark.parametrize(
@@ -30,6 +29,8 @@ def test_the_pattern_covers_every_macro_that_differs():
         ("defined(__gfx1100__)", "-w"),
         ("__G\\\nFX11__", "-w"),
         ("JOIN(__G, FX11__)", "-DJOIN(a,b)=a##b"),
+        ("JOIN(_, _GFX11__)", "-DJOIN(a,b)=a##b"),
+        ("JOIN(__ha, s_builtin)(__builtin_amdgcn_permlane64)", "-DJOIN(a,b)=a##b"),
         ("NEWER", "-DNEWER=__GFX11__"),
         ("__has_builtin(__builtin_amdgcn_permlane64)", "-w"),
     ],

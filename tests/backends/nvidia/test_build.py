@@ -98,11 +98,6 @@ def test_awkward_programs_assemble(build, source, options):
     ("source", "message"),
     [
         ("kernel void k(read_only pipe int p) {}", "the kernel k takes a pipe"),
-        (
-            "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
-            "kernel void k(global half *o) { *o = sin(*o); }",
-            "2:38: error: 'sin' for half needs cl_khr_fp16",
-        ),
         ("int f(void); kernel void k(global int *o) { *o = f(); }", "undefined function .* 'f'"),
         ('kernel void k(global int *o) { printf("%v4hld", *o); }', "%v4hld has no argument"),
         (

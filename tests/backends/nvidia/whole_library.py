@@ -20,7 +20,7 @@ def link_and_generate(calls, library):
         if llvm.GetLinkage(function) == Linkage.LINK_ONCE_ODR:
             llvm.SetLinkage(function, Linkage.EXTERNAL)
     options = Options(optimisation=0)
-    codegen.set_llvm_options(codegen.llvm_options(options))
+    llvm.set_options(codegen.llvm_options(options))
     machine = codegen.machine(50, 60, 0)
     lowering._apply_options(module, options)
     module.run_passes("nvvm-reflect,function(sroa,instsimplify,simplifycfg),globaldce", machine)

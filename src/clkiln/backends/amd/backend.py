@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clkiln.backends import queries
-from clkiln.backends.amd import code_object, identity, modes, targets
+from clkiln.backends.amd import code_object, identity, kinship, modes, targets
 from clkiln.backends.amd.linking import ASSEMBLY
-from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, STEPS
+from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, SHARED_IR, STEPS
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Query, Rank, ValueType
-from clkiln.compiler import checks
+from clkiln.compiler import checks, supplements
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects, Measurements
+from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
@@ -53,6 +54,23 @@ class AmdBackend(Backend):
             flags += targets.wave_size_flags(64)
         return replace(target, profile=replace(target.profile, flags=tuple(flags)))
 
+    def shared_work(
+        self, target: Target, options: Options, stage: str, data: bytes
+    ) -> list[Target]:
+        is_plain = stage == SOURCE and options.optimisation and target.backend == targets.BACKEND
+        if not (is_plain and kinship.may_share(data + repr(options.macros).encode())):
+            return []
+        has_supplements = bool(supplements.chapters(target.profile, options))
+        kin = kinship.first_of_kin(target.name, has_supplements=has_supplements)
+        first, twin = (
+            self.configure(targets.BY_NAME[name], options)
+            for name in (kin, kinship.first_twin(target.name))
+        )
+        return [replace(first, backend=SharedIrBackend.name), twin]
+
+    def admit(self, work: Work, stage: str, data: bytes) -> bytes:
+        return kinship.for_twin(data, work.target.name) if stage == CODE_OBJECT else data
+
     def identity_of(self, target: Target, product: str) -> dict[str, str | int | list[int]]:
         return identity.answers(target, product)
 
@@ -94,3 +112,20 @@ class AmdBackend(Backend):
             _UNIFORM if any(note.get(".uniform_work_group_size") for note in notes) else "",
             notes[0].get(".wavefront_size", 0),
         )
+
+
+class SharedIrBackend(Backend):
+    """Reads and optimises a program once for a generation's processors."""
+
+    name = "amd-ir"
+    image_stage = assembly_stage = SHARED_IR
+    steps = STEPS
+    options = modes.OPTIONS
+    components = AmdBackend.components
+    ships = False
+
+    def targets(self) -> Sequence[Target]:
+        return ()
+
+    def finish(self, work: Work, image: bytes) -> Image:
+        return Image(work.target.name, SHARED_IR, Rank.EXACT, Method.BINARY, ())

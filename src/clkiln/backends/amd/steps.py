@@ -10,6 +10,7 @@ from clkiln.backends.amd import (
     code_object,
     disassembly,
     hidden_arguments,
+    kinship,
     library,
     linking,
     modes,
@@ -31,6 +32,7 @@ from clkiln.toolchain.process import Command
 IR = "ll"  # optimised, with the builtins linked in
 CODE_OBJECT = "co"
 RELOCATABLE, _CHOSEN_MODULE = "_object", "_module"
+SHARED_IR = "_shared"  # optimised once for several processors
 
 LLVM = COMPONENTS["llvm22"]
 LIBRARIES = COMPONENTS["amd-libs"]
@@ -108,6 +110,8 @@ def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False
         flags += ["-vectorize-loops", "-vectorize-slp"]
     if "-cl-denorms-are-zero" in options.switches:
         flags += clang.SPELLINGS["-cl-denorms-are-zero"]
+    if action == "-emit-llvm-bc":
+        flags.append("-emit-llvm-uselists")
     if optimised:
         flags.append("-disable-llvm-passes")
     elif not module.startswith(b"BC"):  # the second round of `_compile`
@@ -122,7 +126,7 @@ def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False
         *flags,
         *frontend.debug_flags(options),
         *frontend.confinement_flags(work, _library_folder()),
-        *_builtin_flags(work, module),
+        *(() if module is work.job.inputs.get(SHARED_IR) else _builtin_flags(work, module)),
         *options.warnings,
         *(action, "-x", "ir", work.write("job.ll", module), "-o", "generated"),
     ]
@@ -172,7 +176,7 @@ def _to_assembly(work: Work, module: bytes, *, optimised: bool = False) -> bytes
     return linking.with_room_for(work, text, fragments) if fragments else text
 
 
-def _compile(work: Work, module: bytes) -> tuple[bytes, bytes]:
+def _compile(work: Work, module: bytes, *, optimised: bool = False) -> tuple[bytes, bytes]:
     """The relocatable object, and the module that it comes from.
 
     Code that spills is optimised a second time, as AMD's compiler does with all code, and with no
@@ -180,14 +184,18 @@ def _compile(work: Work, module: bytes) -> tuple[bytes, bytes]:
     """
     if linking.links(work):
         return b"", module
-    first = _generate(work, module, "-emit-obj")
+    first = _generate(work, module, "-emit-obj", optimised=optimised)
     if work.options.optimisation > 1 and (spills := code_object.spills(first)):
-        optimised = _generate(work, module, "-emit-llvm")
+        text = _generate(work, module, "-emit-llvm", optimised=optimised)
         with contextlib.suppress(BuildError):  # the first is good enough
-            second = _generate(work, optimised, "-emit-obj")
+            second = _generate(work, text, "-emit-obj")
             if code_object.spills(second) < spills:
-                return second, optimised
+                return second, text
     return first, module
+
+
+def _to_shared_ir(work: Work, module: bytes) -> bytes:
+    return work.with_llvm(kinship.for_any_of_kin, _generate(work, module, "-emit-llvm-bc"))
 
 
 def _to_code_object(work: Work, relocatable: bytes) -> bytes:
@@ -255,6 +263,8 @@ STEPS = (
     Step(SOURCE, BITCODE, _to_bitcode),
     Step(BITCODE, KERNELS, frontend.kernel_table),
     Step(BITCODE, RELOCATABLE, _compile, also=(_CHOSEN_MODULE,)),
+    Step(BITCODE, SHARED_IR, _to_shared_ir),
+    Step(SHARED_IR, RELOCATABLE, lambda work, ir: _compile(work, ir, optimised=True)[0]),
     Step(RELOCATABLE, CODE_OBJECT, _to_code_object),
     Step(_CHOSEN_MODULE, ASSEMBLY, _to_assembly),
     Step(_CHOSEN_MODULE, IR, lambda work, module: _generate(work, module, "-emit-llvm")),

@@ -18,6 +18,7 @@ _EXTENSIONS = (
 )
 _MIPMAPS = "cl_khr_mipmap_image cl_khr_mipmap_image_writes"
 _IMAGE_EXTENSIONS = f"{IMAGES} cl_khr_depth_images cl_khr_image2d_from_buffer {_MIPMAPS}"
+_FLAG_MACROS = ("__gfx", "__GFX", "__amdgcn", "__AMDGCN", "__HAS_", "__opencl_c_", "FP_FAST_FMA")
 # The runtime defines the device's own limit. This is the least that the specification allows.
 _VARIABLE_SIZE = "CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE=65536"
 
@@ -200,7 +201,7 @@ def _target(row: Processor) -> Target:
         chapters=SUPPLIED_TO_GPUS,
         chapter_folder="amd/builtins",
         since_2_0=(_VARIABLE_SIZE, *(name for name in _MIPMAPS.split() if row.images)),
-        flag_macros="__(gfx|GFX|amdgcn|AMDGCN|HAS_|opencl_c_)|FP_FAST_FMA",
+        flag_macros=_FLAG_MACROS,
     )
     return Target(
         row.name,
@@ -214,4 +215,5 @@ def _target(row: Processor) -> Target:
 
 
 TARGETS = tuple(_target(row) for row in PROCESSORS.values() if row.loadable)
+BY_NAME = {target.name: target for target in TARGETS}
 UNLOADABLE = tuple(_target(row) for row in PROCESSORS.values() if not row.loadable)

@@ -1,7 +1,6 @@
 """LLVM's PTX generator, set up to compute as the driver's compiler does."""
 
 import ctypes
-from collections.abc import Sequence
 
 from clkiln.backends.nvidia.targets import PROFILE
 from clkiln.compiler.ir import llvm
@@ -36,12 +35,6 @@ def llvm_options(options: Options) -> tuple[str, ...]:
         "-expand-fp-convert-bits=64",  # there is no library to convert a long long
         *_TUNING,
     )
-
-
-def set_llvm_options(words: Sequence[str]) -> None:
-    """LLVM takes these only for the whole process, which serves one request."""
-    line = [word.encode() for word in ("clkiln", *words)]
-    llvm.ParseCommandLineOptions(len(line), (ctypes.c_char_p * len(line))(*line), None)
 
 
 def machine(capability: int, ptx_version: int, level: int) -> Value:

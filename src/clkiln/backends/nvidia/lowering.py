@@ -47,7 +47,7 @@ class LoweredPtx:
 def translate(data: bytes, request: LoweringRequest) -> LoweredPtx:
     library = llvm.library(request.library)
     module = Module.parse(data, library.context)
-    codegen.set_llvm_options(codegen.llvm_options(request.options))
+    llvm.set_options(codegen.llvm_options(request.options))
     machine = codegen.machine(request.capability, request.ptx_version, request.options.optimisation)
     if request.finished:
         module.verify()

@@ -1,6 +1,6 @@
 """LLVM's passes, in an order that suits a GPU whose real code generator is ptxas."""
 
-from clkiln.backends.nvidia import attributes, bounds, codegen, packed
+from clkiln.backends.nvidia import attributes, bounds, packed
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import FastMath, Opcode
@@ -48,7 +48,7 @@ def optimise(module: Module, machine: Value, level: int, has_half_vectors: bool)
         _unroll_over_arrays(module, machine)
         _unroll_known_loops(module, machine)
         bounds.merge_checks(module)
-        codegen.set_llvm_options(_OTHER_SIZES)
+        llvm.set_options(_OTHER_SIZES)
         run(f"function({_OTHER_LOOPS}),globaldce,constmerge")
         packed.accumulate_dot_products(module)
     _limit_fusion(module)
@@ -109,14 +109,14 @@ def _unroll_known_loops(module: Module, machine: Value) -> None:
     for function in module.functions:
         if not function.is_declaration:
             whole = _WHOLE_LOOP_NEAR_BARRIER if function in synchronising else _WHOLE_LOOP
-            codegen.set_llvm_options([*_KNOWN_SIZES, f"-unroll-threshold-aggressive={whole}"])
+            llvm.set_options([*_KNOWN_SIZES, f"-unroll-threshold-aggressive={whole}"])
             _run_on(function, _KNOWN_LOOPS, machine)
-    codegen.set_llvm_options([f"-unroll-threshold-aggressive={_WHOLE_LOOP}"])
+    llvm.set_options([f"-unroll-threshold-aggressive={_WHOLE_LOOP}"])
 
 
 def _unroll(function: Value, machine: Value, threshold: int) -> None:
     # The last unrolling is at level 3, which has a threshold of its own.
-    codegen.set_llvm_options([f"-unroll-threshold-default={threshold}"])
+    llvm.set_options([f"-unroll-threshold-default={threshold}"])
     # An inner loop may get its bounds only when the outer one is gone.
     _run_on(function, f"{_UNROLL},{_UNROLL}", machine)
 

@@ -2,22 +2,18 @@
 
 import functools
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from clkiln.backends.nvidia import ptx
 from clkiln.compiler import frontend
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, Unsupported
-from clkiln.compiler.formats.elf import open_elf
 from clkiln.compiler.option_table import Option
 from clkiln.compiler.options import Options
 from clkiln.compiler.work import Work
 from clkiln.toolchain.errors import ToolchainError
-
-if TYPE_CHECKING:
-    from importlib.metadata import Distribution
 
 _PACKAGE = "nvidia-cuda-nvcc-cu12"
 _INPUT = "job.ptx"
@@ -37,28 +33,26 @@ _BEYOND_TARGET = re.compile(r"requires \.target|not supported on \.target|uses t
 
 
 @functools.cache
-def _package() -> "Distribution":
-    import importlib.metadata
-
-    try:
-        return importlib.metadata.distribution(_PACKAGE)
-    except importlib.metadata.PackageNotFoundError:
-        raise ToolchainError(
-            f"NVIDIA targets need ptxas from the Python package {_PACKAGE}, on Linux on x86-64"
-        ) from None
+def _package() -> Path:
+    """Its .dist-info folder. `importlib.metadata` would add a fifth to a cached build's time."""
+    for folder in sys.path:
+        for found in Path(folder).glob(f"{_PACKAGE.replace('-', '_')}-*.dist-info"):
+            return found.absolute()
+    raise ToolchainError(
+        f"NVIDIA targets need ptxas from the Python package {_PACKAGE}, on Linux on x86-64"
+    )
 
 
 def _file(name: str) -> Path:
-    return Path(str(_package().locate_file(f"nvidia/cuda_nvcc/{name}")))
+    return _package().parent / "nvidia/cuda_nvcc" / name
 
 
 def libdevice() -> Path:
     return _file("nvvm/libdevice/libdevice.10.bc")
 
 
-@functools.cache
 def identity() -> str:
-    return f"{_PACKAGE}-{_package().version}"
+    return _package().stem
 
 
 def _level(options: Options) -> str | None:
@@ -95,8 +89,8 @@ def assemble(work: Work, text: bytes) -> tuple[bytes, bytes]:
 
 
 def kernel_names(cubin: bytes) -> set[str]:
-    sections = open_elf(cubin).iter_sections()
-    return {s.name.removeprefix(".text.") for s in sections if s.name.startswith(".text.")}
+    """Going by the names of the sections, which is far quicker than importing an ELF reader."""
+    return {name.decode(errors="replace") for name in re.findall(rb"\0\.text\.([^\0]+)", cubin)}
 
 
 def check(work: Work, text: bytes, name: str = _INPUT) -> None:

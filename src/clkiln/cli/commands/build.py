@@ -44,6 +44,7 @@ def command(**given: Any) -> None:
     Each FILE is a program, named by its stem. With no FILE, clkiln.toml is read. The default
     targets are amd,nvidia,spirv.
     """
+    compiling.start_llvm_ahead()
     from clkiln import api
     from clkiln.compiler.catalogue import split_names
     from clkiln.compiler.errors import BuildError

@@ -30,6 +30,12 @@ def open_library(path: str) -> None:
             globals()[name] = declared.bind(_library[f"LLVM{name}"])
 
 
+def set_options(words: Sequence[str]) -> None:
+    """LLVM takes these only for the whole process, which serves one request."""
+    line = [word.encode() for word in ("clkiln", *words)]
+    ParseCommandLineOptions(len(line), (c_char_p * len(line))(*line), None)
+
+
 def _object(*parameters: object) -> Callable[..., "Value"]:
     return Prototype(Value, parameters)
 
@@ -288,6 +294,11 @@ class Module:
         node = function.attached_metadata.get(self.metadata_kind(name))
         return MetadataAsValue(self.context, node).operands if node else []
 
+    def named_metadata(self, name: str) -> list[Value]:
+        nodes = (Value * GetNamedMetadataNumOperands(self.ref, name.encode()))()
+        GetNamedMetadataOperands(self.ref, name.encode(), nodes)
+        return list(nodes)
+
     def metadata(self, function: Value, name: str) -> list[str | int]:
         return [
             item.integer if item.is_a("ConstantInt") else GetMDString(item).decode()
@@ -421,6 +432,7 @@ ValueAsMetadata = GetSubprogram = InstructionGetDebugLoc = DILocationGetScope = 
 CreateDIBuilder, DIBuilderCreateExpression = _object(Ref), _object(Ref, c_void_p, c_size_t)
 GetMetadataKind = GetDebugLocLine = GetDebugLocColumn = number(Ref)
 GetNamedMetadataNumOperands = number(Ref, c_char_p)
+GetNamedMetadataOperands = action(Ref, c_char_p, c_void_p)
 GetMDString = GetDebugLocFilename = text(Ref, sized=True)
 
 # Building. The text at the end is the result's name.

@@ -1,0 +1,88 @@
+"""Processors that are built together get, byte for byte, the images that each gets alone."""
+
+import pytest
+
+import clkiln
+from clkiln.backends.amd import kinship
+from clkiln.backends.amd.targets import BY_NAME
+from tests.compiler.kernels import images
+from tests.compiler.test_graph import edges, graph_of, items_of
+
+PLAIN = """
+__attribute__((noinline)) float step_of(float x) { return sin(x) * exp(x); }
+kernel void k(global float4 *v, local float *shared, int n) {
+    float own[24];
+    for (int i = 0; i < 24; i++) own[i] = v[i].x;
+    shared[get_local_id(0)] = step_of(own[n % 24]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    v[get_global_id(0)] = v[n] * shared[n] + GAIN;
+    if (!n) printf("%d", n);
+}
+"""
+IMAGES = """
+kernel void k(read_only image2d_t in, write_only image2d_t out, sampler_t s) {
+    write_imagef(out, (int2)(1, 2), (float4)(read_imagef(in, s, (float2)(3, 4)).x, 0, 0, 0));
+}
+"""
+SPILLS = """
+kernel void k(volatile global float *v) {
+    float held[300];
+    _Pragma("unroll") for (int i = 0; i < 300; i++) held[i] = v[i];
+    _Pragma("unroll") for (int i = 0; i < 300; i++) v[i] = held[299 - i];
+}
+"""
+DOT = """
+#pragma OPENCL EXTENSION cl_khr_integer_dot_product : enable
+kernel void k(global int *v) { *v = dot(as_char4(v[1]), as_char4(v[2])); }
+"""
+FEW = "gfx1030,gfx1031,gfx10-3-generic"
+
+
+@pytest.mark.parametrize(
+    ("source", "targets", "options"),
+    [
+        (PLAIN, ",".join(BY_NAME), "-DGAIN=2"),
+        (PLAIN, FEW, "--late GAIN:float --strip -mwavefrontsize64 -cl-denorms-are-zero"),
+        (PLAIN, FEW, "-DGAIN=2 -g -O1"),
+        (IMAGES, "gfx908,gfx90a,gfx1100,gfx1151,gfx1201,gfx12-generic", ""),
+        (SPILLS, FEW, ""),
+        (DOT, "gfx900,gfx906,gfx908,gfx1010,gfx1012", ""),
+    ],
+    ids=["every processor", "options", "debug", "images", "spills", "supplements"],
+)
+def test_the_images_are_the_same(tmp_path, monkeypatch, source, targets, options):
+    (tmp_path / "k.cl").write_text(source)
+
+    def built():
+        return images(
+            clkiln.build(tmp_path / "k.cl", tmp_path / "k.clbin", targets=targets, options=options)
+        )
+
+    together = built()
+    monkeypatch.setattr(kinship, "may_share", lambda text: False)
+    assert together == built()
+
+
+@pytest.mark.parametrize(
+    ("targets", "expected"),
+    [
+        ("gfx1100 gfx1201", [(None, "gfx1100"), (None, "gfx1201")]),
+        ("gfx1031 gfx1101", [(None, "gfx1031"), (None, "gfx1101")]),
+        ("gfx1030 gfx1031", [(None, "gfx1030"), ("gfx1030", "gfx1031")]),
+        ("gfx1101 gfx1151", [(None, "gfx1100"), ("gfx1100", "gfx1101"), ("gfx1100", "gfx1151")]),
+    ],
+)
+def test_a_job_is_shared_only_by_several(targets, expected):
+    assert edges(graph_of(items_of(targets))) == expected
+
+
+def test_nothing_is_shared_with_assembly_or_emitted_stages():
+    items = items_of("gfx1030 gfx1031")
+    for nodes in (graph_of(items, b'__asm__("")'), graph_of(items, emit=("s",))):
+        assert [node.parent for node in nodes] == [None, None]
+
+
+def test_an_error_after_the_shared_part_has_its_line(tmp_path):
+    (tmp_path / "k.cl").write_text("int f(void);\nkernel void k(global int *v) { *v = f(); }\n")
+    with pytest.raises(clkiln.BuildError, match=r"k\.cl:2:\d+: error: undefined function"):
+        clkiln.build(tmp_path / "k.cl", tmp_path / "k.clbin", targets="gfx1100,gfx1101")
