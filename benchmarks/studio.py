@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, Page
@@ -22,6 +22,11 @@ _QUIET_BROWSER = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
+_QUIET_FIREFOX = {
+    "ui.prefersReducedMotion": 1,
+    "fission.autostart": False,
+    "dom.ipc.processPrelaunch.enabled": False,
+}
 _KERNEL = """kernel void scale(global int *values, uint count)
 {
     size_t i = get_global_id(0);
@@ -63,13 +68,20 @@ def running_studio(
 
 
 @contextlib.contextmanager
-def running_chromium() -> Iterator["Browser"]:
+def running_browser(name: str = "chromium", **settings: Any) -> Iterator["Browser"]:
+    """The `chromium` or `firefox-esr` on PATH."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        path = shutil.which("chromium")
-        with playwright.chromium.launch(executable_path=path, args=_QUIET_BROWSER.split()) as found:
-            yield found
+        settings["executable_path"] = shutil.which(name)
+        if name == "chromium":
+            browser = playwright.chromium.launch(args=_QUIET_BROWSER.split(), **settings)
+        else:
+            browser = playwright.firefox.launch(
+                channel="moz-firefox", firefox_user_prefs=_QUIET_FIREFOX, **settings
+            )
+        with browser:
+            yield browser
 
 
 def _time_edit(page: "Page", factor: int) -> float:
@@ -115,7 +127,7 @@ def main() -> int:
     with (
         tempfile.TemporaryDirectory() as folder,
         running_studio(environment={"CLKILN_JOB_CACHE": f"{folder}/cache"}) as (address, _),
-        running_chromium() as browser,
+        running_browser() as browser,
     ):
         page = browser.new_page(viewport={"width": 1366, "height": 1600})
         page.set_default_timeout(300_000)

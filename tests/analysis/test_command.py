@@ -139,7 +139,9 @@ def test_encrypted_images_and_embedded_source(analyze, tmp_path):
 @pytest.mark.skipif(not shutil.which("ocloc"), reason="needs Intel's ocloc")
 def test_intel(analyze):
     row = rows(analyze("k.cl", "-t", "intel-tgllp", "--json"))["nest", "intel-tgllp"]
-    assert (row["registers"], row["spills"], row["occupancy"]) == (128, 0, None)
+    assert 8 < row["registers"] < 64 and row["details"]["grf_count"] == 128 and not row["spills"]
+    threads = 256 // row["wave_size"]
+    assert row["occupancy"] == 112 // threads * threads / 112
     assert row["local_memory"] >= 256 and row["mix"]["local"] == 2
 
 

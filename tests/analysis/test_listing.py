@@ -25,6 +25,7 @@ WITH_LINES = [
     ("sm_90", "sass", ()),
     ("sm_50", "sass", ()),
     ("spirv", "spvasm", ()),
+    pytest.param("intel-tgllp", "asm", (), marks=needs_ocloc),
 ]
 
 
@@ -49,7 +50,7 @@ def test_instructions_carry_their_lines_and_the_text_is_the_shipped_one(
 
 @pytest.mark.parametrize(
     ("target", "stage", "emit"),
-    [*WITH_LINES, pytest.param("intel-tgllp", "asm", (), marks=needs_ocloc)],
+    WITH_LINES,
 )
 def test_the_graph_has_the_nested_loops(subject, target, stage, emit):
     listing = subject(target, emit=emit).listing(stage, lines=False)
@@ -103,6 +104,28 @@ def test_live_registers_peak_in_the_loop(subject, target):
     ]
     assert 90 <= min(live) <= max(live) <= built.resources["hungry"].registers
     assert listing.lines[graph.blocks[0].first + 1].live < 5
+
+
+@needs_ocloc
+def test_intel_s_registers_follow_the_values_that_are_held(subject):
+    few, many = (subject("intel-acm-g10", f"-DN={n}", file="hungry.cl") for n in (4, 20))
+    used = [one.resources["hungry"] for one in (few, many)]
+    each = used[1].wave_size * 4 // 32  # registers for one float of every lane
+    assert used[0].registers < 20 * each <= used[1].registers <= 128
+    live = [line.live or 0 for line in many.listing(lines=False, live=True).lines]
+    assert max(live) == used[1].registers
+
+
+@needs_ocloc
+def test_intel_s_occupancy(subject):
+    usual = subject("intel-acm-g10", "-DN=4", file="hungry.cl")
+    assert usual.occupancy("hungry", 256).fraction == 1
+    crowded = usual.occupancy("hungry", 64, local_memory=33 << 10)
+    assert (crowded.groups, crowded.limited_by) == (2, ("local memory",))
+    assert usual.occupancy("hungry", 2048).fraction == 0
+    large = subject("intel-pvc", "-DN=4", "-cl-intel-256-GRF-per-thread", file="hungry.cl")
+    halved = large.occupancy("hungry", 256)
+    assert (halved.fraction, halved.limited_by) == (0.5, ("registers",))
 
 
 def amd_listing(*body):

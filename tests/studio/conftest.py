@@ -1,11 +1,17 @@
-"""One server and one Chromium for all the tests, and a fresh page for each."""
+"""One server and one browser of each make for all the tests, and empty storage for each."""
 
 import shutil
 
 import pytest
 
-from benchmarks.studio import running_chromium, running_studio
+from benchmarks.studio import running_browser, running_studio
 from tests.studio.user import User
+
+_FORGET = """() => new Promise(done => {
+    localStorage.clear();
+    sessionStorage.clear();
+    indexedDB.deleteDatabase("clkiln-studio").onsuccess = () => done();
+})"""
 
 
 @pytest.fixture(scope="package")
@@ -25,29 +31,60 @@ def address(disk):
 
 
 @pytest.fixture(scope="package")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium on PATH")
-    with running_chromium() as browser:
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(
+    scope="package",
+    params=[
+        pytest.param(name, marks=pytest.mark.xdist_group(name))
+        for name in ("chromium", "firefox-esr")
+    ],
+)
+def browser(request, downloads):
+    if not shutil.which(request.param):
+        pytest.skip(f"needs {request.param} on PATH")
+    with running_browser(request.param, downloads_path=downloads) as browser:
         yield browser
 
 
+@pytest.fixture(scope="package")
+def context(browser):
+    """Shared, since a new window costs more than most tests do."""
+    permissions = ["clipboard-read", "clipboard-write"]
+    with browser.new_context(permissions=permissions, reduced_motion="reduce") as context:
+        context.on("dialog", lambda asked: asked.accept())
+        yield context
+
+
 @pytest.fixture
-def visit(browser):
+def visit(context, downloads):
     """Opens an address. A script error or a request to any other server fails the test."""
-    context = browser.new_context(
-        viewport={"width": 1366, "height": 1400}, permissions=["clipboard-read", "clipboard-write"]
-    )
-    faults = []
+    faults, origins, pages = [], [], []
 
     def open_page(address):
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("request", lambda sent: address in sent.url or faults.append(sent.url))
-        return User(page, address)
+        origins.append(address.rsplit("/", 2)[0])
+        page = context.pages[0] if context.pages and not pages else context.new_page()
+        if not pages:
+            page.goto(f"{address}licences.txt")
+            page.evaluate(_FORGET)
+        pages.append(page)
+        page.bring_to_front()
+        page.set_viewport_size({"width": 1366, "height": 1400})
+        return User(page, address, downloads)
 
+    listeners = {
+        "weberror": lambda raised: faults.append(raised.error),
+        "request": lambda sent: any(own in sent.url for own in origins) or faults.append(sent.url),
+    }
+    for event, listener in listeners.items():
+        context.on(event, listener)
     yield open_page
-    context.close()
+    for page in context.pages[1:]:
+        page.close()
+    for event, listener in listeners.items():
+        context.remove_listener(event, listener)
     assert not faults
 
 

@@ -1,11 +1,12 @@
 """Opening files, and never losing them."""
 
 import codecs
+import socket
 
 import pytest
 
 from benchmarks.studio import running_studio
-from tests.studio.user import SCALE
+from tests.studio.user import SCALE, eventually
 
 pytest.importorskip("playwright")
 
@@ -41,10 +42,14 @@ def test_files_as_editors_save_them_open_as_the_same_text(user):
         user.press(name, "tab")
         assert user.source() == COMMENTED
     user.settle()
-    assert "latin.cl is not UTF-8" in user.page.get_by_role("log").inner_text()
+    user.press("Compile this file")
+    user.settle("failed")
+    assert "UTF-16" in user.problems()[0]
+    user.press("Convert to UTF-8")
+    user.settle()
 
 
-def test_nothing_is_lost_to_a_drop_an_example_or_a_close(user):
+def test_nothing_is_lost_to_a_drop_an_example_or_a_close(user, tmp_path):
     user.paste(SCALE)
     user.drop({"photo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x05\0"})
     user.page.get_by_text("photo.png is neither text nor a .clbin").wait_for()
@@ -56,9 +61,7 @@ def test_nothing_is_lost_to_a_drop_an_example_or_a_close(user):
     user.press("Close saxpy.cl")
     assert user.tabs() == ["kernel.cl"]
     user.press("Undo")
-    with user.page.expect_download() as started:
-        user.page.keyboard.press("Control+s")
-    assert started.value.path().read_text() == SCALE
+    assert user.saved_copy(tmp_path) == SCALE.encode()
 
 
 def test_a_file_named_at_launch_opens_with_its_headers_and_options(visit, tmp_path):
@@ -79,7 +82,120 @@ def test_a_file_named_at_launch_opens_with_its_headers_and_options(visit, tmp_pa
         path.write_text(COMMENTED)
         user.page.reload()
         assert user.source() == COMMENTED
+        user.reload()  # the offer lasts until it is answered
         user.press("Use the page's version")
         assert user.source() == SCALE
     user.paste(COMMENTED)
     assert "Studio has stopped" in user.page.locator(".failure").inner_text()
+
+
+def test_two_browser_tabs_never_overwrite_each_other(visit, address):
+    first, second = visit(address), visit(address)
+    first.paste(SCALE)
+    second.press("Dark theme")  # a stale tab writes only what is changed in it
+    eventually(lambda: second.reload() or second.source() == SCALE)
+
+    second.paste("// second\n")
+    first.paste("// first\n")
+    for user in (first, second):
+        user.page.close()
+    third = visit(address)
+    assert third.source() == "// first\n"
+    third.press("Use that version")
+    assert third.source() == "// second\n"
+
+
+def test_edits_outlast_a_restart_and_a_change_to_another_file(visit, tmp_path):
+    (tmp_path / "k.cl").write_text('#include "step.h"\n' + SCALE)
+    (tmp_path / "step.h").write_text("#define STEP 1\n")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        arguments = "--port", free.getsockname()[1], tmp_path / "k.cl", tmp_path / "step.h"
+    edited = '#include "step.h"\n' + SCALE.replace("77", "(STEP + MORE)")
+    with running_studio(*arguments, "-t", "gfx1100", "-DMORE=1") as (address, _):
+        user = visit(address)
+        user.paste(edited)
+        user.set_options("-DMORE=4")
+        user.show_targets("gfx1030")
+        user.page.close()
+    (tmp_path / "step.h").write_text("#define STEP 4656\n")
+    with running_studio(*arguments, "-t", "gfx1100", "-DMORE=1") as (address, _):
+        user = visit(address)
+        user.settle()
+        assert user.source() == edited and not user.notices.inner_text()
+        assert "0x1234" in user.listing.inner_text()
+        assert user.cell("gfx1030", "Registers").is_visible()
+
+
+def test_a_file_too_large_for_the_usual_storage_is_kept_with_later_edits(user):
+    user.open({"big.h": b"//%s\n" % (b"-" * 997) * 6000}, "big.h")
+    user.press("saxpy.cl", "tab")
+    user.paste(SCALE)
+    may_leave = "dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    eventually(lambda: user.page.evaluate(may_leave))
+    user.reload()
+    assert user.tabs() == ["saxpy.cl", "big.h"] and user.source() == SCALE
+
+
+def test_with_no_room_at_all_the_warning_lasts_until_there_is(user):
+    user.page.evaluate("""() => {
+        window.working = [Storage.prototype.setItem, IDBObjectStore.prototype.put];
+        Storage.prototype.setItem = IDBObjectStore.prototype.put = () => {
+            throw new DOMException("", "QuotaExceededError");
+        };
+    }""")
+    user.paste(SCALE)
+    warning = user.page.get_by_role("alert").filter(has_text="no room")
+    warning.wait_for()
+    assert not user.page.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+    user.page.evaluate("void ([Storage.prototype.setItem, IDBObjectStore.prototype.put] = working)")
+    user.paste(COMMENTED)
+    warning.wait_for(state="detached")
+
+
+def test_work_in_the_first_layout_of_the_storage_is_taken_over(user):
+    work = {"files": [{"name": "old.cl", "text": SCALE}], "main": "old.cl", "options": "-DA"}
+    script = """async work => {
+        const {launch} = await (await fetch("api/start")).json();
+        localStorage.clear(), sessionStorage.clear();
+        localStorage[`clkiln-studio-1:${launch.name}`] = JSON.stringify(work);
+    }"""
+    user.page.evaluate(script, work)
+    for _ in range(2):
+        user.reload()
+        assert user.tabs() == ["old.cl"] and user.source() == SCALE
+        assert user.page.get_by_label("Build options").input_value() == "-DA"
+
+
+def test_a_copy_has_the_file_s_own_bytes_before_and_after_an_edit(user, tmp_path):
+    text = "// {}\r\n#define A 1\n"
+    saved = {
+        "utf-8": codecs.BOM_UTF8 + text.format("größer").encode(),
+        "utf-16-le": codecs.BOM_UTF16_LE + text.format("größer").encode("utf-16-le"),
+        "windows-1251": text.format("больше").encode("cp1251"),
+        "gbk": text.format("更大").encode("gbk"),
+    }
+    for (encoding, data), word in zip(saved.items(), ("é", "é", "больше", "更大"), strict=True):
+        user.open({f"{encoding}.h": data}, f"{encoding}.h")
+        assert user.saved_copy(tmp_path) == data
+        if not encoding.startswith("utf"):
+            user.page.get_by_label("Encoding").select_option(encoding)
+            user.line(word).wait_for()
+        user.editor.press("Control+End")
+        user.page.keyboard.insert_text(f"// {word}\n")
+        assert user.saved_copy(tmp_path) == data + f"// {word}\r\n".encode(encoding)
+
+
+def test_the_kernel_is_chosen_whatever_its_name_and_a_rename_keeps_undo(user):
+    host = b'int main() { clCreateKernel(program, "kernel void", 0); }'
+    user.open({"host.c": host, "kern.cl": SCALE.encode()}, "kern.cl")
+    user.settle()
+    user.open({"kern.txt": SCALE.replace("5a5a", "1234").encode()}, "kern.txt")
+    user.settle()
+    assert "0x1234" in user.listing.inner_text()
+
+    user.paste("class C { public: int x = 0x4321; }; kernel void k(global int *v) { *v = C().x; }")
+    user.rename("kern.clcpp")
+    user.settle()
+    assert "0x4321" in user.listing.inner_text()
+    user.editor.press("Control+z")
+    assert "0x1234" in user.source()

@@ -1,5 +1,6 @@
 """What the server refuses. Every server and file here is the test's own."""
 
+import base64
 import http.server
 import json
 import socket
@@ -13,7 +14,7 @@ from tests.studio.user import SCALE
 
 httpx = pytest.importorskip("httpx")
 
-ROUTES = ("api/analyse", "api/assembly", "api/precompile", "api/inspect")
+ROUTES = ("api/analyse", "api/assembly", "api/precompile", "api/inspect", "api/files")
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +139,12 @@ def test_edited_assembly_cannot_read_it_either(client, disk):
 )
 def test_only_known_options_targets_and_plain_names(client, changes, refusal):
     assert refusal in errors(client, **changes)
+
+
+def test_the_page_may_open_only_what_includes_may_read(client, disk):
+    names = [f"{disk}/shared ü/gain.h", f"{disk}/outside.h", f"{disk}/shared ü/../outside.h", "\0"]
+    inside, *others = client.post("api/files", json=names).json()
+    assert base64.b64decode(inside) == b"#define GAIN 3\n" and others == [None] * 3
 
 
 def test_malformed_and_oversized_requests(client, address):

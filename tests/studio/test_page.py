@@ -1,11 +1,11 @@
-"""Editing, listings and figures, in a real Chromium."""
+"""Editing, listings and figures, in real browsers."""
 
 import json
 import re
 
 import pytest
 
-from tests.studio.user import SCALE
+from tests.studio.user import SCALE, eventually
 
 pytest.importorskip("playwright")
 
@@ -27,8 +27,9 @@ def test_a_syntax_error_lands_on_its_line_and_clears(user):
 
 
 def test_an_error_in_a_header_leads_to_its_tab(user):
-    user.drop({"k.cl": b'#include "bad.h"\n' + SCALE.encode(), "bad.h": b"\n\nnonsense x;\n"})
-    user.page.get_by_role("tab", name="bad.h").wait_for()
+    user.open(
+        {"k.cl": b'#include "bad.h"\n' + SCALE.encode(), "bad.h": b"\n\nnonsense x;\n"}, "k.cl"
+    )
     user.settle("failed")
     user.page.locator(".failure").click()
     assert user.lit(user.editor) == ["nonsense x;"]
@@ -149,9 +150,10 @@ def test_two_targets_side_by_side(user):
 
 def test_two_versions_show_their_differences(user):
     user.paste(SCALE)
-    user.press("Compare")
-    user.press("With the edits that follow", "menuitem")
+    user.pin()
     user.paste(SCALE.replace("0x5a5a", "0x1234"))
+    user.listing.first.get_by_text("0x5a5a").wait_for()
+    user.settle()
     assert "0x1234" in user.listing.last.locator(".changed").inner_text()
     assert "0x5a5a" in user.listing.first.locator(".changed").inner_text()
 
@@ -195,5 +197,75 @@ def test_it_works_by_keyboard_alone(user):
     assert "amdgpu_kernel" in user.listing.inner_text()
     tab_to("Precompile to file")
     keys.press("Enter")
+    user.dialog.locator("[type=search]:focus").wait_for()
     keys.type("h100\n")
     assert "gfx1100, sm_90" in user.dialog.locator("footer").inner_text()
+
+
+def test_a_large_comparison_still_shows_its_differences(user):
+    body = "".join(f"x = x * x + {n};\n" for n in range(1100))
+    user.paste(f"kernel void k(global int *v, int x) {{\n{body}*v = x; }}\n")
+    user.show_targets("spirv")
+    user.press("LLVM IR", "tab")
+    user.pin()
+    user.set_options("-cl-opt-disable")
+    user.settle()
+    for side in (user.listing.first, user.listing.last):
+        side.locator(".changed").first.wait_for()
+
+
+def test_a_line_that_has_moved_lights_its_instructions_on_both_sides(user):
+    user.paste(SCALE)
+    user.pin()
+    user.paste("// one\n" + SCALE)
+    user.settle()
+    user.line("* 77").click()
+    for side in (user.listing.first, user.listing.last):
+        side.locator(".lit", has_text="v_mul_lo_u32").wait_for()
+        assert "v_xor" not in "".join(user.lit(side))
+
+
+def test_an_error_in_a_macro_is_marked_in_its_header_and_f8_gets_there(user):
+    kernel = b'#include "m.h"\nkernel void k(global int *v) { *v = TWICE(1); }\n'
+    user.open({"k.cl": kernel, "m.h": b"\n#define TWICE(x) (x * tow)\n"}, "k.cl")
+    user.settle("failed")
+    user.editor.press("Control+End")
+    user.editor.press("F8")
+    user.page.get_by_role("tab", name="m.h", selected=True).wait_for()
+    assert user.editor.locator(".cm-lintRange-error").inner_text() == "tow"
+
+
+def test_a_search_takes_the_exact_match_and_the_focus_outlasts_a_chip(user):
+    user.show_targets("NVIDIA A10", "spir", "Arc A770")
+    chips = user.page.locator(".chip")
+    assert sorted(chips.all_inner_texts()) == ["intel-acm-g10", "sm_86", "spir"]
+    user.page.get_by_role("button", name="Remove spir").press("Enter")
+    assert user.page.evaluate("document.activeElement.textContent") == "Targets"
+
+
+def test_several_kernels_move_together_and_the_choice_is_kept(user):
+    user.paste(SCALE.replace("scale", "first") + SCALE.replace("77", "79").replace("scale", "last"))
+    user.settle()
+    chosen = user.page.get_by_label("Kernel", exact=False).and_(user.page.locator("select"))
+    assert chosen.input_value() == "first"
+    user.line("* 79").click()
+    eventually(lambda: chosen.input_value() == "last")
+    user.reload()
+    user.settle()
+    assert chosen.input_value() == "last"
+    user.press("Edit ISA")
+    assert user.editor.locator(".lit", has_text="last:").inner_text().startswith("last:")
+
+
+def test_a_narrow_window_hides_nothing(user):
+    user.page.set_viewport_size({"width": 1024, "height": 768})
+    user.show_targets("gfx1100", "gfx90a", "gfx1030", "sm_89", "spirv")
+    user.press("Compare")
+    user.press("With another target", "menuitem")
+    user.settle()
+    hidden = """parts => parts.filter(part => {
+        const {right, top, bottom} = part.getBoundingClientRect();
+        return !part.contains(document.elementFromPoint(right - 5, (top + bottom) / 2));
+    }).map(part => part.outerHTML)"""
+    parts = user.page.locator(".chip, .resources thead th, [aria-label='Close this listing']")
+    assert parts.count() == 5 + 9 + 2 and parts.evaluate_all(hidden) == []

@@ -2,14 +2,17 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 import pytest
 
 import clkiln
+from benchmarks.studio import running_studio
 from clkiln.bundle.reader import Bundle
 from tests.studio.user import SCALE
 
@@ -39,6 +42,29 @@ def rebuilt(user, cli, folder, files):
     return (folder / words[words.index("-o") + 1]).read_bytes()
 
 
+def from_its_sources(user, cli, folder, inside="."):
+    """The bytes that the command on show gives among the sources that the dialog offers."""
+    archive = user.receive(lambda: user.press("Download the sources"), folder / "sources.zip")
+    shutil.unpack_archive(archive, folder / "unpacked")
+    words = shlex.split(user.copy("Copy the command"))
+    cli(*words[1:], cwd=folder / "unpacked" / inside)
+    return (folder / "unpacked" / inside / words[words.index("-o") + 1]).read_bytes()
+
+
+def run_snippet(user, folder, language, status=0):
+    user.press(language, "tab", exact=True)
+    snippet = user.copy("Copy the snippet")
+    command = [sys.executable, "-c", f"{snippet}\nprint(kernel.function_name)"]
+    if language == "C":
+        (folder / "app.c").write_text(snippet)
+        command = ["sh", "-c", snippet[2 : snippet.index("*/")]]
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    variables = {**os.environ, "PYOPENCL_CTX": "Portable", "PATH": path}
+    result = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    assert result.returncode == status and (language != "C" or not result.stderr), result.stderr
+    return result.stdout
+
+
 def test_stripped_download_runs_and_equals_the_command_lines(user, cli, pocl, tmp_path):
     user.paste(SCALE)
     user.press("Precompile to file")
@@ -53,34 +79,27 @@ def test_stripped_download_runs_and_equals_the_command_lines(user, cli, pocl, tm
     assert "-t gfx1100,sm_89,spirv" in user.dialog.inner_text()
     assert rebuilt(user, cli, tmp_path / "again", {"saxpy.cl": SCALE}) == path.read_bytes()
 
-    user.press("Python", "tab")
-    script = user.copy("Copy the snippet") + "\nprint(kernel.function_name)"
-    variables = {**os.environ, "PYOPENCL_CTX": "Portable"}
-    shown = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=variables)
-    assert shown.split()[-1] == b"scale"
+    assert "spirv" in run_snippet(user, tmp_path, "C")
+    assert run_snippet(user, tmp_path, "Python").split()[-1] == "scale"
 
 
 def test_machine_code_alone_with_awkward_names_and_options(user, cli, tmp_path):
     name = 'it\'s $(a) "b" ü??.cl'
     source = '#include "gain.h"\nkernel void scale(global int *v) { *v *= GAIN * SUM; }\n'
-    user.drop({name: source.encode()})
+    user.open({name: source.encode()}, name)
     user.page.get_by_label("Build options").fill("'-DSUM=(1 + 2)' -cl-mad-enable")
     user.press("Precompile to file")
     user.choose("h100", "spirv")
     user.dialog.get_by_label("Include portable IL").uncheck()
     user.dialog.get_by_label("Compress").check()
-    path = user.download(tmp_path)
+    path = user.download(tmp_path, name.replace(".cl", ".clbin"))
 
     assert targets_in(path) == ["sm_90"]
     assert "--no-il --compress" in user.dialog.inner_text()
     assert "The audit found traces" in user.dialog.inner_text()
     assert rebuilt(user, cli, tmp_path / "again", {name: source}) == path.read_bytes()
 
-    head, body = user.copy("Copy the snippet").split("\n\n")
-    (tmp_path / "app.c").write_text(f"{head}\nvoid load(cl_context context) {{\n{body}\n}}\n")
-    include = cli("sdk", "--include-dir").stdout.strip()
-    subprocess.run(["cc", "-std=c99", "-c", "-I", include, "app.c"], cwd=tmp_path, check=True)
-    assert name.replace(".cl", ".clbin").encode() in (tmp_path / "app.o").read_bytes()
+    assert run_snippet(user, tmp_path, "C", status=1).count("sm_90")
 
 
 def test_edited_spirv_is_what_ships_and_runs(user, cli, pocl, tmp_path):
@@ -103,6 +122,11 @@ def test_a_failed_build_says_why_in_the_dialog(user):
     user.page.keyboard.press("Control+Enter")
     user.press("Build and download")
     assert "saxpy.cl:1:19" in user.dialog.get_by_role("alert").inner_text()
+    user.choose("h100")
+    user.dialog.get_by_role("alert").wait_for(state="detached")
+    user.reload()
+    user.press("Precompile to file")
+    assert "sm_90" in user.dialog.locator("footer").inner_text()
 
 
 def test_a_dropped_bundle_is_inspected_and_a_damaged_one_is_named(user, tmp_path):
@@ -119,3 +143,125 @@ def test_a_dropped_bundle_is_inspected_and_a_damaged_one_is_named(user, tmp_path
     user.drop({"cut.clbin": data[:-9]})
     assert "cut.clbin" in user.dialog.locator(".messages li").inner_text()
     assert user.tabs() == ["saxpy.cl"]
+
+
+def test_edited_headers_are_built_however_they_are_reached(visit, cli, pocl, tmp_path):
+    files = {
+        "src/m.cl": '#include "inc/util.h"\n#include <top.h>\n'
+        + SCALE.replace("77", "(A + B + C)"),
+        "src/inc/util.h": '#include "../cfg.h"\n#include "sub.h"\n',
+        "src/cfg.h": "#define A 0\n",
+        "src/inc/sub.h": "#define B 0\n",
+        "lib/top.h": '#include "deep.h"\n',
+        "lib/deep.h": "#define C 0\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    arguments = "src/m.cl", "src/cfg.h", "-Ilib", "-t", "gfx1100,spirv"
+    with running_studio(*arguments, cwd=tmp_path) as (address, _):
+        user = visit(address)
+        user.settle()
+        user.press("cfg.h", "tab")
+        user.paste("#define A 0x1000\n")
+        user.open({"sub.h": b"#define B 0x200\n"}, "inc/sub.h")
+        user.choose_action("Open ../lib/deep.h")
+        user.line("#define C").wait_for()
+        user.paste("#define C 0x34\n")
+        user.settle()
+        assert "0x1234" in user.listing.inner_text()
+
+        user.press("Precompile to file")
+        path = user.download(tmp_path)
+        assert run_scale(pocl, path) == [(n * 0x1234) ^ 0x5A5A for n in range(64)]
+        assert from_its_sources(user, cli, tmp_path, "src") == path.read_bytes()
+
+        user.press("Done")
+        user.paste(f'#include "{tmp_path}/src/cfg.h"\n#undef A\n#define A 1\n#define C 1\n')
+        user.settle("failed")
+        assert "would miss the page's edits" in user.problems()[-1]
+    assert all((tmp_path / name).read_text() == text for name, text in files.items())
+
+
+def test_edited_assembly_follows_a_rename_and_warns_when_it_no_longer_fits(user):
+    user.paste(SCALE)
+    user.press("Edit ISA")
+    user.page.get_by_role("tab", name="saxpy.gfx1100.s").wait_for()
+    user.paste(user.source().replace("0x5a5a", "0x1234"))
+    user.press("saxpy.cl", "tab")
+    user.rename("other.cl")
+    user.settle()
+    assert user.tabs() == ["other.cl", "other.gfx1100.s"] and "0x1234" in user.listing.inner_text()
+    assert not user.page.get_by_role("alert").count()
+
+    user.paste(SCALE.replace("77", "78"))
+    user.press("Precompile to file")
+    assert "gfx1100 gets that old assembly" in user.dialog.get_by_role("alert").inner_text()
+    user.page.keyboard.press("Escape")
+    user.show_targets("gfx1030")
+    user.sees("other.gfx1100.s is not built, since gfx1100 is not among the targets")
+
+
+def test_strings_and_ptx_are_named_as_readable_and_the_snippets_fit_the_bundle(user, cli, tmp_path):
+    source = b'constant char T[] = "gr\xfc secret recipe";\nkernel void first() {}\n'
+    source += b"kernel void last(global int *v) { *v = T[*v] * GAIN; }\n"
+    user.open({"k.cl": source}, "k.cl")
+    user.set_options("--late GAIN:float")
+    user.settle()
+    user.page.locator(".kernel select").select_option("last")
+    user.press("Precompile to file")
+    user.choose("h100", "spirv")
+    for switch in ("Strip", "Compress"):
+        user.dialog.get_by_label(switch).check()
+    path = user.download(tmp_path, "k.clbin")
+
+    verdict = user.dialog.get_by_role("status").inner_text()
+    assert "secret recipe" in verdict and "PTX" in verdict and "no leak" not in verdict
+    assert from_its_sources(user, cli, tmp_path) == path.read_bytes()
+    assert (tmp_path / "unpacked" / "k.cl").read_bytes() == source
+    assert "spirv" in run_snippet(user, tmp_path, "C")
+    assert run_snippet(user, tmp_path, "Python").split()[-1] == "last"
+
+
+def test_a_listing_alone_gets_a_warning_and_no_snippet(user, tmp_path):
+    user.press("Precompile to file")
+    user.choose("HD 7970")
+    user.download(tmp_path)
+    assert "gfx600 has only a listing" in user.dialog.get_by_role("alert").inner_text()
+    assert not user.dialog.locator(".snippet").count()
+
+
+def test_a_project_s_programs_and_variants(visit, cli, tmp_path):
+    (tmp_path / "one.cl").write_text(SCALE)
+    (tmp_path / "two.cl").write_text(SCALE.replace("77", "N"))
+    cli("keygen", "app.key")
+    project = 'sources = "*.cl"\ntargets = "spirv"\nencrypt = "app.key"\noutput = "all.clbin"\n'
+    (tmp_path / "clkiln.toml").write_text(f"{project}[program.two]\nvariants.N = [99, 4660]\n")
+    with running_studio(tmp_path / "clkiln.toml", "-t", "gfx1100") as (address, _):
+        user = visit(address)
+        user.paste(SCALE.replace("77", "78"))
+        user.page.get_by_label("Program").select_option("two")
+        user.page.get_by_label("Variant").select_option("N=4660")
+        user.listing.get_by_text("0x1234").wait_for()
+        user.reload()
+        user.settle()
+        assert user.tabs() == ["one.cl", "two.cl"] and "0x1234" in user.listing.inner_text()
+
+        user.press("Precompile to file")
+        assert not (tmp_path / "all.clbin").exists()
+        with Bundle.open(user.download(tmp_path, "all.clbin")) as bundle:
+            assert [one.variant for one in bundle.programs] == ["", "N=99", "N=4660"]
+        assert "spirv" in run_snippet(user, tmp_path, "C")
+        assert "N=4660" in user.copy("Copy the snippet")
+        assert run_snippet(user, tmp_path, "Python").split()[-1] == "scale"
+
+
+def test_a_recorded_project(visit, cli, tmp_path):
+    project = Path(__file__).parents[1] / "interposer" / "format1" / "clkiln.toml"
+    with running_studio(project, "-t", "gfx1100") as (address, _):
+        user = visit(address)
+        user.settle()
+        assert user.tabs() == ["k-38f9e2ff245a.cl"] and "s_endpgm" in user.listing.inner_text()
+        user.press("Precompile to file")
+        user.choose("gfx1100")
+        assert user.download(tmp_path).read_bytes() == from_its_sources(user, cli, tmp_path)

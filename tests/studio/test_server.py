@@ -10,7 +10,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -18,7 +17,7 @@ import pytest
 import clkiln
 from benchmarks.studio import running_studio
 from clkiln.toolchain.components import COMPONENTS
-from tests.studio.user import SCALE
+from tests.studio.user import SCALE, eventually
 
 httpx = pytest.importorskip("httpx")
 
@@ -40,14 +39,6 @@ def runaways(server):
                 if "A40" in Path(f"/proc/{pid}/cwd/job.cl").read_text():
                     found.append(Path("/proc", pid))
     return found
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 def test_a_runaway_blocks_nothing_and_ends_with_the_next_edit_or_the_server(visit):
@@ -110,7 +101,7 @@ def test_a_download_shows_its_progress_and_outlasts_typing(visit, tmp_path):
             assert bar.get_attribute("max") == str(missing.download_size)
             eventually(lambda: asked)
             hung_up = []
-            user.page.on("requestfailed", hung_up.append)
+            user.page.on("requestfailed", lambda sent: hung_up.append(sent))
             user.paste(SCALE)
             assert user.source() == SCALE and not hung_up
             give_up.set()

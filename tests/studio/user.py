@@ -1,8 +1,10 @@
 """What a person does in the page, and what they see there."""
 
 import base64
+import shutil
+import time
 
-PATIENCE_MS = 90_000
+PATIENCE_MS = int(__import__("os").environ.get("PAT", 90_000))
 
 SCALE = """kernel void scale(global int *values)
 {
@@ -21,18 +23,59 @@ _DROP = """files => {
 }"""
 
 
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
 class User:
-    def __init__(self, page, address):
-        self.page = page
+    def __init__(self, page, address, downloads):
+        self.page, self._downloads = page, downloads
         page.set_default_timeout(PATIENCE_MS)
         page.goto(address)
         self.editor = page.get_by_role("textbox", name="Source")
         self.listing = page.get_by_role("textbox", name="Listing")
         self.dialog = page.get_by_role("dialog")
+        self.notices = page.get_by_role("log")
         self.editor.wait_for()
 
-    def press(self, name, role="button"):
-        self.page.get_by_role(role, name=name).click()
+    def reload(self):
+        self.page.reload()
+        self.editor.wait_for()
+
+    def sees(self, text):
+        self.page.get_by_text(text).first.wait_for()
+
+    def open(self, files, shown):
+        """Drops files, and waits for the tab that is then shown."""
+        self.drop(files)
+        self.page.get_by_role("tab", name=shown, selected=True).wait_for()
+
+    def set_options(self, options):
+        self.page.get_by_label("Build options").fill(options)
+
+    def choose_action(self, name):
+        self.press("File actions")
+        self.press(name, "menuitem")
+
+    def rename(self, name):
+        self.choose_action("Rename")
+        self.page.get_by_label("File name").fill(name)
+        self.page.keyboard.press("Enter")
+
+    def example(self, title):
+        self.press("Examples")
+        self.press(title, "menuitem")
+
+    def pin(self):
+        self.press("Compare")
+        self.press("With the edits that follow", "menuitem")
+
+    def press(self, name, role="button", exact=False):
+        self.page.get_by_role(role, name=name, exact=exact).click()
 
     def paste(self, text):
         self.page.evaluate("text => navigator.clipboard.writeText(text)", text)
@@ -72,12 +115,32 @@ class User:
         self.choose(*searches)
         self.press("Done")
 
-    def download(self, folder):
-        with self.page.expect_download() as started:
-            self.press("Build and download")
-        path = folder / started.value.suggested_filename
-        started.value.save_as(path)
+    def receive(self, action, path):
+        """Saves the download that an action starts."""
+        if self.page.context.browser.browser_type.name == "chromium":
+            with self.page.expect_download() as started:
+                action()
+            started.value.save_as(path)
+            started.value.delete()
+            return path
+
+        def finished():  # Playwright hears nothing of Firefox's downloads
+            files = list(self._downloads.iterdir())
+            return len(files) == 1 and files[0].suffix != ".part" and files[0].stat().st_size
+
+        action()
+        eventually(finished)
+        return shutil.move(next(self._downloads.iterdir()), path)
+
+    def download(self, folder, name="saxpy.clbin"):
+        path = self.receive(lambda: self.press("Build and download"), folder / name)
+        self.sees("Downloaded")
         return path
+
+    def saved_copy(self, folder):
+        return self.receive(
+            lambda: self.page.keyboard.press("Control+s"), folder / "copy"
+        ).read_bytes()
 
     def line(self, text):
         return self.editor.locator(".cm-line", has_text=text)
@@ -86,7 +149,7 @@ class User:
         return view.locator(".cm-line.lit").all_inner_texts()
 
     def cell(self, target, column):
-        return self.page.locator(f"tr[data-target={target}] [data-column={column}]")
+        return self.page.locator(f"tr[data-target={target}] [data-column='{column}']")
 
     def tabs(self):
         return self.page.get_by_role("tablist", name="Files").get_by_role("tab").all_inner_texts()

@@ -1,22 +1,30 @@
 // Rebuilds as the work changes, and holds what came back.
 import { batch, computed, effect, signal } from "@preact/signals";
-import { ask } from "./server";
-import type { Diagnostic, Download, KernelReport, Listing, Project, ServerEvent } from "./server";
-import { lowerTab, panes, pinned, source, stageOf, targets } from "./work";
+import { fileNamed, main, textOf } from "./files";
+import { ask, start } from "./server";
+import type { Diagnostic, Download, KernelReport, Listing, ServerEvent } from "./server";
+import { groupItems, localArguments, lowerTab, panes, pinned, preferredKernel } from "./work";
+import { source, stageOf, targets } from "./work";
+import type { Source } from "./work";
 
 const TYPING_PAUSE_MS = 150;
-
-type Source = Omit<Project, "targets">;
 
 interface Wanted {
   source: Source;
   targets: string[];
   views: { target: string; stage: string; graphs: boolean }[];
+  group_size: number | null;
+  local_memory: number;
 }
 
 /** A result stays on show, dimmed, until a newer source gives another. */
 type From<T> = T & { source: Source };
-type Report = { kernels: KernelReport[]; failed: boolean; diagnostics: Diagnostic[] };
+type Report = {
+  kernels: KernelReport[];
+  read: string[];
+  failed: boolean;
+  diagnostics: Diagnostic[];
+};
 
 export const downloads = signal<Download[]>([]);
 
@@ -55,10 +63,10 @@ export class Build {
     this.failure.value = [];
   }
 
-  async #run({ source, targets, views }: Wanted, timer: number) {
+  async #run({ source, targets, ...rest }: Wanted, timer: number) {
     const began = performance.now();
     this.#request = new AbortController();
-    const body = { project: { ...source, targets }, views };
+    const body = { project: { ...source, targets }, ...rest };
     for await (const event of ask("analyse", body, this.#request.signal)) {
       const active = event.type === "waiting" ? event.downloads : [];
       if (active.length || downloads.value.length) downloads.value = active;
@@ -76,7 +84,8 @@ export class Build {
     if (event.type === "report") {
       const { target, diagnostics } = event;
       const kernels = event.kernels ?? this.reports.value[target]?.kernels ?? [];
-      const report = { source, kernels, diagnostics, failed: !event.kernels };
+      const read = event.read ?? this.reports.value[target]?.read ?? [];
+      const report = { source, kernels, read, diagnostics, failed: !event.kernels };
       this.reports.value = { ...this.reports.value, [target]: report };
     } else if (event.type === "listing" || event.type === "no listing") {
       const key = `${event.target} ${event.stage}`;
@@ -101,7 +110,9 @@ export const frozen = new Build();
 /** The pane whose listing the control-flow graph is of. */
 export const flowPane = computed(() => panes.value.find((pane) => !pane.pinned)!);
 const showsFlow = computed(() => lowerTab.value === "flow");
-export const isBlank = computed(() => !/\S/.test(source.value.files[source.value.main]));
+export const isBlank = computed(
+  () => !start.launch.project && !/\S/.test(textOf(fileNamed(main.value)!)),
+);
 
 function viewsOf(isPinned: boolean) {
   return panes.value
@@ -114,16 +125,22 @@ function viewsOf(isPinned: boolean) {
 }
 
 export function keepBuilding() {
-  effect(() => {
-    const wanted = { source: source.value, targets: targets.value, views: viewsOf(false) };
-    live.want(isBlank.value ? null : wanted);
+  const wanted = (source: Source, isPinned: boolean) => ({
+    source,
+    targets: targets.value,
+    views: viewsOf(isPinned),
+    group_size: groupItems.value || null,
+    local_memory: localArguments.value,
   });
-  effect(() =>
-    frozen.want(
-      pinned.value && { source: pinned.value, targets: targets.value, views: viewsOf(true) },
-    ),
-  );
+  effect(() => live.want(isBlank.value ? null : wanted(source.value, false)));
+  effect(() => frozen.want(pinned.value && wanted(pinned.value, true)));
 }
+
+/** The files that the last good builds read, open or not; null before there was one. */
+export const readNames = computed(() => {
+  const names = targets.value.flatMap((target) => live.reports.value[target]?.read ?? []);
+  return names.length ? [...new Set(names)] : null;
+});
 
 /** One copy of each message. It names its targets unless all that have answered gave it. */
 export const problems = computed(() => {
@@ -146,8 +163,6 @@ export const problems = computed(() => {
   );
 });
 
-const preferredKernel = signal("");
-export const chooseKernel = (name: string) => (preferredKernel.value = name);
 export const kernelNames = computed(() => [
   ...new Set(
     targets.value

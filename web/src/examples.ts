@@ -4,9 +4,8 @@ import reduce from "../examples/reduce.cl";
 import saxpy from "../examples/saxpy.cl";
 import spills from "../examples/spills.cl";
 import tile from "../examples/tile.h";
-import type { SourceFile } from "./work";
 
-export const examples: { title: string; files: SourceFile[] }[] = [
+export const examples = [
   { title: "Scaled vector sum", files: [{ name: "saxpy.cl", text: saxpy }] },
   {
     title: "Tiled matrix product",

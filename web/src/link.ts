@@ -1,7 +1,7 @@
 // The source lines that are lit, in the editor and in every listing and graph.
 import { signal } from "@preact/signals";
 import type { Block, Listing } from "./server";
-import { active, hasFile } from "./work";
+import { active, hasFile } from "./files";
 
 export interface Place {
   file: string;

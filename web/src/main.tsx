@@ -1,11 +1,12 @@
 import { effect } from "@preact/signals";
 import { render } from "preact";
 import { keepBuilding } from "./builds";
+import { main } from "./files";
 import { keepWork } from "./storage";
 import { Page, listenToWindow } from "./views/page";
-import { main, theme } from "./work";
+import { theme } from "./work";
 
-keepWork();
+await keepWork();
 keepBuilding();
 listenToWindow();
 effect(() => {

@@ -1,69 +1,105 @@
 // Files on their way into the page, and out of it.
 import { batch, signal } from "@preact/signals";
-import { examples } from "./examples";
+import { readNames } from "./builds";
+import { bytesOf } from "./encoding";
+import { active, baseName, dataOf, fileNamed, files, hasFile, isPrecious, main } from "./files";
+import { newFile, put, replace, standInTarget, textOf } from "./files";
+import type { SourceFile } from "./files";
 import { sizeText } from "./format";
 import { tell } from "./notices";
-import { start } from "./server";
-import { active, files, main, writeFile } from "./work";
-import type { SourceFile } from "./work";
+import { diskFiles, start } from "./server";
+import { program } from "./work";
 
 export const inspected = signal<File | null>(null);
 
-export function decode(name: string, bytes: Uint8Array): SourceFile {
-  const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[`${bytes.slice(0, 2)}`];
-  let text;
-  try {
-    text = new TextDecoder(encoding ?? "utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    text = new TextDecoder("latin1").decode(bytes);
-    if (!isBinary(text)) tell(`${name} is not UTF-8, and was read as Latin-1.`);
-  }
-  return { name, text: text.replace(/\r\n?/g, "\n") };
-}
-
 // Some editors pad a text file's end with zeros.
-const isBinary = (text: string) => /\0[^\0\s]/.test(text);
-const isUntouchedExample = ({ name, text }: SourceFile) =>
-  examples.some((example) =>
-    example.files.some((file) => file.name === name && file.text === text),
-  );
+const isBinary = (file: SourceFile) => /\0[^\0\s]/.test(textOf(file));
+const KERNEL = /^(?:[^"/\n]|\/(?!\/))*?\b(__)?kernel\s+(__attribute__[^;]*?)?\bvoid\b/m;
 
-/** The file to compile is one that no other includes, and for choice one with a kernel. */
+/** The file to compile is one that no other includes: for choice, OpenCL by its name and text. */
 function mainAmong(added: SourceFile[]) {
   const isIncluded = ({ name }: SourceFile) =>
-    files.value.some(({ text }) => text.includes(`#include "${name}"`));
-  const sources = added.filter((file) => /\.(cl|ocl|clc|c)$/i.test(file.name) && !isIncluded(file));
-  return (sources.find(({ text }) => /kernel/i.test(text)) ?? sources[0])?.name;
+    [...files.value, ...added].some((file) => textOf(file).includes(`#include "${name}"`));
+  const merit = (file: SourceFile) =>
+    (/\.(cl|clcpp|ocl|clc)$/i.test(file.name) ? 2 : 0) +
+    (KERNEL.test(textOf(file)) && !/\.(h|clh|hpp)$/i.test(file.name) ? 1 : 0);
+  const sources = added.filter((one) => merit(one) && !standInTarget(one.name) && !isIncluded(one));
+  return sources.sort((one, other) => merit(other) - merit(one))[0]?.name;
 }
 
+const isUntouchedExample = (file: SourceFile) => file.origin === "example" && file.edit === null;
+
 /** Nothing of the user's is closed, and a file that is replaced can be had back. */
-export function addFiles(added: SourceFile[], chosen = mainAmong(added)) {
-  const replaced = files.value.filter((old) =>
-    added.some(({ name, text }) => name === old.name && text !== old.text && old.text),
-  );
+export function addFiles(added: SourceFile[]) {
+  const chosen = start.launch.project ? undefined : mainAmong(added);
   batch(() => {
     if (chosen && files.value.every(isUntouchedExample)) files.value = [];
-    for (const { name, text } of added) writeFile(name, text);
+    replace(added);
     main.value = chosen ?? main.value;
     active.value = chosen ?? added[0].name;
   });
-  if (replaced.length) {
-    tell(`Replaced ${replaced.map(({ name }) => name).join(", ")}.`, {
-      label: "Undo",
-      run: () => replaced.forEach(({ name, text }) => writeFile(name, text)),
-    });
-  }
+}
+
+/** Leaves out the files that the disk no longer has. */
+export async function readFromDisk(names: string[]) {
+  const found = names.length ? await diskFiles(names) : [];
+  return found
+    .flatMap((data, at) => (data === null ? [] : newFile(names[at], bytesOf(data), "disk")))
+    .filter((file) => !isBinary(file));
+}
+
+/** Opens those that are not open yet. */
+export async function openFromDisk(names: string[]) {
+  const read = await readFromDisk(names.filter((name) => !hasFile(name)));
+  batch(() => read.forEach((file) => hasFile(file.name) || put(file)));
+}
+
+export async function revertToDisk(name: string) {
+  const read = await readFromDisk([name]);
+  if (read.length) replace(read);
+  else tell(`The disk has no ${name}.`);
+}
+
+/** Shows a program of the project. Edits to other programs stay open, and are still built. */
+export async function chooseProgram(wanted: { name: string; variant: string }) {
+  const named = start.launch.programs.filter(({ name }) => name === wanted.name);
+  const {
+    name,
+    variant,
+    files: own,
+  } = named.find((one) => one.variant === wanted.variant) ?? named[0] ?? start.launch.programs[0];
+  await openFromDisk(own);
+  batch(() => {
+    const isOther = name !== program.value.name;
+    program.value = { name, variant };
+    main.value = own.findLast(hasFile) ?? files.value[0].name;
+    if (!isOther) return;
+    active.value = main.value;
+    files.value = files.value.filter(
+      (file) => isPrecious(file) || own.includes(file.name) || file.name === main.value,
+    );
+  });
+}
+
+/** A browser does not tell a file's folder. One header of that name among those read is meant. */
+function placeOf(name: string) {
+  const known = new Set([...(readNames.value ?? []), ...files.value.map((file) => file.name)]);
+  const alike = [...known].filter((one) => baseName(one) === name);
+  return alike.length === 1 && name !== baseName(main.value) ? alike[0] : name;
 }
 
 async function readSource(file: File) {
   const refuse = (cause: string) => (tell(`${file.name} ${cause}.`), []);
+  if (/\.toml$/i.test(file.name)) {
+    return refuse("names other files, so open it with the command: clkiln studio clkiln.toml");
+  }
   if (file.size > start.sizeLimit) {
     return refuse(`is over the limit of ${sizeText(start.sizeLimit)} (--max-source-size)`);
   }
   const buffer = await file.arrayBuffer().catch(() => null);
   if (!buffer) return refuse("cannot be read. For a folder, drop the files inside it");
-  const source = decode(file.name, new Uint8Array(buffer));
-  return isBinary(source.text) ? refuse("is neither text nor a .clbin file") : [source];
+  const source = newFile(placeOf(file.name), new Uint8Array(buffer), "page");
+  return isBinary(source) ? refuse("is neither text nor a .clbin file") : [source];
 }
 
 export async function openFiles(given: File[]) {
@@ -74,18 +110,16 @@ export async function openFiles(given: File[]) {
 }
 
 export function pickFiles() {
-  const input = Object.assign(document.createElement("input"), { type: "file", multiple: true });
-  input.onchange = () => openFiles([...input.files!]);
+  const input = document.querySelector<HTMLInputElement>("input[type=file]")!;
+  input.value = "";
   input.click();
 }
 
-export function download(name: string, content: BlobPart) {
-  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+/** `data` is base64. */
+export function download(name: string, data: string) {
+  const href = URL.createObjectURL(new Blob([bytesOf(data)], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export function saveActive() {
-  const { name, text } = files.value.find((file) => file.name === active.value)!;
-  download(name.replace(/^.*\//, ""), text);
-}
+export const saveActive = () => download(baseName(active.value), dataOf(fileNamed(active.value)!));

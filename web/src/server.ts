@@ -23,16 +23,23 @@ export interface Start {
   sizeLimit: number;
   launch: {
     name: string; // the same for every launch with the same files
-    key: string; // differs with each launch, and when those files change
-    files: { name: string; data: string }[];
+    key: string; // differs with each launch
+    files: string[];
     options: string;
     targets: string[];
+    project: string | null; // the project file's name
+    projectTargets: string[];
+    problem: string; // why it can no longer be read
+    programs: { name: string; variant: string; files: string[] }[];
   };
 }
 
 export interface Project {
   files: Record<string, string>;
+  encoded: Record<string, string>; // base64 of the files that are not their text as UTF-8
   main: string;
+  program: string;
+  variant: string;
   options: string;
   targets: string[];
 }
@@ -44,6 +51,7 @@ export interface Diagnostic {
   line: number;
   column: number;
   detail: string;
+  notes?: (Place & { column: number; message: string })[];
   targets: string[];
 }
 
@@ -58,6 +66,8 @@ export interface Occupancy {
 export interface KernelReport {
   name: string;
   resources: Record<string, number | null>;
+  takesLocal: boolean;
+  requiredSize: number | null;
   occupancy: Occupancy | null;
   curve: Occupancy[];
 }
@@ -83,9 +93,17 @@ export interface Inspection {
   size: number;
   programs: {
     name: string;
+    variant: string;
+    needed: Record<string, string>; // the types of the late values with no default
     signed: boolean;
     kernels: string[];
-    images: { target: string; kind: string; size: number; notes: string[] }[];
+    images: {
+      target: string;
+      kind: string;
+      size: number;
+      compressedSize: number | null;
+      encrypted: boolean;
+    }[];
   }[];
 }
 
@@ -93,10 +111,17 @@ export interface Precompiled {
   name: string;
   data: string;
   command: string;
-  kernel: string;
+  sources: string; // a ZIP file
+  beside: Record<string, string>; // other outputs, by name
+  folder: string; // where the command runs, among the sources
+  edited: string[];
   contents: Inspection;
   diagnostics: Diagnostic[];
-  audit: { clean: boolean; verdict: string; findings: { where: string; text: string }[] };
+  audit: {
+    clean: boolean;
+    level: string;
+    findings: { where: string[]; text: string; leak: boolean }[];
+  };
 }
 
 export interface Download {
@@ -109,7 +134,13 @@ export type ServerEvent =
   | { type: "waiting"; downloads: Download[] }
   | { type: "failed"; diagnostics: Diagnostic[] }
   | { type: "done" }
-  | { type: "report"; target: string; kernels: KernelReport[] | null; diagnostics: Diagnostic[] }
+  | {
+      type: "report";
+      target: string;
+      read?: string[];
+      kernels: KernelReport[] | null;
+      diagnostics: Diagnostic[];
+    }
   | { type: "listing"; target: string; stage: string; listing: Listing }
   | { type: "no listing"; target: string; stage: string; reason: string }
   | { type: "assembly"; name: string; text: string }
@@ -163,4 +194,11 @@ export async function* ask(
 
 export const start: Start = await (await fetch("api/start")).json();
 export const targetsByName = new Map(start.targets.map((target) => [target.name, target]));
-export const bytesOf = (base64: string) => Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
+
+/** The disk's copies as base64, or null for those that it lacks. */
+export async function diskFiles(names: string[]): Promise<(string | null)[]> {
+  const headers = { "Content-Type": "application/json" };
+  return (
+    await fetch("api/files", { method: "POST", headers, body: JSON.stringify(names) })
+  ).json();
+}

@@ -1,15 +1,12 @@
-// What the user has made and chosen. All of it survives a reload.
+// What the user has chosen. All of it survives a reload.
 import { batch, computed, signal } from "@preact/signals";
 import type { Signal } from "@preact/signals";
-import { examples } from "./examples";
-import { tell } from "./notices";
+import { isPlain } from "./encoding";
+import { active, dataOf, files, main, textOf } from "./files";
 import { start, targetsByName } from "./server";
 import type { Project } from "./server";
 
-export interface SourceFile {
-  name: string;
-  text: string;
-}
+export type Source = Omit<Project, "targets">;
 
 export interface Pane {
   target: string;
@@ -17,32 +14,47 @@ export interface Pane {
   pinned: boolean; // shows the pinned version of the source
 }
 
-export const files = signal<SourceFile[]>(examples[0].files);
-export const main = signal(files.value[0].name);
-export const active = signal(main.value);
+export const program = signal({ name: "", variant: "" }); // of a project file
 export const options = signal("");
 export const targets = signal(["gfx1100", "gfx90a", "sm_89", "spirv"]);
 export const panes = signal<Pane[]>([{ target: targets.value[0], stage: "", pinned: false }]);
-export const pinned = signal<Omit<Project, "targets"> | null>(null);
+export const pinned = signal<Source | null>(null);
 export const lowerTab = signal<"resources" | "flow" | "problems">("resources");
 export const editorShare = signal(42);
 export const upperShare = signal(64);
 export const theme = signal<"light" | "dark" | "">("");
 export const packaging = signal({ strip: false, il: true, compress: false });
+export const shipped = signal<string[] | null>(null); // null while it follows `targets`
+export const preferredKernel = signal("");
+export const groupSize = signal("256");
+export const localArguments = signal(0); // in bytes
 
 export const kept: Record<string, Signal<unknown>> = {
-  ...{ files, main, active, options, targets, panes, pinned },
-  ...{ lowerTab, editorShare, upperShare, theme, packaging },
+  ...{ main, active, program, options, targets, panes, pinned, packaging, shipped },
+  ...{ preferredKernel, groupSize, localArguments, lowerTab, editorShare, upperShare, theme },
 };
 
-export const source = computed(() => ({
-  files: Object.fromEntries(files.value.map(({ name, text }) => [name, text])),
-  main: main.value,
-  options: options.value,
-}));
+/** What the server is asked to build. */
+export const source = computed<Source>(() => {
+  const plain = files.value.filter((file) => isPlain(file.original));
+  const others = files.value.filter((file) => !isPlain(file.original));
+  return {
+    files: Object.fromEntries(plain.map((file) => [file.name, textOf(file)])),
+    encoded: Object.fromEntries(others.map((file) => [file.name, dataOf(file)])),
+    main: main.value,
+    program: program.value.name,
+    variant: program.value.variant,
+    options: options.value,
+  };
+});
 
-export const hasFile = (name: string) => files.value.some((file) => file.name === name);
-export const stem = (name: string) => name.replace(/^.*\//, "").replace(/\.[^.]*$/, "");
+/** The work-items in a size such as `256` or `16x16`; 0 if it is none. */
+export const groupItems = computed(() => {
+  const extents = groupSize.value.trim().split(/\s*[x×,* ]\s*/i);
+  const isSize = extents.length <= 3 && extents.every((extent) => /^\d{1,5}$/.test(extent));
+  return isSize ? extents.reduce((product, extent) => product * Number(extent), 1) : 0;
+});
+
 export const stagesOf = (target: string) => targetsByName.get(target)!.stages;
 export const inOrder = (names: string[]) =>
   start.targets.map(({ name }) => name).filter((name) => names.includes(name));
@@ -50,62 +62,6 @@ export const inOrder = (names: string[]) =>
 export function stageOf({ target, stage }: Pane) {
   const stages = stagesOf(target);
   return (stages.find(({ name }) => name === stage) ?? stages.at(-1))?.name ?? "";
-}
-
-/** For a file named `PROGRAM.TARGET.STAGE`, the target. */
-export function standInTarget(name: string) {
-  const [, target, stage] = name.match(/\.([^.]+)\.([^.]+)$/) ?? [];
-  return targetsByName.get(target)?.stages.some(({ name }) => name === stage) ? target : undefined;
-}
-
-export function standInFor(target: string) {
-  const wanted = `${stem(main.value)}.${target}`;
-  return files.value.find(({ name }) => standInTarget(name) && stem(name) === wanted);
-}
-
-export function writeFile(name: string, text: string) {
-  const all = files.peek();
-  if (!all.some((file) => file.name === name)) files.value = [...all, { name, text }];
-  else if (!all.some((file) => file.name === name && file.text === text)) {
-    files.value = all.map((file) => (file.name === name ? { name, text } : file));
-  }
-}
-
-export function closeFile(name: string) {
-  const index = files.value.findIndex((file) => file.name === name);
-  const closed = files.value[index];
-  const wasMain = main.value === name;
-  batch(() => {
-    files.value = files.value.toSpliced(index, 1);
-    const sources = () => files.value.filter((file) => file.name.endsWith(".cl"));
-    if (wasMain && !sources().length) writeFile(unusedName("kernel", ".cl"), "");
-    if (wasMain) main.value = sources()[0].name;
-    if (active.value === name) active.value = main.value;
-  });
-  const undo = () =>
-    batch(() => {
-      writeFile(name, closed.text);
-      active.value = name;
-      if (wasMain) main.value = name;
-    });
-  if (closed.text) tell(`Closed ${name}.`, { label: "Undo", run: undo });
-}
-
-export function renameFile(name: string, wanted: string) {
-  if (!wanted || wanted === name) return;
-  if (hasFile(wanted)) return tell(`There is already a file named ${wanted}.`);
-  batch(() => {
-    files.value = files.value.map((file) =>
-      file.name === name ? { ...file, name: wanted } : file,
-    );
-    for (const role of [main, active]) if (role.value === name) role.value = wanted;
-  });
-}
-
-export function unusedName(base: string, extension: string) {
-  let name = base + extension;
-  for (let number = 2; hasFile(name); number++) name = `${base}${number}${extension}`;
-  return name;
 }
 
 /** Takes at least one target, and keeps each pane on one of them. */

@@ -35,17 +35,12 @@ def rows_of(
     resources = {name: own for name, own in subject.resources.items() if wanted(name)}
     listed = mix and resources and subject.has_listing()
     listing = subject.listing(lines=False) if listed else None
-    takes_local = {
-        kernel.name
-        for kernel in subject.kernels
-        if any(argument.address_space == "local" for argument in kernel.arguments)
-    }
     rows = []
     for kernel, own in resources.items():
         if listing and kernel not in listing.functions and own.code_size is None:
             continue  # a bundle's kernel table also has those that only other targets define
         counts = listing.mix(kernel) if listing and kernel in listing.functions else None
-        added = local_memory if kernel in takes_local else 0
+        added = local_memory if subject.takes_local_memory(kernel) else 0
         found, figures = subject.occupancy(kernel, work_group_size, added), asdict(own)
         details = figures.pop("details")
         rows.append(

@@ -104,6 +104,10 @@ class Subject:
         size = next((k.required_work_group_size for k in self.kernels if k.name == kernel), None)
         return size[0] * size[1] * size[2] if size else None
 
+    def takes_local_memory(self, kernel: str) -> bool:
+        arguments = (one for k in self.kernels if k.name == kernel for one in k.arguments)
+        return any(argument.address_space == "local" for argument in arguments)
+
     def occupancy(
         self, kernel: str, size: int | None = None, local_memory: int = 0
     ) -> Occupancy | None:
@@ -116,12 +120,12 @@ class Subject:
         default = min(DEFAULT_WORK_GROUP_SIZE, unit.max_work_group_size)
         return occupancy(unit, self.required_size(kernel) or size or default, local_memory)
 
-    def occupancy_curve(self, kernel: str) -> list[Occupancy]:
-        usual, unit = self.occupancy(kernel), self._measured[kernel].unit
+    def occupancy_curve(self, kernel: str, local_memory: int = 0) -> list[Occupancy]:
+        usual, unit = self.occupancy(kernel, None, local_memory), self._measured[kernel].unit
         if not (usual and unit) or self.required_size(kernel):
             return [usual] if usual else []
         sizes = range(unit.wave_size, unit.max_work_group_size + 1, unit.wave_size)
-        points = [occupancy(unit, size, 0) for size in sizes]
+        points = [occupancy(unit, size, local_memory) for size in sizes]
         return [point for point in points if point.groups]
 
     def stage(self, name: str = "") -> bytes:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import os
 import secrets
 from functools import partial
@@ -14,27 +15,34 @@ from fastapi.responses import PlainTextResponse, Response
 from fastapi.staticfiles import StaticFiles
 
 from clkiln import __version__
+from clkiln.bundle.errors import Error
 from clkiln.studio import bundles, targets, views
 from clkiln.studio.guard import Guard
 from clkiln.studio.launch import StudioLaunch
 from clkiln.studio.stream import EventStream
-from clkiln.studio.workspace import StudioProject
+from clkiln.studio.workspace import MAX_FILES, StudioProject
 
 _LARGEST_REQUEST = 256 << 20
 
 
 def create_app(launch: StudioLaunch) -> Guard:
     app = FastAPI(openapi_url=None)
-    launch_id = secrets.token_bytes()
+    launch_id = secrets.token_hex(8)
 
     @app.get("/api/start")
-    def start() -> dict[str, Any]:
-        return {
+    def start() -> Response:
+        answer = {
             "version": __version__,
             "targets": targets.describe_targets(),
             "sizeLimit": launch.settings.limits.source_size,
-            "launch": _initial_files(launch, launch_id),
+            "launch": {**_describe(launch), "key": launch_id},
         }
+        return Response(json.dumps(answer), media_type="application/json")
+
+    @app.post("/api/files")
+    def files(names: list[str]) -> list[bytes | None]:
+        found = map(launch.read, names[:MAX_FILES])
+        return [None if data is None else base64.b64encode(data) for data in found]
 
     @app.post("/api/analyse")
     async def analyse(asked: views.Analysis) -> Response:
@@ -62,17 +70,29 @@ def create_app(launch: StudioLaunch) -> Guard:
     return Guard(app, max(_LARGEST_REQUEST, 2 * launch.settings.limits.source_size))
 
 
-def _initial_files(launch: StudioLaunch, launch_id: bytes) -> dict[str, Any]:
-    """Reads the files at each load of the page, so that a reload shows what an editor saved."""
-    files = launch.read_files()
+def _describe(launch: StudioLaunch) -> dict[str, Any]:
+    """Reads the project at each load of the page, so that a reload shows what an editor saved."""
+    programs, problem = [], ""
+    try:
+        programs = launch.programs()
+    except Error as error:
+        problem = str(error)
+    named = [launch.project_file] if launch.project_file else map(launch.path_of, launch.files)
+    shipped = [name for program in programs for name in program.targets]
     return {
-        "name": _digest(*(os.fsencode(path) for path in launch.files.values())),
-        "key": _digest(launch_id, *files.values()),
-        "files": [{"name": name, "data": base64.b64encode(files[name])} for name in files],
+        "name": hashlib.sha256(b"\0".join(map(os.fsencode, named))).hexdigest()[:16],
+        "files": launch.files,
         "options": launch.options,
         "targets": launch.targets,
+        "project": launch.project_file and launch.project_file.name,
+        "projectTargets": targets.offered(shipped),
+        "problem": problem,
+        "programs": [
+            {
+                "name": one.name,
+                "variant": one.variant,
+                "files": list(map(launch.name_of, one.files)),
+            }
+            for one in programs
+        ],
     }
-
-
-def _digest(*parts: bytes) -> str:
-    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]

@@ -4,7 +4,7 @@ import base64
 import io
 import shlex
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,13 @@ from clkiln import api
 from clkiln.analysis.audit.report import AuditReport, audit
 from clkiln.bundle.reader import Bundle, StoredImage
 from clkiln.compiler.kernels import signature
-from clkiln.compiler.limits import size_text
-from clkiln.studio.launch import StudioLaunch
+from clkiln.studio.launch import StudioLaunch, is_opencl_c
+from clkiln.studio.sources import archive
 from clkiln.studio.stream import RequestSession
 from clkiln.studio.targets import abbreviate, is_il
 from clkiln.studio.workspace import Strict, StudioProject, open_workspace
-from clkiln.text import with_variant
 
-_ITEMS_SHOWN = 8
+_ITEMS_SHOWN = 20
 
 
 class Order(Strict):
@@ -46,25 +45,41 @@ def precompile(order: Order, launch: StudioLaunch, session: RequestSession) -> N
             compress=order.compress,
         )
         settings = replace(session.supervised(workspace.settings), on_progress=tell)
-        build = api.resolve(request, settings)
+        build = workspace.resolve(request, settings)
         name = build.output.name
-        report = api.run_build(replace(build, output=Path(folder, name)))
-        data = report.output.read_bytes()
-        stand_ins = {settings.reader.from_here(file) for file in request.files[1:]}
-        sources = [file for file in report.compilation.files if file not in stand_ins]
-        with Bundle.open(data, max_image_size=settings.limits.image_size) as bundle:
-            level = "stripped" if order.il else "machine-code"
-            verdict = audit(bundle, level=level, sources=sources, reader=settings.reader)
-            made = {
-                "name": name,
-                "data": base64.b64encode(data).decode(),
-                "command": _command_line(request, name),
-                "kernel": bundle.programs[0].kernels[0].name,
-                "contents": _contents(bundle, len(data)),
-                "diagnostics": [asdict(found) for found in report.compilation.diagnostics],
-                "audit": _verdict(verdict),
-            }
+        # Nothing is written to the user's disk, wherever a project puts its outputs.
+        build = replace(build, output=Path(folder, name), request=replace(build.request, map=None))
+        report = api.run_build(build)
+        workspace.names_read(report.compilation.files)
+        sources, inner = archive(workspace, build, report.compilation.files)
+        command = _command_line(request, name)
+        made = {
+            "name": name,
+            "data": _text(report.output.read_bytes()),
+            "sources": _text(sources),
+            "beside": {path.name: _text(path.read_bytes()) for path in report.emitted},
+            "command": command,
+            "folder": inner,
+            "edited": sorted(workspace.edited),
+            "diagnostics": list(map(workspace.for_page, report.compilation.diagnostics)),
+            **_examined(build, report),
+        }
     session.send({"type": "bundle", "bundle": made})
+
+
+def _text(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _examined(build: api.Resolved, report: api.Report) -> dict[str, Any]:
+    request, reader = build.request, build.settings.reader
+    level = "obfuscated" if request.obfuscate else "machine-code" if request.no_il else "stripped"
+    sources = list(filter(is_opencl_c, report.compilation.files))
+    with Bundle.open(report.output, max_image_size=reader.limits.image_size) as bundle:
+        return {
+            "contents": _contents(bundle, report.output.stat().st_size),
+            "audit": _verdict(audit(bundle, level=level, sources=sources, reader=reader)),
+        }
 
 
 def _command_line(request: api.Request, output: str) -> str:
@@ -82,7 +97,14 @@ def inspect(data: bytes, name: str, launch: StudioLaunch, session: RequestSessio
 def _contents(bundle: Bundle, size: int) -> dict[str, Any]:
     programs = [
         {
-            "name": with_variant(program.name, program.variant),
+            "name": program.name,
+            "variant": program.variant,
+            "needed": {
+                value.name: value.type
+                for stored in program.images
+                for value in stored.image.late_values
+                if not value.default
+            },
             "signed": bool(program.signatures),
             "kernels": [signature(kernel) for kernel in program.kernels],
             "images": [_image(stored) for stored in program.images],
@@ -93,21 +115,24 @@ def _contents(bundle: Bundle, size: int) -> dict[str, Any]:
 
 
 def _image(stored: StoredImage) -> dict[str, Any]:
-    notes = [f"compressed to {size_text(stored.stored_size)}"] if stored.compressed else []
-    if stored.encrypted:
-        notes.append("encrypted")
     image = stored.image
-    return {"target": image.target, "kind": image.kind, "size": stored.size, "notes": notes}
+    return {
+        "target": image.target,
+        "kind": image.kind,
+        "size": stored.size,
+        "compressedSize": stored.stored_size if stored.compressed else None,
+        "encrypted": stored.encrypted,
+    }
 
 
 def _verdict(report: AuditReport) -> dict[str, Any]:
+    """Each finding once, with all the images that have it."""
+    places: dict[tuple[str, bool], dict[str, None]] = {}
+    for part in report.parts:
+        for found in part.findings:
+            text = ": ".join(filter(None, [found.what, ", ".join(found.items[:_ITEMS_SHOWN])]))
+            places.setdefault((text, found.leak), {})[part.target or "tables"] = None
     findings = [
-        {
-            "where": part.target or "tables",
-            "text": ": ".join(filter(None, [found.what, ", ".join(found.items[:_ITEMS_SHOWN])])),
-        }
-        for part in report.parts
-        for found in part.findings
-        if found.leak
+        {"where": list(where), "text": text, "leak": leak} for (text, leak), where in places.items()
     ]
-    return {"clean": report.passed, "verdict": report.summary, "findings": findings}
+    return {"clean": report.passed, "level": report.level, "findings": findings}

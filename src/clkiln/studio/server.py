@@ -15,8 +15,8 @@ from clkiln.studio.launch import StudioLaunch
 from clkiln.studio.stream import EventStream
 
 _LOOPBACK = "127.0.0.1"
-# A browser keeps the page's work by port, so the same one is used whenever it is free.
-_USUAL_PORT = 8754
+# A browser keeps the page's work by port, so the same ones are used whenever they are free.
+_USUAL_PORTS = range(8754, 8764)
 
 
 class _StudioServer(uvicorn.Server):
@@ -48,8 +48,9 @@ def serve(
 
 def _listen(port: int | None) -> socket.socket:
     if port is None:
-        with contextlib.suppress(OSError):
-            return socket.create_server((_LOOPBACK, _USUAL_PORT))
+        for usual in _USUAL_PORTS:
+            with contextlib.suppress(OSError):
+                return socket.create_server((_LOOPBACK, usual))
     try:
         return socket.create_server((_LOOPBACK, port or 0))
     except OSError as error:

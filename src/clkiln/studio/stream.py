@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any, ClassVar
@@ -87,7 +87,8 @@ class EventStream(StreamingResponse):
             self._work(self._session)
         except Exception as error:  # noqa: BLE001 - the page must hear of any failure
             if not self._session.cancelled:
-                self._session.send({"type": "failed", "diagnostics": diagnostics_of(error)})
+                found = list(map(asdict, diagnostics_of(error)))
+                self._session.send({"type": "failed", "diagnostics": found})
         self._session.send({"type": "done"})
 
     async def _lines(self) -> AsyncIterator[str]:
@@ -101,13 +102,13 @@ class EventStream(StreamingResponse):
             yield json.dumps(event) + "\n"
 
 
-def diagnostics_of(error: Exception) -> list[dict[str, Any]]:
+def diagnostics_of(error: Exception) -> Sequence[Diagnostic]:
     if isinstance(error, BuildError):
-        return [asdict(diagnostic) for diagnostic in error.diagnostics]
+        return error.diagnostics
     if isinstance(error, Error):
-        return [asdict(Diagnostic("error", str(error)))]
+        return [Diagnostic("error", str(error))]
     logging.getLogger("clkiln").error("internal error", exc_info=error)
-    return [asdict(Diagnostic("error", f"internal error: {error!r}"))]
+    return [Diagnostic("error", f"internal error: {error!r}")]
 
 
 def _downloads() -> list[Event]:

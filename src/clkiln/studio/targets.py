@@ -50,6 +50,11 @@ def expand(names: Sequence[str]) -> list[str]:
     return [choice.target.name for choice in CATALOGUE.choose(names, Options())]
 
 
+def offered(names: Sequence[str]) -> list[str]:
+    """Like `expand`, for a project's targets, which may name an installed driver."""
+    return expand([name for name in split_names(names) if not name.startswith("device:")])
+
+
 def abbreviate(names: Sequence[str]) -> list[str]:
     """Puts a vendor's name in place of all its current GPUs, so that a build may skip one."""
     short = {name: name for name in names}

@@ -1,6 +1,6 @@
 """Builds the page's source for each target, and sends the listings and figures as they come."""
 
-from collections.abc import Sequence
+import functools
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any
@@ -33,61 +33,67 @@ class View(Strict):
 class Analysis(Strict):
     project: StudioProject
     views: list[View] = Field(default=[], max_length=2)
+    group_size: int | None = Field(default=None, gt=0)
+    local_memory: int = Field(default=0, ge=0)  # what `local` arguments bring
 
 
 def analyse(asked: Analysis, launch: StudioLaunch, session: RequestSession) -> None:
     """Builds and sends the targets that the page shows, and only then the others."""
-    views = {
-        target: [view for view in asked.views if view.target == target]
-        for target in asked.project.targets
-    }
     with (
         open_workspace(asked.project, launch) as workspace,
         ThreadPoolExecutor(launch.settings.jobs or core_count()) as pool,
     ):
         parse_options(workspace.options, CATALOGUE.options)
-        shown = [target for target in views if views[target]]
-        for targets in (shown, [target for target in views if not views[target]]):
-            list(pool.map(lambda name: _build(workspace, name, views[name], session), targets))
+        shown = [name for name in asked.project.targets if name in (v.target for v in asked.views)]
+        for targets in (shown, [name for name in asked.project.targets if name not in shown]):
+            list(pool.map(lambda name: _build(workspace, name, asked, session), targets))
 
 
-def _build(
-    workspace: Workspace, target: str, views: Sequence[View], session: RequestSession
-) -> None:
-    build = api.resolve(workspace.request([target]), session.supervised(workspace.settings))
+def _build(workspace: Workspace, target: str, asked: Analysis, session: RequestSession) -> None:
+    views = [view for view in asked.views if view.target == target]
+    build = workspace.chosen(target, session.supervised(workspace.settings))
     backend = CATALOGUE.backend(known_targets()[target])
     from_image = routes(backend.steps, [backend.image_stage])
     earlier = [view.stage for view in views if view.stage not in from_image]
-    settings = replace(build.settings, emit=(*EMIT, *earlier))
-    report = {"type": "report", "target": target}
+    settings = replace(build.settings, emit=(*EMIT, *earlier), with_il=True)
+    report: dict[str, Any] = {"type": "report", "target": target}
     try:
         with api.compile_programs(build.programs, settings) as compilation:
             (subject,) = subjects_of(compilation, settings)
+            report["read"] = workspace.names_read(compilation.files)
             for view in views:
-                _send_listing(subject, view, session, lines=False)
-            diagnostics = [asdict(diagnostic) for diagnostic in compilation.diagnostics]
-            session.send({**report, "kernels": _kernels(subject), "diagnostics": diagnostics})
+                _send_listing(workspace, subject, view, session, lines=False)
+            found = list(map(workspace.for_page, compilation.diagnostics))
+            session.send({**report, "kernels": _kernels(subject, asked), "diagnostics": found})
             for view in views:
-                _send_listing(subject, view, session, lines=True)
+                _send_listing(workspace, subject, view, session, lines=True)
     except Exception as error:
         if session.cancelled:
             raise
-        session.send({**report, "kernels": None, "diagnostics": diagnostics_of(error)})
+        found = list(map(workspace.for_page, diagnostics_of(error)))
+        session.send({**report, "kernels": None, "diagnostics": found})
 
 
-def _kernels(subject: Subject) -> list[dict[str, Any]]:
-    return [
-        {
+def _kernels(subject: Subject, asked: Analysis) -> list[dict[str, Any]]:
+    def described(name: str) -> dict[str, Any]:
+        takes_local = subject.takes_local_memory(name)
+        added = asked.local_memory if takes_local else 0
+        occupancy = subject.occupancy(name, asked.group_size, added)
+        return {
             "name": name,
-            "resources": asdict(resources),
-            "occupancy": (occupancy := subject.occupancy(name)) and asdict(occupancy),
-            "curve": [asdict(point) for point in subject.occupancy_curve(name)],
+            "resources": asdict(subject.resources[name]),
+            "takesLocal": takes_local,
+            "requiredSize": subject.required_size(name),
+            "occupancy": occupancy and asdict(occupancy),
+            "curve": [asdict(point) for point in subject.occupancy_curve(name, added)],
         }
-        for name, resources in subject.resources.items()
-    ]
+
+    return list(map(described, subject.resources))
 
 
-def _send_listing(subject: Subject, view: View, session: RequestSession, *, lines: bool) -> None:
+def _send_listing(
+    workspace: Workspace, subject: Subject, view: View, session: RequestSession, *, lines: bool
+) -> None:
     """Source lines take a second compilation, so the text is first sent without them."""
     event = {"target": view.target, "stage": view.stage}
     try:
@@ -97,11 +103,13 @@ def _send_listing(subject: Subject, view: View, session: RequestSession, *, line
             session.send({**event, "type": "no listing", "reason": str(error)})
         return
     kernels = subject.kernels_in(listing)
-    places = [line.source and asdict(line.source) for line in listing.lines] if lines else None
+    name_of = functools.cache(workspace.name_of)
+    sources = (line.source for line in listing.lines)
+    places = [at and {"file": name_of(at.file), "line": at.line} for at in sources]
     shown = {
         "text": listing.text,
         "starts": {kernel: listing.start_of(kernel) for kernel in kernels},
-        "places": places,
+        "places": places if lines else None,
         "graphs": {kernel: _blocks(listing, kernel) for kernel in kernels if view.graphs},
     }
     session.send({**event, "type": "listing", "listing": shown})
@@ -120,7 +128,7 @@ def assembly(project: StudioProject, launch: StudioLaunch, session: RequestSessi
         if stage is None:
             raise UsageError(f"{target} has no assembly that can be edited")
         settings = replace(session.supervised(workspace.settings), emit=(stage,))
-        build = api.resolve(workspace.request([target]), settings)
+        build = workspace.chosen(target, settings)
         with api.compile_programs(build.programs, build.settings) as compilation:
             (result,) = (one for one in compilation.programs[0].results if one.requested)
             text = result.read(stage).decode(errors="replace")

@@ -1,28 +1,33 @@
-"""The page's files, written to a folder of their own, and the build that they stand for."""
+"""The build that the page stands for. Listings, the download and its command all come from it."""
 
 import contextlib
+import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from clkiln import api
 from clkiln.analysis.subject import known_targets
 from clkiln.backends.registry import CATALOGUE
+from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError, UsageError
 from clkiln.compiler.program import split_name
 from clkiln.compiler.settings import Settings
 from clkiln.studio.launch import StudioLaunch, is_opencl_c
+from clkiln.studio.overlay import lay_out
 
 MAX_FILES = 1000
 
-# No part is empty, `.` or `..`, and the name cannot be taken for an option.
+# No part is empty or `.`, `..` stands only at the start, and the name is not like an option.
 _PART = r"(?!\.\.?(/|$))[^/\x00-\x1f]+"
-_FILE_NAME = re.compile(rf"(?![-@]){_PART}(/{_PART})*")
+_FILE_NAME = re.compile(rf"(?![-@])(\.\./)*{_PART}(/{_PART})*")
+_NOTE = re.compile(r"(?m)^(\S.*?):(\d+):(\d+): note: (.*)")
 
 
 class Strict(BaseModel):
@@ -30,51 +35,118 @@ class Strict(BaseModel):
 
 
 class StudioProject(Strict):
-    files: dict[str, str] = Field(max_length=MAX_FILES)  # text by name
+    files: dict[str, str] = Field(max_length=MAX_FILES)  # by name, text that is saved as UTF-8
+    encoded: dict[str, Base64Bytes] = Field(default={}, max_length=MAX_FILES)  # all other files
     main: str
+    program: str = ""  # of the project file; it is then compiled in place of `main`
+    variant: str = ""
     options: str = ""
     targets: list[str] = Field(min_length=1, max_length=1000)
 
-    def handwritten(self) -> dict[str, str]:
-        """By target, the file named `PROGRAM.TARGET.STAGE` that stands in for the source."""
-        program = split_name(self.main, CATALOGUE)[0]
-        named = {file: split_name(file, CATALOGUE) for file in self.files if file != self.main}
-        return {
-            target: file for file, (name, target) in named.items() if target and name == program
-        }
+    def contents(self) -> dict[str, bytes]:
+        texts = {name: text.encode(errors="replace") for name, text in self.files.items()}
+        return texts | self.encoded
 
 
 @dataclass(frozen=True)
 class Workspace:
     project: StudioProject
-    settings: Settings
+    launch: StudioLaunch
+    root: Path  # of the view of the disk
+    settings: Settings  # its folder is the base's place in that view
     options: tuple[str, ...]
+    edited: frozenset[str]  # the files that the disk lacks, or has otherwise
 
     def request(self, targets: Sequence[str]) -> api.Request:
-        handwritten = self.project.handwritten()
-        stand_ins = [handwritten[target] for target in targets if target in handwritten]
-        files = (self.project.main, *stand_ins)
-        return api.Request(files, targets=tuple(targets), options=self.options)
+        """As a command in the base would spell it."""
+        files = [self.project.main, *self._stand_ins(targets)]
+        if self.launch.project_file:
+            files = [self.launch.project_file.name]
+        return api.Request(tuple(files), targets=tuple(targets), options=self.options)
+
+    def resolve(self, request: api.Request, settings: Settings) -> api.Resolved:
+        if not self.launch.project_file:
+            return api.resolve(request, settings)
+        build = api.resolve(replace(request, files=(str(self.launch.project_file),)), settings)
+        return replace(build, settings=replace(build.settings, folder=settings.folder))
+
+    def chosen(self, target: str, settings: Settings) -> api.Resolved:
+        """The build of the program and variant on show."""
+        build = self.resolve(self.request([target]), settings)
+        if not self.launch.project_file:
+            return build
+        wanted = self.project.program, self.project.variant
+        if programs := [one for one in build.programs if (one.name, one.variant) == wanted]:
+            return replace(build, programs=programs)
+        raise UsageError("the project file no longer has this program; reload the page")
+
+    def _stand_ins(self, targets: Sequence[str]) -> list[str]:
+        """The files named `PROGRAM.TARGET.STAGE`, which take the source's place for a target."""
+        program = split_name(self.project.main, CATALOGUE)[0]
+        names = [*self.project.files, *self.project.encoded]
+        found = {split_name(file, CATALOGUE): file for file in names if file != self.project.main}
+        return [found[program, target] for target in targets if (program, target) in found]
+
+    def name_of(self, file: str) -> str:
+        """The page's name for a file, however the compiler came to it."""
+        path = Path(os.path.normpath(self.settings.folder / file))
+        if path.is_relative_to(self.root):
+            return os.path.relpath(path, self.settings.folder)
+        return self.launch.name_of(path) if self.launch.reaches(path) else file
+
+    def names_read(self, files: Iterable[str]) -> list[str]:
+        """Refuses a build that reached the disk's copy of an edited file by some other way."""
+        on_disk = {self.launch.path_of(name).resolve(): name for name in self.edited}
+        paths = [Path(file).absolute() for file in files]
+        for path in paths:
+            if name := on_disk.get(Path(os.path.normpath(path)).resolve()):
+                raise BuildError(
+                    f"the build reads the disk's {name}, through a link or an absolute path, and "
+                    "would miss the page's edits; save them over that file"
+                )
+        return [self.name_of(str(path)) for path in paths]
+
+    def for_page(self, found: Diagnostic) -> dict[str, Any]:
+        """A message under the page's names, with the places that its notes point to."""
+        notes = [
+            {"file": self.name_of(file), "line": int(line), "column": int(column), "message": text}
+            for file, line, column, text in _NOTE.findall(found.detail)
+        ]
+        return {**asdict(found), "file": found.file and self.name_of(found.file), "notes": notes}
 
 
 @contextlib.contextmanager
 def open_workspace(project: StudioProject, launch: StudioLaunch) -> Iterator[Workspace]:
-    _check(project)
-    options = (*_words(project.options), *(f"-I{folder}" for folder in launch.folders))
+    files = project.contents()
+    _check(project, files, launch)
+    edited = frozenset(name for name, data in files.items() if data != launch.read(name))
+    changed = [launch.path_of(name) for name in edited]
+    # Any other folder is read where it is, so that the command works from anywhere.
+    viewed = [
+        folder
+        for folder in launch.folders
+        if launch.project_file
+        or launch.base.is_relative_to(folder)
+        or any(path.is_relative_to(folder) for path in changed)
+    ]
+    searched = [
+        launch.name_of(folder) if any(map(folder.is_relative_to, viewed)) else folder
+        for folder in launch.searched
+    ]
+    options = (*_words(project.options), *(f"-I{folder}" for folder in searched))
     with tempfile.TemporaryDirectory(prefix="clkiln-studio-") as name:
-        folder = Path(name).resolve()
-        for file, text in project.files.items():
-            _write(folder, file, text.encode(errors="replace"))
-        allowed = (folder, *launch.folders)
-        settings = replace(launch.settings, folder=folder, allowed_folders=allowed)
-        yield Workspace(project, settings, options)
+        root = Path(name).resolve() / "disk"
+        base = lay_out(root, launch, files, viewed)
+        settings = replace(launch.settings, folder=base, allowed_folders=(root, *launch.folders))
+        yield Workspace(project, launch, root, settings, options, edited)
 
 
-def _check(project: StudioProject) -> None:
-    for name in project.files:
-        if not _FILE_NAME.fullmatch(name):
+def _check(project: StudioProject, names: Iterable[str], launch: StudioLaunch) -> None:
+    for name in names:
+        stays = not name.startswith("../") or launch.reaches(launch.path_of(name))
+        if not (name in launch.files or (_FILE_NAME.fullmatch(name) and stays)):
             raise UsageError(f"{name!r} cannot be a file's name; use one such as inc/common.h")
-    if project.main not in project.files or not is_opencl_c(project.main):
+    if not launch.project_file and (project.main not in names or not is_opencl_c(project.main)):
         raise UsageError(f"{project.main} is not one of the page's OpenCL C files")
     if unknown := [name for name in project.targets if name not in known_targets()]:
         raise UsageError(f"unknown target {unknown[0]!r}")
@@ -87,11 +159,3 @@ def _words(options: str) -> list[str]:
         return shlex.split(options.encode(errors="replace").decode())
     except ValueError as error:
         raise UsageError(f"cannot read the build options: {str(error).lower()}") from None
-
-
-def _write(folder: Path, name: str, data: bytes) -> None:
-    try:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)
-    except OSError as error:
-        raise BuildError(f"cannot make the file {name!r}: {error.strerror}") from None

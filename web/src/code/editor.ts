@@ -2,24 +2,53 @@
 import { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
 import { bracketMatching, indentOnInput, indentUnit } from "@codemirror/language";
-import { lintGutter, lintKeymap, setDiagnostics } from "@codemirror/lint";
+import { lintGutter, setDiagnostics } from "@codemirror/lint";
 import { EditorState } from "@codemirror/state";
 import type { Text } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
-import { effect, untracked } from "@preact/signals";
+import { computed, effect, untracked } from "@preact/signals";
 import { problems } from "../builds";
-import { cursorRequest, link } from "../link";
+import { active, edit, fileNamed, files, hasFile, standInTarget, textOf } from "../files";
+import type { SourceFile } from "../files";
+import { cursorRequest, goTo, link } from "../link";
 import type { Diagnostic } from "../server";
-import { active, files, standInTarget, writeFile } from "../work";
 import { assembly, openCl } from "./languages";
 import { common, lit, reveal, selectedLines, setText } from "./shared";
 
-function newState(name: string, text: string) {
+type Mark = Pick<Diagnostic, "file" | "line" | "column" | "severity" | "message">;
+
+/** A message about a macro is also marked inside that macro. */
+export const marks = computed<Mark[]>(() =>
+  problems.value.flatMap((found) => [
+    found,
+    ...(found.notes ?? []).map((note) =>
+      note.message.startsWith("expanded from")
+        ? { ...note, severity: found.severity, message: `${found.message} (${note.message})` }
+        : { ...note, severity: "note" as const },
+    ),
+  ]),
+);
+
+/** Goes to the next mark after the cursor, in whichever tab that is. */
+function nextProblem(view: EditorView, step: 1 | -1) {
+  const { doc, selection } = view.state;
+  const tab = (name: string) => files.value.findIndex((file) => file.name === name);
+  const order = (one: Mark, other: Mark) =>
+    step * (tab(one.file) - tab(other.file) || one.line - other.line || one.column - other.column);
+  const isAhead = ({ file, line, column }: Mark) =>
+    step * (tab(file) - tab(active.value) || offset(doc, line, column) - selection.main.head) > 0;
+  const all = marks.value.filter((it) => it.line && hasFile(it.file) && it.severity !== "note");
+  const next = all.sort(order).find(isAhead) ?? all[0];
+  if (next) goTo(next.file, next.line, next.column);
+  return true;
+}
+
+function newState(file: SourceFile) {
   return EditorState.create({
-    doc: text,
+    doc: textOf(file),
     extensions: [
       common,
-      standInTarget(name) ? assembly : openCl,
+      standInTarget(file.name) ? assembly : openCl,
       lintGutter(),
       lineNumbers(),
       history(),
@@ -32,14 +61,14 @@ function newState(name: string, text: string) {
         ...closeBracketsKeymap,
         ...defaultKeymap.filter(({ key }) => key !== "Mod-Enter"),
         ...historyKeymap,
-        ...lintKeymap,
+        { key: "F8", run: (view) => nextProblem(view, 1), shift: (view) => nextProblem(view, -1) },
         indentWithTab,
       ]),
       EditorView.contentAttributes.of({ "aria-label": "Source" }),
       EditorView.updateListener.of(({ docChanged, selectionSet, focusChanged, state, view }) => {
-        if (docChanged) writeFile(name, state.doc.toString());
+        if (docChanged) edit(file.id, state.doc.toString());
         if ((docChanged || selectionSet || focusChanged) && view.hasFocus) {
-          const places = selectedLines(state).map((line) => ({ file: name, line }));
+          const places = selectedLines(state).map((line) => ({ file: active.peek(), line }));
           link.value = { places, from: view, follow: !docChanged };
         }
       }),
@@ -55,7 +84,7 @@ function offset(doc: Text, line: number, column: number) {
   return from + Math.min(new TextDecoder().decode(before).length, text.length);
 }
 
-function marker(state: EditorState, { line, column, severity, message }: Diagnostic) {
+function marker(state: EditorState, { line, column, severity, message }: Mark) {
   const from = offset(state.doc, line, column);
   const to = column ? (state.wordAt(from)?.to ?? from) : state.doc.lineAt(from).to;
   return { from, to, message, severity: severity === "note" ? ("info" as const) : severity };
@@ -70,14 +99,14 @@ export function mountEditor(parent: HTMLElement) {
   let shown = "";
 
   effect(() => {
-    const name = active.value;
-    const text = files.value.find((file) => file.name === name)?.text ?? "";
+    const file = fileNamed(active.value)!;
+    const text = textOf(file);
     untracked(() => {
-      if (name !== shown) {
+      if (file.id !== shown) {
         states.set(shown, { state: view.state, scroll: view.scrollSnapshot() });
-        const kept = states.get(name);
-        view.setState(kept?.state ?? newState(name, text));
-        shown = name;
+        const kept = states.get(file.id);
+        view.setState(kept?.state ?? newState(file));
+        shown = file.id;
         if (kept?.state.doc.toString() === text) view.dispatch({ effects: kept.scroll });
       }
       setText(view, text);
@@ -86,7 +115,7 @@ export function mountEditor(parent: HTMLElement) {
 
   effect(() => {
     const name = active.value;
-    const here = problems.value.filter(({ file, line }) => file === name && line);
+    const here = marks.value.filter(({ file, line }) => file === name && line);
     view.dispatch(
       setDiagnostics(
         view.state,

@@ -49,6 +49,7 @@ export const assembly = StreamLanguage.define<{ sawOperation: boolean }>({
   token(stream, state) {
     if (stream.sol()) state.sawOperation = false;
     if (stream.eatSpace()) return null;
+    if (stream.match(/^<[\d;,]+>/)) return null; // a region of Intel's, in which `;` is no comment
     if (stream.match(/^(\/\/.*|\/\*.*?\*\/|;.+|# .*)/)) return "comment";
     if (stream.match(/^"(\\.|[^"\\])*"/)) return "string";
     if (!state.sawOperation && stream.match(/^[\w.$<>]+:(?=\s|$)/)) return "labelName";

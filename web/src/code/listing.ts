@@ -3,15 +3,15 @@ import { standardKeymap } from "@codemirror/commands";
 import { Compartment, EditorState } from "@codemirror/state";
 import { EditorView, GutterMarker, gutter, keymap } from "@codemirror/view";
 import { effect, signal } from "@preact/signals";
-import { diffArrays } from "diff";
+import { main } from "../files";
 import { among, link, showSource } from "../link";
 import type { Place } from "../link";
 import type { Listing } from "../server";
-import { main } from "../work";
+import { preferredKernel } from "../work";
+import { sameLines } from "./differences";
 import { assembly } from "./languages";
 import { common, lineMarks, lit, range, reveal, selectedLines, setText } from "./shared";
 
-const DIFF_LIMIT_MS = 200;
 const changed = lineMarks("changed");
 
 class SourceLine extends GutterMarker {
@@ -47,21 +47,23 @@ function narrowed(text: string) {
 }
 
 /** The lines of `text` that `other` lacks. */
-function ownLines(text: string, other: string) {
-  const parts = diffArrays(other.split("\n"), text.split("\n"), { timeout: DIFF_LIMIT_MS }) ?? [];
-  let next = 1;
-  return parts.flatMap(({ added, removed, count }) => {
-    if (!removed) next += count;
-    return added ? range(next - count, next - 1) : [];
-  });
-}
+const ownLines = (text: string, other: string) =>
+  sameLines(text, other).flatMap((same, index) => (same ? [] : index + 1));
 
-function litLines(listing: Listing | undefined) {
+/** Where a listing's source line is in the editor now. */
+export type Translate = (place: Place | null) => Place | null;
+
+function litLines(listing: Listing | undefined, translate: Translate) {
   const { places, block: picked } = link.value;
   if (picked && picked.listing === listing)
     return range(picked.block.first + 1, picked.block.last + 1);
   const isLit = among(places);
-  return listing?.places?.flatMap((place, index) => (isLit(place) ? index + 1 : [])) ?? [];
+  return listing?.places?.flatMap((place, at) => (isLit(translate(place)) ? at + 1 : [])) ?? [];
+}
+
+function kernelAt({ starts }: Listing, line: number) {
+  const before = Object.keys(starts).filter((name) => starts[name] < line);
+  return before.sort((one, other) => starts[other] - starts[one])[0];
 }
 
 export class ListingView {
@@ -69,9 +71,10 @@ export class ListingView {
   #listing = signal<Listing | undefined>(undefined);
   #gutter = new Compartment();
   #subject = "";
+  #kernel = "";
   #stopLighting: () => void;
 
-  constructor(parent: HTMLElement) {
+  constructor(parent: HTMLElement, translate: Translate) {
     this.#view = new EditorView({
       parent,
       extensions: [
@@ -85,19 +88,34 @@ export class ListingView {
         EditorView.updateListener.of(({ selectionSet, state, view }) => {
           if (!selectionSet || !view.hasFocus) return;
           const all = this.#listing.peek()?.places;
-          const places = selectedLines(state).map((line) => all?.[line - 1] ?? null);
-          queueMicrotask(() => showSource(places, { from: view }));
+          const places = selectedLines(state).map((line) => translate(all?.[line - 1] ?? null));
+          queueMicrotask(() => {
+            this.#follow(selectedLines(state));
+            showSource(places, { from: view });
+          });
         }),
       ],
     });
     let followed = link.peek();
     this.#stopLighting = effect(() => {
-      const lines = litLines(this.#listing.value);
+      const lines = litLines(this.#listing.value, translate);
       this.#view.dispatch({ effects: lit.set(lines) });
       const { follow, from } = link.value;
-      if (follow && from !== this.#view && followed !== link.value) reveal(this.#view, lines);
+      if (follow && from !== this.#view && followed !== link.value)
+        reveal(this.#view, this.#follow(lines));
       followed = link.value;
     });
+  }
+
+  /** Gives those of the lines that are the chosen kernel's. If none is, it chooses theirs. */
+  #follow(lines: number[]) {
+    const listing = this.#listing.peek();
+    const inKernel = () => lines.filter((line) => kernelAt(listing!, line) === this.#kernel);
+    if (!listing || !lines.length) return lines;
+    if (!inKernel().length) {
+      preferredKernel.value = this.#kernel = kernelAt(listing, lines[0]) ?? this.#kernel;
+    }
+    return inKernel().length ? inKernel() : lines;
   }
 
   /** `subject` tells a new listing from a new build of the same one, which keeps its place. */
@@ -112,8 +130,8 @@ export class ListingView {
     });
     this.#listing.value = listing;
     if (!listing) this.#subject = "";
-    else if (`${subject} ${kernel}` !== this.#subject) {
-      this.#subject = `${subject} ${kernel}`;
+    else if (subject !== this.#subject || kernel !== this.#kernel) {
+      [this.#subject, this.#kernel] = [subject, kernel];
       const { from } = view.state.doc.line((listing.starts[kernel] ?? 0) + 1);
       view.dispatch({ effects: EditorView.scrollIntoView(from, { y: "start", yMargin: 0 }) });
     }

@@ -196,4 +196,16 @@ export function Installing({ downloads }: { downloads: Download[] }) {
   );
 }
 
+export function Warnings({ of }: { of: string[] }) {
+  return (
+    <>
+      {of.map((text) => (
+        <p class="note warns" role="alert">
+          {text}
+        </p>
+      ))}
+    </>
+  );
+}
+
 export const Empty = ({ children }: Children) => <div class="empty">{children}</div>;

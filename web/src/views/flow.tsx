@@ -4,10 +4,11 @@ import { useSignal } from "@preact/signals";
 import { ZoomIn, ZoomOut } from "lucide";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { flowPane, kernel, live } from "../builds";
+import { main } from "../files";
 import { count } from "../format";
 import { among, link, showSource } from "../link";
 import type { Block, Listing } from "../server";
-import { main, stageOf } from "../work";
+import { stageOf } from "../work";
 import { Empty, IconButton } from "./controls";
 
 const BOX = { width: 124, height: 58 };

@@ -19,14 +19,21 @@ export function Images({ of }: { of: Inspection["programs"][number]["images"] })
         </tr>
       </thead>
       <tbody>
-        {of.map(({ target, kind, size, notes }) => (
+        {of.map(({ target, kind, size, compressedSize, encrypted }) => (
           <tr>
             <th scope="row">
               <code>{target}</code> <small>{targetsByName.get(target)?.description}</small>
             </th>
             <td class="words">{kind}</td>
             <td>{sizeText(size)}</td>
-            <td class="words">{notes.join(", ")}</td>
+            <td class="words">
+              {[
+                compressedSize !== null && `compressed to ${sizeText(compressedSize)}`,
+                encrypted && "encrypted",
+              ]
+                .filter(Boolean)
+                .join(", ")}
+            </td>
           </tr>
         ))}
       </tbody>
@@ -56,10 +63,10 @@ export function InspectDialog({ file, close }: { file: File; close: () => void }
             {sizeText(file.size)}, {count(programs.length, "program")}. Every checksum holds.
           </p>
         )}
-        {programs?.map(({ name, signed, kernels, images }) => (
+        {programs?.map(({ name, variant, signed, kernels, images }) => (
           <>
             <h3>
-              Program {name} {signed && <mark>signed</mark>}
+              Program {name} {variant && `(${variant})`} {signed && <mark>signed</mark>}
             </h3>
             <pre>{kernels.map((kernel) => `kernel ${kernel}`).join("\n")}</pre>
             <Images of={images} />

@@ -1,12 +1,16 @@
 // The right side: one listing, or two beside each other.
-import { batch } from "@preact/signals";
+import { batch, computed } from "@preact/signals";
 import { Columns2, Pencil, Pin, X } from "lucide";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { editAssembly, standInFor } from "../assembly";
 import { downloads, frozen, isBlank, kernel, live } from "../builds";
 import { ListingView } from "../code/listing";
+import type { Translate } from "../code/listing";
+import { counterparts } from "../code/differences";
+import { bytesOf, decoded, originalOf } from "../encoding";
+import { files, hasFile, textOf } from "../files";
 import { goTo } from "../link";
-import { tell } from "../notices";
-import { ask, targetsByName } from "../server";
+import { start, targetsByName } from "../server";
 import type { Listing } from "../server";
 import * as work from "../work";
 import type { Pane } from "../work";
@@ -16,15 +20,23 @@ const { panes, pinned, source, stageOf, targets } = work;
 const buildOf = (pane: Pane) => (pane.pinned ? frozen : live);
 const listingOf = (pane: Pane) => buildOf(pane).listing(pane.target, stageOf(pane));
 
-async function editAssembly(target: string) {
-  if (!work.standInFor(target)) {
-    for await (const event of ask("assembly", { ...source.value, targets: [target] })) {
-      if (event.type === "failed") return tell(event.diagnostics[0].message);
-      if (event.type === "assembly") work.writeFile(event.name, event.text);
-    }
-  }
-  goTo(work.standInFor(target)!.name);
-}
+/** By file, the line in the editor for each line of the pinned version. */
+const movedLines = computed(() => {
+  const { files: texts, encoded } = pinned.value ?? source.value;
+  const pinnedText = (name: string) =>
+    texts[name] ?? (name in encoded ? decoded(originalOf(bytesOf(encoded[name]))) : undefined);
+  return new Map(
+    files.value.map((file) => [
+      file.name,
+      counterparts(pinnedText(file.name) ?? textOf(file), textOf(file)),
+    ]),
+  );
+});
+
+const fromPinned: Translate = (place) => {
+  const lines = place && movedLines.value.get(place.file);
+  return lines ? { ...place, line: lines[place.line - 1] ?? 0 } : place;
+};
 
 function compareTargets() {
   const [pane] = panes.value;
@@ -48,11 +60,11 @@ function closePane(index: number) {
   });
 }
 
-function Text(props: { subject: string; listing?: Listing; other?: Listing }) {
+function Text(props: { subject: string; isPinned: boolean; listing?: Listing; other?: Listing }) {
   const holder = useRef<HTMLDivElement>(null);
   const view = useRef<ListingView | null>(null);
   useLayoutEffect(() => {
-    view.current = new ListingView(holder.current!);
+    view.current = new ListingView(holder.current!, props.isPinned ? fromPinned : (place) => place);
     return () => view.current!.destroy();
   }, []);
   const shown = [props.subject, kernel.value, props.listing, props.other] as const;
@@ -90,12 +102,12 @@ function Toolbar({ pane, index }: { pane: Pane; index: number }) {
         choose={(stage) => work.changePane(index, { stage })}
       />
       <span class="gap" />
-      {editable && !pane.pinned && (
+      {editable && !pane.pinned && !start.launch.project && (
         <button
           class={alone ? "quiet" : "quiet square"}
           aria-label={editLabel}
           title={editLabel}
-          onClick={() => editAssembly(pane.target)}
+          onClick={() => editAssembly(pane.target, kernel.value)}
         >
           <Icon of={Pencil} />
           {alone && editLabel}
@@ -120,7 +132,7 @@ function ListingPane({ pane, index }: { pane: Pane; index: number }) {
   const errors = [...build.failure.value, ...(report?.failed ? report.diagnostics : [])];
   const error = errors.find(({ severity }) => severity === "error");
   const partner = pinned.value ? listingOf(panes.value[1 - index]).listing : undefined;
-  const standIn = !pane.pinned && work.standInFor(pane.target);
+  const standIn = !pane.pinned && standInFor(pane.target);
   const classes = [pane.pinned && "pinned", stale && "stale", error && "failed"].filter(Boolean);
 
   function cover() {
@@ -158,14 +170,20 @@ function ListingPane({ pane, index }: { pane: Pane; index: number }) {
         </p>
       )}
       <div class="stack">
-        <Text subject={`${pane.target} ${stageOf(pane)}`} listing={listing} other={partner} />
+        <Text
+          key={`${pane.pinned}`}
+          isPinned={pane.pinned}
+          subject={`${pane.target} ${stageOf(pane)}`}
+          listing={listing}
+          other={partner}
+        />
         {cover() && <Empty>{cover()}</Empty>}
         {error && (
           <button
             class="failure"
             onClick={() => (
               (work.lowerTab.value = "problems"),
-              work.hasFile(error.file) && goTo(error.file, error.line, error.column)
+              hasFile(error.file) && goTo(error.file, error.line, error.column)
             )}
           >
             <b>{error.line ? `${error.file}:${error.line}` : "Error"}</b> {error.message}

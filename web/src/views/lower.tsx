@@ -1,16 +1,23 @@
 // The lower panel: resources, the graph and the compiler's messages.
 import { CircleCheck, CircleX, LoaderCircle } from "lucide";
-import { chooseKernel, isBlank, kernel, kernelNames, live, problems } from "../builds";
+import { isBlank, kernel, kernelNames, live, problems } from "../builds";
+import { hasFile } from "../files";
 import { count } from "../format";
 import { goTo } from "../link";
+import { openFromDisk } from "../opening";
 import type { Diagnostic } from "../server";
-import { hasFile, lowerTab, targets } from "../work";
+import { groupItems, groupSize, localArguments, lowerTab, preferredKernel, targets } from "../work";
 import { Empty, Icon, Tabs } from "./controls";
 import { FlowGraph } from "./flow";
 import { OccupancyChart } from "./occupancy";
-import { ResourceTable } from "./resources";
+import { ResourceTable, reportOf } from "./resources";
 
 const isError = ({ severity }: Diagnostic) => severity === "error";
+
+async function show(file: string, line: number, column: number) {
+  await openFromDisk([file]);
+  if (hasFile(file)) goTo(file, line, column);
+}
 
 export function Messages({ of, linked }: { of: Diagnostic[]; linked?: boolean }) {
   return (
@@ -20,8 +27,8 @@ export function Messages({ of, linked }: { of: Diagnostic[]; linked?: boolean })
         return (
           <li>
             <b class={severity}>{severity}</b>
-            {linked && hasFile(file) ? (
-              <button onClick={() => goTo(file, line, column)}>{place}</button>
+            {linked && file && !file.startsWith("/") ? (
+              <button onClick={() => show(file, line, column)}>{place}</button>
             ) : (
               place && <code>{place}</code>
             )}
@@ -55,6 +62,38 @@ function Status() {
       <Icon of={icon} />
       {text}
     </span>
+  );
+}
+
+/** The launch that occupancy is for. */
+function Launch() {
+  const reports = targets.value.flatMap((target) => reportOf(live, target) ?? []);
+  const required = reports.find(({ requiredSize }) => requiredSize)?.requiredSize;
+  return (
+    <>
+      <label class="kernel" title={required ? "The kernel requires it" : "Such as 256 or 16x16"}>
+        Work-group size
+        <input
+          value={required ?? groupSize.value}
+          disabled={!!required}
+          aria-invalid={!groupItems.value}
+          onInput={(event) => (groupSize.value = event.currentTarget.value)}
+        />
+      </label>
+      {reports.some(({ takesLocal }) => takesLocal) && (
+        <label class="kernel" title="What the host gives for all local pointers together">
+          Local arguments, in bytes
+          <input
+            type="number"
+            min={0}
+            defaultValue={`${localArguments.peek()}`}
+            onInput={({ currentTarget }) =>
+              (localArguments.value = Math.max(Math.ceil(currentTarget.valueAsNumber) || 0, 0))
+            }
+          />
+        </label>
+      )}
+    </>
   );
 }
 
@@ -103,7 +142,7 @@ export function LowerPanel() {
             Kernel
             <select
               value={kernel.value}
-              onChange={(event) => chooseKernel(event.currentTarget.value)}
+              onChange={(event) => (preferredKernel.value = event.currentTarget.value)}
             >
               {kernelNames.value.map((name) => (
                 <option value={name}>{name}</option>
@@ -111,6 +150,7 @@ export function LowerPanel() {
             </select>
           </label>
         )}
+        {kernel.value && lowerTab.value === "resources" && <Launch />}
         <span class="gap" />
         {!isBlank.value && <Status />}
       </div>

@@ -97,7 +97,7 @@ export function OccupancyChart() {
     <figure class="chart">
       <figcaption>Occupancy by work-group size</figcaption>
       <div ref={holder}>
-        {plot || (!live.running.value && <Empty>Occupancy needs a GPU's machine code.</Empty>)}
+        {plot || (!live.running.value && <Empty>No GPU has code that it can launch.</Empty>)}
         {plot && probe.value > 0 && (
           <output class={probe.value > largest / 2 ? "left" : "right"}>
             <b>{probe.value} work-items</b>

@@ -1,12 +1,15 @@
 // The frame of the page, its dialogs, and what it does with keys and dropped files.
 import { signal, useSignal } from "@preact/signals";
 import { BookOpen, FolderOpen, Moon, Package, Plus, Sun, X } from "lucide";
+import { assemblyWarnings } from "../assembly";
 import { examples } from "../examples";
+import { active, exampleFiles } from "../files";
 import { dismiss, notices } from "../notices";
 import { addFiles, inspected, openFiles, pickFiles, saveActive } from "../opening";
 import { start } from "../server";
+import { isFull } from "../shelf";
 import { chooseTargets, editorShare, targets, theme, upperShare } from "../work";
-import { Dialog, Icon, IconButton, Menu, Splitter } from "./controls";
+import { Dialog, Icon, IconButton, Menu, Splitter, Warnings } from "./controls";
 import { InspectDialog } from "./inspect";
 import { Listings } from "./listings";
 import { LowerPanel } from "./lower";
@@ -46,7 +49,10 @@ function Header() {
     ? theme.value === "dark"
     : matchMedia("(prefers-color-scheme: dark)").matches;
   const more = targets.value.length - MOST_CHIPS;
-  const remove = (name: string) => chooseTargets(targets.value.filter((other) => other !== name));
+  function remove(name: string) {
+    chooseTargets(targets.value.filter((other) => other !== name));
+    document.querySelector<HTMLElement>("#targets")!.focus();
+  }
   return (
     <header class="top">
       <h1 title={`clkiln ${start.version}`}>
@@ -61,16 +67,24 @@ function Header() {
         <Icon of={FolderOpen} />
         Open
       </button>
-      <Menu
-        items={examples.map(({ title, files }) => ({
-          label: title,
-          hint: files[0].name,
-          run: () => addFiles(files),
-        }))}
-      >
-        <Icon of={BookOpen} />
-        Examples
-      </Menu>
+      <input
+        type="file"
+        multiple
+        hidden
+        onChange={(event) => openFiles([...event.currentTarget.files!])}
+      />
+      {!start.launch.project && (
+        <Menu
+          items={examples.map((example) => ({
+            label: example.title,
+            hint: example.files[0].name,
+            run: () => addFiles(exampleFiles(example)),
+          }))}
+        >
+          <Icon of={BookOpen} />
+          Examples
+        </Menu>
+      )}
       <div class="chips">
         {targets.value.slice(0, MOST_CHIPS).map((name) => (
           <span class="chip">
@@ -82,7 +96,7 @@ function Header() {
         ))}
       </div>
       {more > 0 && <small class="more">and {more} more</small>}
-      <button class="quiet" onClick={() => (dialog.value = "targets")}>
+      <button id="targets" class="quiet" onClick={() => (dialog.value = "targets")}>
         <Icon of={Plus} />
         Targets
       </button>
@@ -106,11 +120,9 @@ function Notices() {
       {notices.value.map((notice) => (
         <p>
           <span>{notice.text}</span>
-          {notice.action && (
-            <button onClick={() => (dismiss(notice), notice.action!.run())}>
-              {notice.action.label}
-            </button>
-          )}
+          {notice.actions.map(({ label, run }) => (
+            <button onClick={() => (dismiss(notice), run())}>{label}</button>
+          ))}
           <IconButton of={X} label="Dismiss" run={() => dismiss(notice)} />
         </p>
       ))}
@@ -118,11 +130,21 @@ function Notices() {
   );
 }
 
+const FULL =
+  "The browser has no room to keep this work. Save your files before you leave the page.";
+
+/** What the user must not miss. A file's own tab has the warning about it already. */
+function Alerts() {
+  const aboutAssembly = start.launch.project ? [] : assemblyWarnings(targets.value, active.value);
+  return <Warnings of={isFull.value ? [FULL, ...aboutAssembly] : aboutAssembly} />;
+}
+
 export function Page() {
   const file = inspected.value;
   return (
     <>
       <Header />
+      <Alerts />
       <main style={{ gridTemplateRows: `${upperShare.value}fr 8px ${100 - upperShare.value}fr` }}>
         <div
           class="upper"
@@ -137,7 +159,13 @@ export function Page() {
       </main>
       {dialog.value === "targets" && <TargetsDialog />}
       {dialog.value === "precompile" && <PrecompileDialog close={closeDialog} />}
-      {file && <InspectDialog key={file} file={file} close={() => (inspected.value = null)} />}
+      {file && (
+        <InspectDialog
+          key={file}
+          file={file}
+          close={() => inspected.value === file && (inspected.value = null)}
+        />
+      )}
       {dragging.value && (
         <div class="drop">Drop OpenCL files to open them, or a .clbin to inspect it</div>
       )}

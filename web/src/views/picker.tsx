@@ -6,7 +6,7 @@ import type { Target } from "../server";
 import { inOrder } from "../work";
 import { Empty, Icon, Tabs } from "./controls";
 
-const BRANDS = /\b(geforce|radeon|instinct|tesla)\b/g;
+const BRANDS = /\b(geforce|radeon|instinct|tesla|arc)\b/g;
 const plain = (text: string) => text.toLowerCase().replace(/[^a-z0-9]/g, "");
 const families = [...new Set(start.targets.map(({ family }) => family))];
 
@@ -27,8 +27,14 @@ function matching(query: string) {
     start.targets.filter((target) =>
       parts.every((part) => fields(target).some((field) => field.includes(part))),
     );
+  const unbranded = words.filter((word) => !families.some((family) => plain(family) === word));
+  const isExact = ({ name, products }: Target) =>
+    [name, ...products].some(
+      (one) => plain(one.toLowerCase().replace(BRANDS, "")) === unbranded.join(""),
+    );
+  const exact = start.targets.filter(isExact);
   const asOnePhrase = having([words.join("")]);
-  return asOnePhrase.length ? asOnePhrase : having(words);
+  return [...new Set([...exact, ...(asOnePhrase.length ? asOnePhrase : having(words))])];
 }
 
 interface Props {
@@ -123,7 +129,7 @@ export function TargetPicker({ chosen, choose }: Props) {
         choose={(name) => ((only.value = name), (query.value = ""))}
       />
       <div class="scrolls" key={query.value ? "" : only.value}>
-        {families.map((name) => {
+        {[...new Set(found.map(({ family }) => family))].map((name) => {
           const shown = found.filter(({ family }) => family === name);
           return (
             shown.length > 0 && (

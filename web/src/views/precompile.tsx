@@ -1,24 +1,21 @@
 // "Precompile to file": the choices, the build, and what came of it.
-import { signal, useSignal } from "@preact/signals";
-import { Download as DownloadIcon, ShieldAlert, ShieldCheck } from "lucide";
+import { useSignal } from "@preact/signals";
+import { Download as DownloadIcon } from "lucide";
 import { useEffect, useMemo } from "preact/hooks";
-import { count, sizeText } from "../format";
+import { assemblyWarnings } from "../assembly";
 import { download } from "../opening";
-import { ask, bytesOf, targetsByName } from "../server";
+import { ask, start, targetsByName } from "../server";
 import type { Diagnostic, Download, Precompiled } from "../server";
-import { snippets } from "../snippets";
-import { inOrder, packaging, source, targets } from "../work";
-import { CopyButton, Dialog, Icon, Installing, Tabs } from "./controls";
-import { Images } from "./inspect";
+import { inOrder, packaging, shipped, source, targets } from "../work";
+import { Dialog, Icon, Installing, Warnings } from "./controls";
+import { Downloaded } from "./downloaded";
 import { Messages } from "./lower";
 import { TargetPicker } from "./picker";
 
 const isIl = (name: string) => targetsByName.get(name)!.il;
 const USUAL_IL = "spirv";
 
-// The dialog remembers its own choice until the page's changes.
-const shipped = signal<string[]>([]);
-let shippedFrom: string[] = [];
+const ticked = () => inOrder(shipped.value ?? targets.value);
 
 function Switch(props: {
   label: string;
@@ -47,7 +44,7 @@ function Choices({ chosen }: { chosen: string[] }) {
     if (names.some(isIl)) set({ il: true });
   }
   function setIl(on: boolean) {
-    if (on && !shipped.value.some(isIl)) shipped.value = inOrder([...shipped.value, USUAL_IL]);
+    if (on && !ticked().some(isIl)) shipped.value = inOrder([...ticked(), USUAL_IL]);
     set({ il: on });
   }
   return (
@@ -55,8 +52,8 @@ function Choices({ chosen }: { chosen: string[] }) {
       <TargetPicker chosen={chosen} choose={choose} />
       <div class="switches">
         <Switch label="Strip" on={strip} set={(on) => set({ strip: on })}>
-          Removes all that could give the source away: paths, debug data, and every name but the
-          kernels'.
+          Removes paths, debug data, and every name but the kernels'. Code, constants and strings
+          stay readable.
         </Switch>
         <Switch label="Include portable IL" on={il} set={setIl}>
           SPIR-V and PTX run on devices that you did not choose, but are easier to read than machine
@@ -70,67 +67,6 @@ function Choices({ chosen }: { chosen: string[] }) {
   );
 }
 
-function Result({ bundle }: { bundle: Precompiled }) {
-  const language = useSignal<keyof typeof snippets>("C");
-  const { name, command, audit, contents, diagnostics } = bundle;
-  const snippet = snippets[language.value](name, bundle.kernel);
-  const { images } = contents.programs[0];
-  const languages = (["C", "Python"] as const).map((name) => ({ name, label: name }));
-  return (
-    <div class="scrolls report">
-      <details>
-        <summary>
-          Downloaded <b>{name}</b>: {count(images.length, "image")}, {sizeText(contents.size)}
-        </summary>
-        <Images of={images} />
-      </details>
-      <Messages of={diagnostics} />
-      <div class={`verdict ${audit.clean ? "clean" : "leaks"}`} role="status">
-        <Icon of={audit.clean ? ShieldCheck : ShieldAlert} />
-        <div>
-          <b>{audit.clean ? "The audit passed" : "The audit found traces of the source"}</b>
-          <p>
-            <code>clkiln audit: {audit.verdict}</code>
-          </p>
-          {!audit.clean && !packaging.value.strip && (
-            <p>To remove them, go back and choose Strip.</p>
-          )}
-          {audit.findings.length > 0 && (
-            <details>
-              <summary>{count(audit.findings.length, "finding")}</summary>
-              <ul>
-                {audit.findings.map(({ where, text }) => (
-                  <li>
-                    <code>{where}</code> {text}
-                  </li>
-                ))}
-              </ul>
-            </details>
-          )}
-        </div>
-      </div>
-      <h3>
-        The same file from the command line <span class="gap" />
-        <CopyButton text={command} label="Copy the command" />
-      </h3>
-      <pre class="command">{command}</pre>
-      <h3>
-        Load it
-        <Tabs
-          label="Language"
-          look="segments"
-          items={languages}
-          chosen={language.value}
-          choose={(one) => (language.value = one)}
-        />
-        <span class="gap" />
-        <CopyButton text={snippet} label="Copy the snippet" />
-      </h3>
-      <pre class="snippet">{snippet}</pre>
-    </div>
-  );
-}
-
 export function PrecompileDialog({ close }: { close: () => void }) {
   const progress = useSignal<{ done: number; total: number } | null>(null);
   const downloads = useSignal<Download[]>([]);
@@ -138,9 +74,13 @@ export function PrecompileDialog({ close }: { close: () => void }) {
   const result = useSignal<Precompiled | null>(null);
   const request = useMemo(() => new AbortController(), []);
   useEffect(() => () => request.abort(), []);
-  if (shippedFrom !== targets.value) shipped.value = shippedFrom = targets.value;
-  const chosen = shipped.value.filter((name) => packaging.value.il || !isIl(name));
-  const save = ({ name, data }: Precompiled) => download(name, bytesOf(data));
+  useEffect(() => void (failure.value = []), [shipped.value, packaging.value]);
+  const chosen = ticked().filter((name) => packaging.value.il || !isIl(name));
+  const warnings = start.launch.project ? [] : assemblyWarnings(chosen);
+
+  function save({ name, data, beside }: Precompiled) {
+    for (const file of Object.entries({ [name]: data, ...beside })) download(...file);
+  }
 
   async function build() {
     if (progress.value) return;
@@ -171,7 +111,8 @@ export function PrecompileDialog({ close }: { close: () => void }) {
   const bundle = result.value;
   return (
     <Dialog title="Precompile to file" close={close}>
-      {bundle ? <Result bundle={bundle} /> : <Choices chosen={chosen} />}
+      {bundle ? <Downloaded bundle={bundle} warnings={warnings} /> : <Choices chosen={chosen} />}
+      {!bundle && <Warnings of={warnings} />}
       {failure.value.length > 0 && (
         <div class="scrolls refusal" role="alert">
           <Messages of={failure.value} />

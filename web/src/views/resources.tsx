@@ -1,10 +1,11 @@
 // The resource table of one kernel on every chosen target.
+import { standInFor } from "../assembly";
 import { frozen, kernel, live } from "../builds";
 import type { Build } from "../builds";
 import { percent, seriesColour, sizeText } from "../format";
 import { targetsByName } from "../server";
 import type { KernelReport } from "../server";
-import { changePane, panes, standInFor, targets } from "../work";
+import { changePane, panes, targets } from "../work";
 
 interface Column {
   title: string;
@@ -20,7 +21,7 @@ const resource = (name: string) => (report: KernelReport) => report.resources[na
 const COLUMNS: Column[] = [
   {
     title: "Registers",
-    hint: "Vector registers for each work-item",
+    hint: "Vector registers for each work-item; on Intel, the most that a thread has in use",
     value: resource("registers"),
     text: String,
   },
@@ -52,18 +53,23 @@ const COLUMNS: Column[] = [
   { title: "Code", hint: "Size of the machine code", value: resource("code_size"), text: sizeText },
   {
     title: "Occupancy",
-    hint: "At the kernel's required work-group size, or else at 256",
+    hint: "Of a compute unit, at the work-group size above",
     value: (report) => report.occupancy?.fraction ?? null,
     text: percent,
     moreIsBetter: true,
   },
 ];
 
-export const reportOf = (build: Build, target: string) =>
-  build.reports.value[target]?.kernels.find(({ name }) => name === kernel.value);
+/** There is none while the build fails. */
+export function reportOf(build: Build, target: string) {
+  const report = build.reports.value[target];
+  if (report?.failed || build.failure.value.length) return undefined;
+  return report?.kernels.find(({ name }) => name === kernel.value);
+}
 
 export function limitText({ fraction, limited_by }: { fraction: number; limited_by: string[] }) {
-  return fraction < 1 ? limited_by.join(", ").replaceAll("_", " ") : "";
+  const causes = limited_by.join(", ");
+  return fraction ? causes : `${causes}: cannot launch`;
 }
 
 function Cell({ column, now, then }: { column: Column; now: KernelReport; then?: KernelReport }) {
@@ -106,7 +112,7 @@ function Row({ target, index }: { target: string; index: number }) {
 
   function cells() {
     if (cause) return remark(cause.message, "worse");
-    if (!build) return remark("…");
+    if (!build || live.failure.value.length) return remark("…");
     if (!report) return remark("This target's build has no such kernel.");
     if (il) return remark("Portable code: the driver allots the registers.");
     return (
@@ -114,7 +120,9 @@ function Row({ target, index }: { target: string; index: number }) {
         {COLUMNS.map((column) => (
           <Cell column={column} now={report} then={reportOf(frozen, target)} />
         ))}
-        <td class="words">{report.occupancy && limitText(report.occupancy)}</td>
+        <td class="words" data-column="Limited by">
+          {report.occupancy && limitText(report.occupancy)}
+        </td>
       </>
     );
   }

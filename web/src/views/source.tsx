@@ -2,20 +2,27 @@
 import { batch, signal } from "@preact/signals";
 import { Cpu, Ellipsis, Play, Plus, X } from "lucide";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { problems } from "../builds";
-import { mountEditor } from "../code/editor";
+import { readNames } from "../builds";
+import { marks, mountEditor } from "../code/editor";
+import * as model from "../files";
 import { goTo } from "../link";
-import { saveActive } from "../opening";
-import * as work from "../work";
+import { chooseProgram, openFromDisk, revertToDisk, saveActive } from "../opening";
+import { start } from "../server";
+import { options, program } from "../work";
 import { Icon, IconButton, Menu, tabKeys } from "./controls";
+import { FileNotes } from "./notes";
 
-const { active, main, options } = work;
+const { active, main } = model;
+const { programs } = start.launch;
 const renaming = signal("");
 
+/** A project file names its programs' files, so the page cannot close or rename them. */
+const isFixed = (name: string) => programs.length > 0 && name === main.value;
+
 function addFile(base: string, extension: string) {
-  const name = work.unusedName(base, extension);
+  const name = model.unusedName(base, extension);
   batch(() => {
-    work.writeFile(name, "");
+    model.put(model.newFile(name, "", "page"));
     active.value = renaming.value = name;
     if (extension === ".cl") main.value = name;
   });
@@ -30,7 +37,7 @@ function NameField({ name }: { name: string }) {
   function finish(wanted: string) {
     if (renaming.value !== name) return;
     renaming.value = "";
-    work.renameFile(name, wanted.trim());
+    model.renameFile(name, wanted.trim());
   }
   function onKey(event: KeyboardEvent) {
     if (event.key !== "Enter" && event.key !== "Escape") return;
@@ -53,17 +60,22 @@ function NameField({ name }: { name: string }) {
 function FileTab({ name }: { name: string }) {
   const tab = useRef<HTMLDivElement>(null);
   const chosen = name === active.value;
-  const broken = problems.value.some(({ file, severity }) => file === name && severity === "error");
+  const file = model.fileNamed(name)!;
+  const broken = marks.value.some(({ file, severity }) => file === name && severity === "error");
   useLayoutEffect(
     () => void (chosen && tab.current!.scrollIntoView({ block: "nearest" })),
     [chosen],
   );
   function onKey({ key }: KeyboardEvent) {
+    if (isFixed(name)) return;
     if (key === "F2") renaming.value = name;
-    if (key === "Delete") work.closeFile(name);
+    if (key === "Delete") model.closeFile(name);
   }
   return (
-    <div ref={tab} class={`file-tab ${chosen ? "chosen" : ""} ${broken ? "broken" : ""}`}>
+    <div
+      ref={tab}
+      class={`file-tab ${chosen ? "chosen" : ""} ${broken ? "broken" : ""} ${file.edit === null ? "" : "edited"}`}
+    >
       {renaming.value === name ? (
         <NameField name={name} />
       ) : (
@@ -73,19 +85,20 @@ function FileTab({ name }: { name: string }) {
           tabIndex={chosen ? 0 : -1}
           title={name === main.value ? "The file that is compiled" : undefined}
           onClick={() => (active.value = name)}
-          onDblClick={() => (renaming.value = name)}
+          onDblClick={() => isFixed(name) || (renaming.value = name)}
           onKeyDown={onKey}
         >
           {name === main.value && <Icon of={Play} />}
-          {work.standInTarget(name) && <Icon of={Cpu} />}
+          {model.standInTarget(name) && <Icon of={Cpu} />}
           {name}
         </button>
       )}
       <button
         class="close"
+        disabled={isFixed(name)}
         tabIndex={-1}
         aria-label={`Close ${name}`}
-        onClick={() => work.closeFile(name)}
+        onClick={() => model.closeFile(name)}
       >
         <Icon of={X} />
       </button>
@@ -93,25 +106,36 @@ function FileTab({ name }: { name: string }) {
   );
 }
 
-function FileNote() {
-  const name = active.value;
-  const target = work.standInTarget(name);
-  if (target && work.standInFor(target)?.name === name) {
-    return (
-      <p class="note">
-        <span>
-          <b>{target}</b> is built from this file, in place of {main.value}.
-        </span>
-        <button onClick={() => work.closeFile(name)}>Revert to source</button>
-      </p>
-    );
-  }
-  if (name === main.value || !name.endsWith(".cl")) return null;
+function ProgramChoice() {
+  const { name, variant } = program.value;
+  const variants = programs.filter((one) => one.name === name && one.variant);
   return (
-    <p class="note">
-      <span>The listing is of {main.value}.</span>
-      <button onClick={() => (main.value = name)}>Compile this file</button>
-    </p>
+    <div class="options">
+      <label>
+        Program{" "}
+        <select
+          value={name}
+          onChange={(event) => chooseProgram({ name: event.currentTarget.value, variant })}
+        >
+          {[...new Set(programs.map((one) => one.name))].map((name) => (
+            <option value={name}>{name}</option>
+          ))}
+        </select>
+      </label>
+      {variants.length > 0 && (
+        <label>
+          Variant{" "}
+          <select
+            value={variant}
+            onChange={(event) => chooseProgram({ name, variant: event.currentTarget.value })}
+          >
+            {variants.map((one) => (
+              <option value={one.variant}>{one.variant}</option>
+            ))}
+          </select>
+        </label>
+      )}
+    </div>
   );
 }
 
@@ -122,18 +146,24 @@ function Editor() {
 }
 
 export function SourceSide() {
+  const file = model.fileNamed(active.value)!;
+  const isFree = !isFixed(file.name);
+  const unopened = readNames.value?.filter((name) => !model.hasFile(name)) ?? [];
+  const open = (name: string) => openFromDisk([name]).then(() => model.hasFile(name) && goTo(name));
   const items = [
-    { label: "New kernel", run: () => addFile("kernel", ".cl") },
+    !programs.length && { label: "New kernel", run: () => addFile("kernel", ".cl") },
     { label: "New header", run: () => addFile("header", ".h") },
-    { label: "Rename", hint: "F2", run: () => (renaming.value = active.value) },
+    isFree && { label: "Rename", hint: "F2", run: () => (renaming.value = file.name) },
     { label: "Save a copy", hint: "Ctrl+S", run: saveActive },
-    { label: "Close", run: () => work.closeFile(active.value) },
-  ];
+    file.origin === "disk" && { label: "Read from disk again", run: () => revertToDisk(file.name) },
+    isFree && { label: "Close", run: () => model.closeFile(file.name) },
+    ...unopened.map((name) => ({ label: `Open ${name}`, hint: "included", run: () => open(name) })),
+  ].filter((item) => item !== false);
   return (
     <section class="panel source" aria-label="Source files">
       <div class="bar">
         <div class="file-tabs" role="tablist" aria-label="Files" onKeyDown={tabKeys}>
-          {work.files.value.map(({ name }) => (
+          {model.files.value.map(({ name }) => (
             <FileTab key={name} name={name} />
           ))}
         </div>
@@ -143,8 +173,9 @@ export function SourceSide() {
           <Icon of={Ellipsis} />
         </Menu>
       </div>
-      <FileNote />
+      <FileNotes file={file} />
       <Editor />
+      {programs.length > 0 && <ProgramChoice />}
       <label class="options">
         Build options
         <input

@@ -12,6 +12,7 @@ from clkiln.obfuscation.vocabulary import is_reserved
 
 _SHORTEST = 6  # machine code spells shorter words by chance
 _RUN = re.compile(rb"[\w\x80-\xff]{%d,}" % _SHORTEST)
+_PIECE = re.compile(rf'\\.|([^"\\\ufffd]{{{_SHORTEST},}})')  # of a literal, between its escapes
 # What compilers and drivers write into any image, outside the structures that the audit reads.
 _FORMAT_WORDS = re.compile(
     r"(?i)program|functions?|generated|compiler|version|release|demoted|variables?|begin|inline"
@@ -23,16 +24,20 @@ _FORMAT_WORDS = re.compile(
 class Wordlist:
     of_source: frozenset[str]
     named: tuple[str, ...]
+    literals: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, sources: Sequence[str], named: Sequence[str], reader: Reader) -> "Wordlist":
         words: set[str] = set()
         shipped: set[str] = set()  # string literals are constant data, which always remains
+        strings: list[str] = []
         for name in sources:
             code, comments, literals = split_source(reader.read_text(name).decode(errors="replace"))
             words.update(WORD.findall(" ".join([code, *comments, os.fspath(name)])))
             shipped.update(WORD.findall(" ".join(literals)) if "printf" in code else ())
-        return cls(frozenset(word for word in words - shipped if not is_reserved(word)), (*named,))
+            strings += (piece for text in literals for piece in _PIECE.findall(text) if piece)
+        own = frozenset(word for word in words - shipped if not is_reserved(word))
+        return cls(own, (*named,), tuple(dict.fromkeys(strings)))
 
     def search(self, evidence: Evidence, interface: Iterable[str]) -> None:
         """Notes the words found, but for `interface`: the names by which a host gets a kernel."""
@@ -46,6 +51,9 @@ class Wordlist:
             runs = (run.decode(errors="ignore") for run in set(_RUN.findall(data)))
             hits = {word for run in runs for word in (run, run[1:]) if word in telling}
             evidence.note_any(Kind.WORDS, "words of the source", where, sorted(hits))
+        if evidence.has(Kind.CODE) or evidence.has(Kind.IR):
+            kept = (text for text in self.literals if text not in needed and _holds(evidence, text))
+            evidence.note_any(Kind.CODE, "strings of the source", "", kept)
         remaining = list(self.named)
         for where, data in (*evidence.layers, *evidence.unexplained):
             hits_here = [word for word in remaining if os.fsencode(word) in data]
@@ -55,3 +63,8 @@ class Wordlist:
     def first(self, items: Iterable[str]) -> tuple[str, ...]:
         """Sorts the items so that words of the source come first."""
         return tuple(sorted(items, key=lambda item: item not in self.of_source))
+
+
+def _holds(evidence: Evidence, text: str) -> bool:
+    in_ptx = ", ".join(map(str, text.encode())).encode()
+    return any(text.encode() in data or in_ptx in data for _, data in evidence.layers)

@@ -37,14 +37,19 @@ def _compute_unit(
     registers, granule = (n * simd.wave_size // wave_size for n in (simd.registers, simd.granule))
     scalars, own_memory = note[".sgpr_count"], note[".group_segment_fixed_size"]
 
+    def by_registers(count: int, waves: int) -> int:
+        return registers // round_up(max(count, 1), granule) * simds // waves
+
     def group_limits(waves: int, local_memory: int) -> dict[str, int]:
-        limits = {REGISTERS: registers // round_up(allocation.vectors, granule) * simds // waves}
+        limits = {REGISTERS: by_registers(allocation.vectors, waves)}
         if not is_rdna:
             each = next((count for most, count in _WAVES_BY_SCALARS if scalars <= most), 7)
             limits[SCALAR_REGISTERS] = each * simds // waves
         if needed := round_up(own_memory + local_memory, capacity // 128):
             fitting = units * max(capacity, 64 * 1024) // needed
             limits[LOCAL_MEMORY] = fitting if needed <= capacity else 0
+            if limits[LOCAL_MEMORY] <= limits[REGISTERS]:  # LLVM pads registers up to this limit
+                limits[REGISTERS] = by_registers(note[".vgpr_count"], waves)
         if waves > 1:
             limits[GROUPS] = units * _BARRIERS
         return limits

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from clkiln.backends import queries
 from clkiln.backends.extensions import BIT_OPERATIONS
@@ -20,9 +21,11 @@ from clkiln.compiler.job import KERNELS
 from clkiln.compiler.kernels import encode_kernels
 from clkiln.compiler.option_table import DRIVER_OPTION
 from clkiln.compiler.options import Options
-from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
+
+if TYPE_CHECKING:
+    from clkiln.compiler.listing.lines import Listing
 
 
 class IntelBackend(FromSpirv):
@@ -86,7 +89,8 @@ class IntelBackend(FromSpirv):
     def parent(self, target: Target, options: Options, stage: str, data: bytes) -> Target | None:
         if ocloc.installed().problem:
             steps.tool_for(target)  # raises before anything is compiled
-        return None if stage == ASSEMBLY else replace(SPIRV, profile=target.profile)
+        traits = ((spirv.KEEPS_SCOPES, "yes"),) if options.line_tables else ()
+        return None if stage == ASSEMBLY else replace(SPIRV, profile=target.profile, traits=traits)
 
     def written_for(self, stage: str, data: bytes) -> str | None:
         return stated_target(data) if stage == ASSEMBLY else super().written_for(stage, data)
@@ -98,12 +102,15 @@ class IntelBackend(FromSpirv):
         return zebin.without_attributes(image)
 
     def measure(self, work: Work, image: bytes) -> Measurements:
-        return {name: Measured(own) for name, own in measure.resources(image).items()}
+        return measure.measure(work, image)
 
     def dialects(self) -> Dialects:
-        from clkiln.backends.intel import dialect
+        from clkiln.backends.intel import dialect, liveness
 
-        return {**super().dialects(), ASSEMBLY: dialect.DIALECT}
+        def annotate(work: Work, listing: "Listing") -> None:
+            liveness.annotate(work, work.stage(ZEBIN), listing)
+
+        return {**super().dialects(), ASSEMBLY: replace(dialect.DIALECT, annotate_live=annotate)}
 
     def identity(self) -> str:
         tool = ocloc.installed()

@@ -3,9 +3,10 @@
 import re
 
 from clkiln.compiler.listing.lines import Dialect, Line
-from clkiln.compiler.listing.reading import classifier
+from clkiln.compiler.listing.reading import classifier, place
 
 _SECTION = re.compile(r"\.section\s+(?:\.text\.(\S+))?")
+_PLACE = re.compile(r"// line (\d{1,9}) of (.+)")
 _LABEL = re.compile(r"(\w+):")
 _INSTRUCTION = re.compile(r"\s*(?:\(([^)]*)\)\s*)?([a-z][\w.]*)(.*)")
 _TARGET = re.compile(r"\bL\w+")
@@ -22,16 +23,19 @@ _category = classifier(
 
 
 def read(text: str) -> list[Line]:
-    lines, function = [], ""
+    lines, function, source = [], "", None
     for raw in text.split("\n"):
         if section := _SECTION.match(raw):
-            function = section[1] or ""
+            function, source = section[1] or "", None
+        elif placed := _PLACE.match(raw):
+            source = place(placed[2], int(placed[1]))
         line = Line(raw, function)
         lines.append(line)
         if label := _LABEL.match(raw):
             line.label = label[1]
         elif function and (found := _INSTRUCTION.match(raw)):
             _describe(line, *found.groups(""))
+            line.source = source
     return lines
 
 
@@ -46,4 +50,4 @@ def _describe(line: Line, predicate: str, opcode: str, rest: str) -> None:
     line.falls_through = not (always or "EOT" in operands)
 
 
-DIALECT = Dialect("ISA", read, has_places=False)
+DIALECT = Dialect("ISA", read)

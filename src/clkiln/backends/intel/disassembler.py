@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from clkiln.backends.intel import elf, iga, zebin
+from clkiln.backends.intel import elf, iga, line_table, zebin
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.formats.elf import EXECUTABLE
+from clkiln.compiler.listing.lines import Place
 from clkiln.compiler.work import Work
+from clkiln.text import printable
 
 ASSEMBLY = "asm"
 FORMAT = 1
@@ -37,12 +39,13 @@ def disassemble(work: Work, image: bytes) -> bytes:
     }
     lines = [f".zebin {FORMAT} {binary.abi_version}", f".target {work.target.name}"]
     lines += [f".extern {_describe(symbol)}" for symbol in binary.undefined]
+    places = line_table.places(binary)
     for section in binary.sections:
         if section.name.startswith(".debug_"):  # an edit would make it wrong
             continue
         lines += ["", f".section {section.name} {section.type:#x} {section.flags:#x}"]
         if section.flags & EXECUTABLE:
-            lines += _code(work, section, settings.get(section.name, {}))
+            lines += _code(work, section, settings.get(section.name, {}), places[section.name])
         elif section.name == zebin.INFO_SECTION:
             lines += [f".info {line}" for line in section.data.decode().splitlines()]
         else:
@@ -70,7 +73,9 @@ def _marks(section: elf.ZebinSection, places: list[int] | None = None) -> dict[i
     return marks
 
 
-def _code(work: Work, section: elf.ZebinSection, settings: dict[str, Any]) -> Iterator[str]:
+def _code(
+    work: Work, section: elf.ZebinSection, settings: dict[str, Any], places: dict[int, Place | None]
+) -> Iterator[str]:
     size = zebin.code_size(section)
     instructions = iga.decode(work, section.data[:size]) if size else []
     marks = _marks(section, [instruction.offset for instruction in instructions])
@@ -79,8 +84,11 @@ def _code(work: Work, section: elf.ZebinSection, settings: dict[str, Any]) -> It
             marks[int(settings[key])].insert(0, f".entry {key}")
     for offset, directive in _unprinted_bits(work, section.data[:size], instructions):
         marks[offset].append(directive)
+    shown = None
     for instruction in instructions:
         yield from instruction.labels
+        if instruction.text and shown != (shown := places.get(instruction.offset, shown)):
+            yield f"// line {shown.line} of {printable(shown.file)}" if shown else "// line 0 of -"
         yield from marks.get(instruction.offset, ())
         yield from filter(None, [instruction.text])
     yield f".padding {len(section.data) - size}"

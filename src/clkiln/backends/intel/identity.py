@@ -1,6 +1,7 @@
 """What Intel's runtime says of a GPU, for `record --as`."""
 
 from clkiln.backends.intel.steps import VENDOR_ID
+from clkiln.backends.intel.targets import gpu_of
 from clkiln.compiler.target import Target
 
 DEVICE_IP_VERSION = 0x4250
@@ -10,9 +11,8 @@ _VENDOR = "Intel(R) Corporation"
 
 def answers(target: Target, product: str) -> dict[str, str | int | list[int]]:
     name = product or next(iter(target.products), "")
-    largest = (
-        512 if "Xe-LP," in target.description else 256 if " Gen" in target.description else 1024
-    )
+    core = gpu_of(target.name).generation.core
+    largest = core.largest_group if core else 1024
     widths = {"CHAR": 16, "SHORT": 8, "INT": 4, "HALF": 8}
     return {
         "CL_PLATFORM_NAME": "Intel(R) OpenCL Graphics",

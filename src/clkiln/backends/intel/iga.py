@@ -10,8 +10,9 @@ from clkiln.compiler.work import Work
 
 _PLACED = re.compile(r"/\* \[([0-9A-F]+)\] +\*/ (.*)")
 _MESSAGE = re.compile(r"(?m)^line (\d+)\.(\d+): (error|warning): (.*)((?:\n(?!line \d).*){0,2})")
-_REGISTERS = re.compile(r"\br(\d+)(?::(\d+))?")
+_REGISTERS = re.compile(r"\br(\d+)(?::(\d+)|\[([\d,-]+)\])?")
 _ACCESSES = re.compile(r"// (d|s\d?)(-\w+)?:\{")
+_WIDTH = 64  # bytes in the widest register
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,29 @@ class IgaInstruction:
     offset: int
     text: str
     labels: tuple[str, ...]
-    last_register: int  # the highest that it reads or writes; -1 unless asked for
+    # With a bit for each byte of each register; 0 unless asked for.
+    reads: int = 0
+    writes: int = 0
+
+    @property
+    def last_register(self) -> int:
+        return ((self.reads | self.writes).bit_length() - 1) // _WIDTH
+
+
+def register_count(accessed: int) -> int:
+    size = -(-accessed.bit_length() // _WIDTH) * _WIDTH // 8
+    registers = memoryview(accessed.to_bytes(size, "little")).cast("Q").tolist()
+    return len(registers) - registers.count(0)
+
+
+def _accessed(line: str, width: int) -> int:
+    found = 0
+    for first, count, ranges in _REGISTERS.findall(line):
+        for register in range(int(first), int(first) + int(count or 1)):
+            for part in (ranges or f"0-{width - 1}").split(","):
+                low, _, high = part.partition("-")
+                found |= (2 << int(high or low)) - (1 << int(low)) << register * _WIDTH
+    return found
 
 
 def _command(work: Work) -> list[str]:
@@ -40,19 +63,19 @@ def decode(work: Work, code: bytes, *, with_registers: bool = False) -> list[Iga
     if outcome.status:
         raise BuildError(f"iga64 cannot disassemble for {work.target.name}: {outcome.log.strip()}")
     labels: list[str] = []
-    instructions, last = [], -1
+    instructions, accessed = [], {"s": 0, "d": 0}
+    width = targets.gpu_of(work.target.name).generation.register_size
     for line in outcome.stdout.decode(errors="replace").splitlines():
         if placed := _PLACED.match(line):
-            text = placed[2].rstrip()
-            instructions.append(IgaInstruction(int(placed[1], 16), text, tuple(labels), last))
-            labels, last = [], -1
-        elif _ACCESSES.match(line):
-            ends = [int(first) + int(count or 1) - 1 for first, count in _REGISTERS.findall(line)]
-            last = max([last, *ends])
+            offset, text = int(placed[1], 16), placed[2].rstrip()
+            instructions.append(IgaInstruction(offset, text, tuple(labels), *accessed.values()))
+            labels, accessed = [], {"s": 0, "d": 0}
+        elif access := _ACCESSES.match(line):
+            accessed[access[1][0]] |= _accessed(line, width)
         elif line.endswith(":"):
             labels.append(line)
     # The entry that ends the list marks the end of the code, which can have a label too.
-    return [*instructions, IgaInstruction(len(code), "", tuple(labels), -1)]
+    return [*instructions, IgaInstruction(len(code), "", tuple(labels))]
 
 
 def encode(work: Work, lines: list[str], first_line: int) -> tuple[bytes, list[Diagnostic]]:

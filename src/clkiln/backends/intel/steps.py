@@ -127,9 +127,10 @@ def _ocloc_command(work: Work, optimisation: int) -> list[str]:
     if ocloc.chooses_addressing(path) and not targets.gpu_of(work.target.name).generation.heapless:
         command += ["-stateful_address_mode", "bindful"]
     own = [f"{o.name} {value}".strip() for o in OPTIONS for value in work.options.values(o.name)]
+    has_lines = work.options.debug or work.options.line_tables
     words = [
         _standard_option(work),
-        driver_options(replace(work.options, optimisation=optimisation)),
+        driver_options(replace(work.options, optimisation=optimisation, debug=has_lines)),
     ]
     words += [*own, *work.options.values(DRIVER_OPTION.name)]
     options = " ".join(filter(None, words))

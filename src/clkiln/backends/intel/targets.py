@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from clkiln.backends.intel import language as has
 from clkiln.backends.intel import ocloc
@@ -11,6 +12,28 @@ BACKEND = "intel"
 PREFIX = "intel-"
 
 _FAMILY = re.compile(r"(gen\d|xe).*")
+
+
+class Core(NamedTuple):
+    """An Xe-core, or a subslice before those."""
+
+    threads: int  # with 128 registers each
+    local_kib: int
+    barriers: int
+    largest_group: int
+    local_steps: tuple[int, ...] = (1, 2, 4, 8, 16, 32, 64)  # the KiB that a group can be given
+
+
+_SUBSLICE, _DUAL_SUBSLICE = Core(56, 64, 16, 256), Core(112, 64, 32, 512)
+_NARROW_CORE = Core(128, 128, 32, 1024)
+_WIDE_CORE = Core(64, 128, 32, 1024, (1, 2, 4, 8, 16, 32, 48, 64, 96, 128))
+_CORES = {
+    **dict.fromkeys(("8", "9", "11"), _SUBSLICE),
+    "12p1": _DUAL_SUBSLICE,
+    "12p71": _NARROW_CORE,
+    "12p72": _WIDE_CORE,
+    "2": _WIDE_CORE,
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +46,15 @@ class IntelGeneration:
     old_ip_version: int = 0
     local_memory: int = 64 * 1024
     heapless: bool = False  # its kernels have no table of surfaces
+
+    @property
+    def core(self) -> Core | None:
+        """Unknown from Xe3 on, where a thread's registers vary."""
+        return _CORES.get(self.assembler_platform)
+
+    @property
+    def register_size(self) -> int:
+        return 64 if self.assembler_platform in ("12p72", "2", "3") else 32
 
 
 @dataclass(frozen=True)

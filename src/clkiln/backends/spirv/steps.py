@@ -34,6 +34,7 @@ _EXTENSIONS = (
     "SPV_KHR_integer_dot_product",
     "SPV_KHR_subgroup_rotate",
 )
+KEEPS_SCOPES = "scopes"  # a trait: the next compiler drops lines that are in no scope
 _LONGEST_REASON = 300  # the translator may quote a whole function
 _NEEDS_VERSION = re.compile(r"SPIR-V version|version of SPIR-V|RequiresVersion")
 
@@ -101,7 +102,7 @@ def _translate(work: Work, bitcode: bytes) -> bytes:
         raise frontend.unsupported_call(work, intrinsic[0] if intrinsic else "", message)
     spirv = module.with_whole_interfaces(addresses.mend(work.read("job.spv")))
     spirv = flow.without_invalid_hints(spirv)
-    if options.debug:
+    if options.debug or work.target.trait(KEEPS_SCOPES):
         return debug.mend(spirv)
     if options.line_tables:
         return names.with_lines_only(spirv)

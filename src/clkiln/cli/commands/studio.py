@@ -15,8 +15,8 @@ from clkiln.cli.options import target_option
 def command(files: tuple[str, ...], port: int | None, no_browser: bool, **given: Any) -> None:
     """Open a local page that shows a kernel on every GPU as you type.
 
-    The first FILE is compiled, and the others open as tabs. Includes reach only the page's own
-    files, the first FILE's folder and the -I folders.
+    The first FILE is compiled, and the others open as tabs; or name a clkiln.toml, and choose among
+    its programs. Includes reach only the page's files, the first FILE's folder and the -I folders.
     """
     from clkiln.studio.launch import launch_from
     from clkiln.studio.server import serve
