@@ -1,1 +1,1 @@
-"""Checks of clkiln's images against drivers' own compilers; see docs/conformance.md."""
+"""Checks of images against drivers' own compilers; see docs/maintainers/conformance.md."""

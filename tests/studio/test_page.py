@@ -240,7 +240,8 @@ def test_a_search_takes_the_exact_match_and_the_focus_outlasts_a_chip(user):
     chips = user.page.locator(".chip")
     assert sorted(chips.all_inner_texts()) == ["intel-acm-g10", "sm_86", "spir"]
     user.page.get_by_role("button", name="Remove spir").press("Enter")
-    assert user.page.evaluate("document.activeElement.textContent") == "Targets"
+    eventually(lambda: chips.count() == 2)
+    assert user.page.evaluate("document.activeElement.outerHTML").endswith("Targets</button>")
 
 
 def test_several_kernels_move_together_and_the_choice_is_kept(user):

@@ -151,6 +151,8 @@ def test_the_shipped_page_was_built_from_these_sources():
     found = [path for folder in ("src", "examples") for path in (WEB / folder).rglob("*.*")]
     paths = sorted([*found, WEB / "build.js", WEB / "package.json"], key=str)
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
-    assert (STATIC / "sources.sha256").read_text().strip() == digest, "see docs/studio.md"
+    assert (STATIC / "sources.sha256").read_text().strip() == digest, (
+        "see docs/maintainers/internals.md"
+    )
     licensed = re.findall(r"(?m)^(\S+) \d+\.\d+\.\d+$", (STATIC / "licences.txt").read_text())
     assert {"@codemirror/view", "preact", "@fontsource-variable/inter"} <= set(licensed)

@@ -21,7 +21,33 @@ MAX_VARIANTS = 4096
 
 _SWITCHES = ("strip", "no-il", "embed-source", "obfuscate", "compress")
 _PATHS = ("output", "encrypt", "sign", "map")
-_PROGRAM_KEYS = ("sources", "options", "targets", "link", "target", "variants", "late")
+# The manual's reference page is written from these.
+PROGRAM_KEYS = {
+    "sources": "Files or patterns. At the top each file is a program; a program's are joined",
+    "options": "Compiler options, as one string or a list. A program's add to the top's",
+    "targets": "Targets, groups or products. A program's replace the top's",
+    "link": "Files of functions to link, each as `FILE` or `TARGET=FILE`",
+    "target": "`[target.NAME]` has `options` for one target or vendor",
+    "variants": f"By macro, a list of values. Each combination is built, {MAX_VARIANTS} at most",
+    "late": "Macros whose numbers are given at load, each as `NAME:type[=default]`",
+}
+TOP_KEYS = {
+    "program": "`[program.NAME]` adds a program, or with no `sources` refines one of the top's",
+    **{key: f"`true` for `--{key}`" for key in _SWITCHES},
+    **{key: f"The file for `--{key}`" for key in _PATHS},
+    "keep-names": "The names for `--keep-name`",
+}
+RECORDED_KEYS = {
+    "recorded": "A table for each source that the application compiled",
+    "recorded-link-options": "Those that it gave to `clLinkProgram`",
+}
+UNIT_KEYS = {
+    "source": "The application's source",
+    "options": "Its options",
+    "headers": "A folder with a subfolder for each folder that the build searched",
+    "padding": "How many levels lengthen those subfolders, so that a `..` stays inside them",
+    "given": "The names of the headers that were passed to `clCompileProgram`",
+}
 _FILE_SIZE_LIMIT = 16 << 20  # a recording grows by about 1 KiB a program
 
 
@@ -78,7 +104,7 @@ class _Table:
 
 def read_project(path: Path, catalogue: Catalogue) -> Project:
     top = _Table(str(path), "", _load(path))
-    top.allow(*_PROGRAM_KEYS, *_SWITCHES, *_PATHS, "keep-names", "program")
+    top.allow(*PROGRAM_KEYS, *TOP_KEYS)
     folder = path.absolute().parent
     common = _extended(ProgramSpec("", ()), top, catalogue)
     programs = []
@@ -87,7 +113,7 @@ def read_project(path: Path, catalogue: Catalogue) -> Project:
         programs += [variant for program in found for variant in _variants(program, [top])]
     of_sources = list(programs)
     for name, table in top.tables("program").items():
-        table.allow(*_PROGRAM_KEYS, "recorded", "recorded-link-options")
+        table.allow(*PROGRAM_KEYS, *RECORDED_KEYS)
         # A table with no sources refines the program that the top-level sources gave.
         inherited = [program.files for program in of_sources if program.name == name]
         files = (
@@ -162,7 +188,7 @@ def _recorded(table: _Table) -> Recorded | None:
     units = []
     for entries in table.typed("recorded", list, "a list of tables"):
         unit = _Table(table.file, table.place, {"recorded": entries}).table("recorded")
-        unit.allow("source", "options", "headers", "padding", "given")
+        unit.allow(*UNIT_KEYS)
         if len(source := unit.strings("source")) != 1:
             raise table.error(f"'{unit.place}source' must name one file")
         padding = unit.typed("padding", int, "a number") if "padding" in unit.entries else 0

@@ -137,6 +137,7 @@ export function Dialog(props: Children & { title: string; close: () => void }) {
   useLayoutEffect(() => {
     const opener = document.activeElement as HTMLElement;
     dialog.current!.showModal();
+    dialog.current!.querySelector<HTMLElement>("[type=search]")?.focus(); // Firefox would not
     return () => queueMicrotask(() => opener.focus());
   }, []);
   return (

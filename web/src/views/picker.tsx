@@ -112,7 +112,6 @@ export function TargetPicker({ chosen, choose }: Props) {
       <label class="search">
         <Icon of={Search} />
         <input
-          autofocus
           type="search"
           aria-label="Search devices"
           placeholder="Search: RTX 4090, RX 7900 XTX, MI300X, gfx1100…"

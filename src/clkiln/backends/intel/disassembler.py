@@ -1,7 +1,7 @@
 """A whole zebin as text: iga64's instructions, and directives for all that surrounds them.
 
 Everything that points into the code is written at the place that it points to, so it follows an
-edit. docs/targets.md describes the directives.
+edit. docs/assembly.md describes the directives.
 """
 
 from bisect import bisect_right

@@ -1,0 +1,70 @@
+"""The manual cannot go stale: its tutorial runs, and its reference follows the code."""
+
+import os
+import re
+import runpy
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from clkiln.compiler.errors import UsageError
+from clkiln.toolchain.host import ENDING_SIGNALS
+
+ROOT = Path(__file__).parents[2]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *DOCS.rglob("*.md")]
+
+
+def test_the_tutorial_runs_as_written(tmp_path):
+    blocks = re.findall(
+        r"(?s)(?:Save this as `([^`]+)`:\n\n)?```(\w+)\n(.*?)```",
+        (DOCS / "tutorial.md").read_text(),
+    )
+    variables = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    printed = ""
+    for name, language, text in blocks:
+        if name:
+            (tmp_path / name).write_text(text)
+        elif language == "sh":
+            command = ["sh", "-ec", text]
+            printed = subprocess.check_output(command, cwd=tmp_path, env=variables, text=True)
+        else:
+            assert text.strip() in printed
+    assert (tmp_path / "app.tar.gz").exists()
+    assert b"secret_index" not in (tmp_path / "app.clbin").read_bytes()
+
+
+def test_the_written_pages_are_current():
+    for path, text in runpy.run_path(str(ROOT / "scripts/write_reference.py"))["pages"]().items():
+        assert path.read_text().split() == text.split(), "run scripts/write_reference.py"
+
+
+def test_every_environment_variable_is_listed():
+    sources = (path for kind in ("py", "c", "h") for path in (ROOT / "src").rglob(f"*.{kind}"))
+    used = {name for path in sources for name in re.findall(r'"(CLKILN_\w*[A-Z])"', path.read_text())}
+    errors = re.findall(r"#define (CLKILN_\w+) \(-", (DOCS / "reference/c.md").read_text())
+    listed = re.findall(r"`(CLKILN_\w+)", (DOCS / "reference/environment.md").read_text())
+    assert set(listed) == used - set(errors)
+    assert all(f"`{name}`" in (DOCS / "troubleshooting.md").read_text() for name in errors)
+
+
+def test_every_exit_status_is_listed():
+    cells = re.findall(r"(?m)^\| ([\d, ]+) \|", (DOCS / "reference/exit-statuses.md").read_text())
+    by_signal = {128 + number for number in (*ENDING_SIGNALS, signal.SIGINT)}
+    assert set(map(int, ",".join(cells).split(","))) == {0, 1, UsageError.exit_status, *by_signal}
+
+
+def test_every_link_leads_somewhere_and_every_page_is_linked():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings}
+
+    reached, broken = {PAGES[0]}, []
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = (page.parent / file).resolve() if file else page
+            reached.add(target)
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert not broken and reached >= set(PAGES)
