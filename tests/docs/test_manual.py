@@ -42,7 +42,9 @@ def test_the_written_pages_are_current():
 
 def test_every_environment_variable_is_listed():
     sources = (path for kind in ("py", "c", "h") for path in (ROOT / "src").rglob(f"*.{kind}"))
-    used = {name for path in sources for name in re.findall(r'"(CLKILN_\w*[A-Z])"', path.read_text())}
+    used = {
+        name for path in sources for name in re.findall(r'"(CLKILN_\w*[A-Z])"', path.read_text())
+    }
     errors = re.findall(r"#define (CLKILN_\w+) \(-", (DOCS / "reference/c.md").read_text())
     listed = re.findall(r"`(CLKILN_\w+)", (DOCS / "reference/environment.md").read_text())
     assert set(listed) == used - set(errors)

@@ -4,7 +4,7 @@ import base64
 import shutil
 import time
 
-PATIENCE_MS = int(__import__("os").environ.get("PAT", 90_000))
+PATIENCE_MS = 90_000
 
 SCALE = """kernel void scale(global int *values)
 {
