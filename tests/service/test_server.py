@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import pyopencl.array
 import pytest
 
 import clkiln
@@ -88,6 +89,17 @@ def test_a_lazy_load_fetches_only_the_image_that_the_device_takes(server, pocl):
     assert taken in sent and sum(sent) - taken < sizes[CASE, "gfx1100"]
     with pytest.raises(clkiln.BundleError, match="signed by another key"):
         licence.load(pocl.context, program=CASE, public_key=keys.public_key(samples.KEY))
+
+
+def test_a_lazy_load_takes_late_values(server, pocl, tmp_path):
+    (source := tmp_path / "k.cl").write_text("kernel void k(global int *out) { *out = WIDTH; }")
+    (key := tmp_path / "key").write_bytes(KEY_TEXT)
+    clkiln.build(source, tmp_path / "late.clbin", targets="spirv", late=["WIDTH:int"], encrypt=key)
+    server.admin("add", tmp_path / "late.clbin", "--key", key)
+    licence = clkiln.Licence(server.url, "late", server.issue("late"))
+    out = pyopencl.array.zeros(pocl, 1, "int32")
+    licence.load(pocl.context, values={"WIDTH": 640}).k(pocl, (1,), None, out.data)
+    assert out.get()[0] == 640
 
 
 def test_images_by_name_come_as_a_bundle_that_is_still_signed(server):

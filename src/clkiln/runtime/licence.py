@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-from ..bundle import keys
+from ..bundle import keys, late
 from ..bundle.layout import MAX_IMAGE_SIZE
 from ..bundle.reader import Bundle
 from .errors import LicenceError
@@ -65,14 +66,14 @@ class Licence:
         compile: bool = True,
         cache: bool | str | os.PathLike[str] = True,
         max_image_size: int = MAX_IMAGE_SIZE,
+        values: late.Values | None = None,
     ) -> "pyopencl.Program":
         """As `load`, but fetches from the service, and only the images that are tried."""
         with closing(self._connect()) as connection:
             file = cast(BinaryIO, _RemoteFile(connection))
             opened = Bundle(file, f"the service's bundle '{self._bundle}'", max_image_size)
-            settings = LoadSettings(
-                options, lambda key_id: _fetch_key(connection, key_id), public_key, compile, cache
-            )
+            key = partial(_fetch_key, connection)
+            settings = LoadSettings(options, key, public_key, compile, cache, values=values or {})
             return load_program(
                 context, opened.program(program, variant), settings, devices
             ).program
