@@ -173,13 +173,13 @@ def test_a_target_that_cannot_build_leaves_the_others(user):
 
 
 def test_it_works_by_keyboard_alone(user):
-    def tab_to(name):
+    def tab_to(name, key="Tab"):
         focused = "(e = document.activeElement).ariaLabel ?? e.textContent"
         for _ in range(40):
             if user.page.evaluate(focused) == name:
                 return
             user.page.keyboard.press("Escape")  # which lets Tab leave the editor
-            user.page.keyboard.press("Tab")
+            user.page.keyboard.press(key)
         pytest.fail(f"Tab never reaches {name}")
 
     keys = user.page.keyboard
@@ -195,7 +195,7 @@ def test_it_works_by_keyboard_alone(user):
     keys.press("ArrowLeft")
     user.settle()
     assert "amdgpu_kernel" in user.listing.inner_text()
-    tab_to("Precompile to file")
+    tab_to("Precompile to file", "Shift+Tab")  # past the end, Firefox focuses its own toolbar
     keys.press("Enter")
     user.dialog.locator("[type=search]:focus").wait_for()
     keys.type("h100\n")
