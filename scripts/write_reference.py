@@ -19,7 +19,8 @@ _MARK = "<!-- Written by scripts/write_reference.py. -->"
 def commands() -> Iterator[str]:
     yield "# Commands"
     yield "A default stands in brackets. [exit-statuses.md](exit-statuses.md) has the statuses."
-    root = click.Context(cli, info_name="clkiln", terminal_width=100, max_content_width=100)
+    width = {"terminal_width": 100, "max_content_width": 100}
+    root = click.Context(cli, info_name="clkiln", **cli.context_settings | width)
     yield from _command(cli, root)
 
 

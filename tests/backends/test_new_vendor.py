@@ -27,7 +27,7 @@ def package(tmp_path, monkeypatch):
     shutil.copytree(Path(clkiln.__file__).parent, copy)
     shutil.copytree(Path(__file__).with_name("acme"), copy / "backends" / "acme")
     registry, start = copy / "backends" / "registry.py", "_BACKENDS = (\n"
-    line = '    Entry("acme", "acme.backend:AcmeBackend"),\n'
+    line = '    Registration("acme", "acme.backend:AcmeBackend"),\n'
     registry.write_text(registry.read_text().replace(start, start + line))
     monkeypatch.setenv("PYTHONPATH", str(copy.parent))
     (tmp_path / "k.cl").write_text(SOURCE)

@@ -69,6 +69,7 @@ def visit(context, downloads):
         if not pages:
             page.goto(f"{address}licences.txt")
             page.evaluate(_FORGET)
+            faults.clear()  # the last test's page was alive until now
         pages.append(page)
         page.bring_to_front()
         page.set_viewport_size({"width": 1366, "height": 1400})

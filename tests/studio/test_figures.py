@@ -59,4 +59,5 @@ def test_intel_has_what_the_others_have(user, cli, tmp_path):
     assert user.cell("intel-acm-g10", "Occupancy").inner_text() == "100%"
     user.line("^ 0x5a5a").click()
     line = user.listing.locator(".lit", has_text="xor").first
+    line.wait_for()
     assert not any(";" in part for part in line.locator("span").all_inner_texts())

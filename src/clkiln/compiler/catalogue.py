@@ -20,7 +20,7 @@ class TargetChoice(NamedTuple):
     named: bool  # False when only a group brought it, so that it may be skipped
 
 
-class Entry(NamedTuple):
+class Registration(NamedTuple):
     """A back end that is imported only when it is needed, since most builds need few."""
 
     name: str
@@ -36,7 +36,7 @@ def _load(place: str) -> Backend:
 
 
 class Catalogue:
-    def __init__(self, entries: Sequence[Entry], default_targets: Sequence[str]) -> None:
+    def __init__(self, entries: Sequence[Registration], default_targets: Sequence[str]) -> None:
         self.entries = {entry.name: entry for entry in entries}
         self.default_targets = default_targets
 

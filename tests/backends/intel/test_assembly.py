@@ -113,7 +113,7 @@ def test_more_registers_than_declared_are_refused(instruction, last):
     with pytest.raises(BuildError, match=re.escape(wanted)):
         assemble(text)
     raised = assemble(re.sub(r"(grf_count: +)128", r"\g<1>256", text, count=1))
-    assert measure.resources(raised)["k"].registers == 256
+    assert measure.resources(raised)["k"].details["grf_count"] == 256
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import clkiln
-from clkiln.backends.intel import elf, measure, zebin
+from clkiln.backends.intel import elf, line_table, measure, zebin
 from clkiln.bundle.reader import Bundle
 from clkiln.compiler.errors import BuildError
 from conformance.cases import CASES, EXPECTED
@@ -54,6 +54,16 @@ def test_each_gpu_takes_its_own_image(intel_runtime):
 def test_opencl_2_code_can_be_launched_with_a_partial_work_group(intel_runtime):
     build(SIMPLE, "intel-tgllp", "-cl-std=CL2.0", name="partial")
     assert intel_runtime("partial.clbin", "tgllp") == {"partial": "intel-tgllp"}
+
+
+@pytest.mark.parametrize("option", ["-g", "-gline-tables-only"])
+def test_each_of_several_kernels_has_its_lines_and_they_load(intel_runtime, option):
+    source = "".join(f"kernel void k{n}(global int *v) {{ *v *= 7{n}; }}\n" for n in (1, 2))
+    image = build(source, "intel-tgllp", option)["intel-tgllp"]
+    places = line_table.places(elf.read(image))
+    lines = {name: {at.line for at in found.values() if at} for name, found in places.items()}
+    assert lines == {".text.k1": {1}, ".text.k2": {2}}
+    assert intel_runtime("k.clbin", "tgllp") == {"k": "intel-tgllp"}
 
 
 def test_a_current_driver_is_matched_by_its_ip_version(tmp_path):
@@ -108,7 +118,7 @@ def test_resources_come_from_ze_info():
         }"""
     (image,) = build(source, "intel-tgllp").values()
     used = measure.resources(image)["on"]  # which YAML would read as true
-    assert (used.registers, used.local_memory) == (128, 512)
+    assert (used.details["grf_count"], used.local_memory) == (128, 512)
     assert zebin.kernel_info(elf.read(image))["on"]["execution_env"]["barrier_count"] == "1"
     assert 8000 <= used.private_memory < 17000
     assert 0 < used.code_size < len(elf.read(image).section(".text.on").data)

@@ -32,7 +32,8 @@ def built(text, *options, target="intel-acm-g10"):
 @pytest.mark.parametrize("prefix", ["", "--driver-option="])
 def test_an_option_reaches_intels_compiler(prefix):
     large = built(PLAIN, f"{prefix}-cl-intel-256-GRF-per-thread")
-    assert [measure.resources(one)["k"].registers for one in (built(PLAIN), large)] == [128, 256]
+    details = [measure.resources(one)["k"].details for one in (built(PLAIN), large)]
+    assert [each["grf_count"] for each in details] == [128, 256]
 
 
 def test_large_buffers_are_reached_by_address():

@@ -3,10 +3,14 @@
 import io
 import posixpath
 from collections import defaultdict
+from dataclasses import replace
 
 from clkiln.backends.intel import elf
+from clkiln.compiler.formats.elf import EXECUTABLE
 from clkiln.compiler.listing.lines import Place
 from clkiln.compiler.listing.reading import place
+
+SECTION = ".debug_line"
 
 
 def places(binary: elf.Binary) -> dict[str, dict[int, Place | None]]:
@@ -16,7 +20,7 @@ def places(binary: elf.Binary) -> dict[str, dict[int, Place | None]]:
     from elftools.dwarf.structs import DWARFStructs
 
     found: dict[str, dict[int, Place | None]] = defaultdict(dict)
-    table = binary.section(".debug_line")
+    table = binary.section(SECTION)
     if table is None:
         return found
     structs, stream = DWARFStructs(True, 32, 8), io.BytesIO(table.data)
@@ -40,5 +44,22 @@ def places(binary: elf.Binary) -> dict[str, dict[int, Place | None]]:
     return found
 
 
+def take_over(binary: elf.Binary, part: elf.Binary) -> None:
+    """Appends the table of a build of some of its kernels, if they have the same code there."""
+    theirs = part.section(SECTION)
+    ours = {section.name: section.data for section in binary.sections}
+    code = [section for section in part.sections if section.flags & EXECUTABLE]
+    if not theirs or any(section.data != ours.get(section.name) for section in code):
+        return
+    if (table := binary.section(SECTION)) is None:
+        binary.sections.append(table := elf.ZebinSection(SECTION, theirs.type, theirs.flags))
+    for row in theirs.relocations:
+        table.symbols.append(row.symbol)
+        table.relocations.append(replace(row, offset=len(table.data) + row.offset))
+    table.data += theirs.data
+
+
 def _section_of(binary: elf.Binary, symbol: elf.ZebinSymbol) -> str:
+    if binary.section(symbol.name):  # ocloc 22.43 files a section's symbol under another
+        return symbol.name
     return next((one.name for one in binary.sections if symbol in one.symbols), symbol.name)

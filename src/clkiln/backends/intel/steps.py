@@ -1,9 +1,10 @@
 """From SPIR-V to a zebin, with ocloc."""
 
+import contextlib
 import re
 from dataclasses import replace
 
-from clkiln.backends.intel import elf, ocloc, targets
+from clkiln.backends.intel import elf, line_table, ocloc, targets
 from clkiln.backends.spirv import module, names
 from clkiln.backends.spirv.backend import driver_options
 from clkiln.backends.spirv.needs import extensions_used, uses_of
@@ -98,11 +99,12 @@ def _standard_option(work: Work) -> str:
 def compile_spirv(work: Work, spirv: bytes) -> bytes:
     _refuse_missing_features(work, spirv)
     work.write("job.spv", names.name_variables(spirv))
+    level = work.options.optimisation
     try:
-        made = _run_ocloc(work, work.options.optimisation)
+        made = _run_ocloc(work, level)
     except _CompilerFault as fault:
         # Most of its crashes lie on only one of its two paths.
-        level, how = (0, "without") if work.options.optimisation else (2, "with")
+        level, how = (0, "without") if level else (2, "with")
         try:
             made = _run_ocloc(work, level)
         except BuildError:
@@ -111,7 +113,14 @@ def compile_spirv(work: Work, spirv: bytes) -> bytes:
             f"Intel's compiler failed on this program, and built it {how} its optimiser instead"
         )
         work.warn([Diagnostic("warning", message, work.job.name)])
-    return _finished(work, spirv, elf.read(made))
+    binary = elf.read(made)
+    if (work.options.debug or work.options.line_tables) and not binary.section(line_table.SECTION):
+        # ocloc 22.43 writes DWARF only for a program with one kernel.
+        for kernel in work.kernels:
+            work.write("job.spv", names.name_variables(module.with_one_kernel(spirv, kernel.name)))
+            with contextlib.suppress(BuildError):
+                line_table.take_over(binary, elf.read(_run_ocloc(work, level)))
+    return _finished(work, spirv, binary)
 
 
 class _CompilerFault(BuildError):

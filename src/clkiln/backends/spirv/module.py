@@ -106,6 +106,17 @@ def has_instruction(module: bytes, wanted: Op) -> bool:
     return any(opcode == wanted for opcode, _ in spirv.instructions(module))
 
 
+def with_one_kernel(module: bytes, kernel: str) -> bytes:
+    """The other kernels stay, as functions."""
+    others, body = set(), []
+    for opcode, operands in spirv.instructions(module):
+        if opcode == Op.ENTRY_POINT and spirv.string(operands[2:]) != kernel:
+            others.add(operands[1])
+        elif opcode not in (Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID) or operands[0] not in others:
+            body.append((opcode, operands))
+    return spirv.encode(module, body)
+
+
 def with_whole_interfaces(module: bytes) -> bytes:
     """From 1.4 on, an entry point lists the variables that it uses. The translator misses some."""
     if module[5] < 4:
