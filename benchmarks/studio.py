@@ -24,6 +24,8 @@ _QUIET_BROWSER = (
 )
 _QUIET_FIREFOX = {
     "ui.prefersReducedMotion": 1,
+    "browser.download.alwaysOpenPanel": False,  # it would take the focus from the page
+    "browser.download.panel.shown": True,
     "fission.autostart": False,
     "dom.ipc.processPrelaunch.enabled": False,
 }
