@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: .venv/installed
 	mkdir -p build
@@ -10,10 +10,11 @@ demo: .venv/installed
 	$(BIN)/clkiln toolchain exec -- $(BIN)/clkiln run build/saxpy.clbin saxpy --device cpu \
 		--global 8 --arg float:2 --arg 'float[8]:range' --arg 'float[8]:1'
 
-test: .venv/installed-dev
+test: CHOICE := -m "not slow"
+test test-all: .venv/installed-dev
 	$(BIN)/python -m compileall -q src conformance tests
 	$(BIN)/clkiln toolchain install
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(BIN)/pytest -n auto --dist loadgroup $(CHOICE)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

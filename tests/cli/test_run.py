@@ -56,6 +56,7 @@ def test_images_in_and_out_of_files(cli, bundle, tmp_path):
     assert np.array_equal(np.load(tmp_path / "saved" / "out.npy"), pixels[:, ::-1])
 
 
+@pytest.mark.slow
 def test_two_builds_are_compared(cli, bundle):
     cli("build", "k.cl", "-t", "spirv", "-DBIAS=1", "-O0", "-o", "same.clbin")
     cli("build", "k.cl", "-t", "spirv", "-DBIAS=(x[get_global_id(0)]<2)", "-o", "other.clbin")

@@ -40,6 +40,7 @@ def cluster(tmp_path):
         process.wait()
 
 
+@pytest.mark.slow
 def test_a_lost_worker_changes_nothing(files, cluster):
     address, start_worker = cluster
     doomed, _ = start_worker(), start_worker()

@@ -79,6 +79,7 @@ def test_what_reads_only_c_says_so(cli, tmp_path, pocl):
         clkiln.load(pocl.context, tmp_path / "k.clbin")
 
 
+@pytest.mark.slow
 def test_gdb_stops_in_a_method(cli, tmp_path):
     (tmp_path / "k.clcpp").write_text(PROGRAM)
     steps = "break k.clcpp:5\ncontinue\ncontinue\nprint by\nprint this->sides\nbacktrace 2\n"

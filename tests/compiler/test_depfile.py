@@ -54,6 +54,7 @@ def test_make_finds_the_target_under_any_name(files, folder):
 
 
 @pytest.mark.parametrize("generator", ["Unix Makefiles", "Ninja"])
+@pytest.mark.slow
 def test_the_cmake_package(files, tmp_path, generator):
     need("cmake", "make", "ninja", "cc")
     headers = ["arch=x86/a.h", "50%;*.h", "a\\b #$.h"]

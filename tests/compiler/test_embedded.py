@@ -195,6 +195,7 @@ def random_lines(rng, later, depth=0):
     return "\n".join(lines)
 
 
+@pytest.mark.slow
 def test_random_programs_plain_and_obfuscated(files):
     outcomes = []
     for seed in range(16):

@@ -121,6 +121,7 @@ def test_mistakes_are_named(tmp_path, source, options, message):
         clkiln.build(tmp_path / "k.cl", tmp_path / "k", targets=target, options=options)
 
 
+@pytest.mark.slow
 def test_the_commands_take_values(cli, tmp_path, source):
     (tmp_path / "clkiln.toml").write_text(
         'sources = "k.cl"\ntargets = "spirv"\noutput = "k.clbin"\noptions = "-g"\n'

@@ -35,6 +35,7 @@ def verdicts(path):
     return {(record["name"], record["target"]): record["verdict"] for record in records}
 
 
+@pytest.mark.slow
 def test_piglit_finds_an_image_that_is_wrong_or_missing(tmp_path):
     right = DOUBLING.replace("BODY", "out[i] = 2 * in[i]")
     texts = {

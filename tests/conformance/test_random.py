@@ -59,6 +59,7 @@ def test_the_supplied_bit_fields_and_dot_products_give_the_reference_result():
 
 
 @pytest.mark.parametrize("target", ["sm_90", "gfx1100", "intel-tgllp"])
+@pytest.mark.slow
 def test_random_kernels_build_for_gpus(target):
     features = execution.common_features([target], [] if "intel" in target else list(EXTENSIONS))
     assert features.doubles == (target != "intel-tgllp")
@@ -216,6 +217,7 @@ def seed_that_needs_rotate():
         ("driver", "missing", "driver failed"),
     ],
 )
+@pytest.mark.slow
 def test_a_planted_fault_is_found_blamed_and_shrunk(request, culprit, mistake, verdict):
     judge = PlantedJudge(culprit, mistake)
     request.addfinalizer(judge.close)

@@ -83,6 +83,7 @@ def test_an_editor_drives_it(app, tmp_path):
     assert gdb.returncode == 0
 
 
+@pytest.mark.slow
 def test_source_with_unaligned_half_vectors(debug, app, tmp_path):
     (tmp_path / "k.cl").write_text("""kernel void k(global int *out) {
         ushort halves[9] __attribute__((aligned(16)));
@@ -93,6 +94,7 @@ def test_source_with_unaligned_half_vectors(debug, app, tmp_path):
 
 
 @pytest.mark.parametrize("given", ["k.cl", "k.clbin"])
+@pytest.mark.slow
 def test_a_crash_shows_its_line_with_no_breakpoint_set(cli, debug, app, tmp_path, given):
     (tmp_path / "k.cl").write_text(
         "void put(global int *p) { p[1L << 50] = 1; }\nkernel void k(global int *out) { put(out); }"

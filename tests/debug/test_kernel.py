@@ -72,6 +72,7 @@ def test_work_items_come_in_order(debug, examples):
 
 
 @pytest.mark.parametrize("gdb", ["from PATH", "from the toolchain"])
+@pytest.mark.slow
 def test_a_work_item_keeps_its_values_across_barriers(debug, examples, tmp_path, gdb):
     if gdb == "from PATH" and not shutil.which("gdb"):
         pytest.skip("needs gdb")
@@ -126,6 +127,7 @@ def test_headers_types_and_builtins(debug, cli, tmp_path):
     assert "out: 35.0 37.0 39.0 41.0\n" in shown
 
 
+@pytest.mark.slow
 def test_a_distant_work_item_and_a_crash(debug, tmp_path):
     (tmp_path / "k.cl").write_text(
         "kernel void k(global int *none)\n{\n"
@@ -196,6 +198,7 @@ def test_mistakes_show_before_gdb_starts(cli, examples, arguments, status, messa
     assert message in cli("debug", *arguments, status=status).stderr
 
 
+@pytest.mark.slow
 def test_a_bundle_needs_debug_data(cli, debug, examples, tmp_path):
     launch = ("out/hello.clbin", *HELLO[1:])
     (tmp_path / "out").mkdir()

@@ -50,7 +50,13 @@ def test_it_builds_for_each_vendor(name, tmp_path):
 
 @pytest.mark.parametrize("name", EXPECTED)
 @pytest.mark.parametrize(
-    ("target", "level"), [("spirv", "-O3"), ("spirv", "-O0"), ("spirv", "-g"), ("cpu", "-O1")]
+    ("target", "level"),
+    [
+        ("spirv", "-O3"),
+        ("spirv", "-O0"),
+        pytest.param("spirv", "-g", marks=pytest.mark.slow),
+        pytest.param("cpu", "-O1", marks=pytest.mark.slow),
+    ],
 )
 def test_the_embedded_pocl_gives_the_result(name, target, level, pocl, tmp_path):
     # If PoCL cannot open a kernel's code, it runs the first kernel of that name that it could.
@@ -61,6 +67,7 @@ def test_the_embedded_pocl_gives_the_result(name, target, level, pocl, tmp_path)
 
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if is_opencl_1(name)])
+@pytest.mark.slow
 def test_spir_gives_the_result(name, cli, tmp_path):
     if not Path(SYSTEM_POCL["OCL_ICD_VENDORS"]).exists():
         pytest.skip("needs Debian's PoCL")

@@ -9,6 +9,7 @@ from clkiln.compiler.recorded import literal_type
 SOURCE = "kernel void k(global int *out) { *out = N * GAIN + FIXED; }\n"
 
 
+@pytest.mark.slow
 def test_record_suggests_them_and_exec_takes_them(cli, app, tmp_path):
     (tmp_path / "k.cl").write_text(SOURCE)
     for options in ("-DN=4 -DGAIN=1.5f -DFIXED=1", "-DN=6 -DGAIN=2.f -DFIXED=1"):

@@ -103,6 +103,7 @@ def test_the_bundle_s_code_runs_and_an_edited_source_answers_to_itself(
     assert cli("exec", "app.clbin", "--", app, *arguments(folder)).stdout == "1324\n"
 
 
+@pytest.mark.slow
 def test_compile_and_link(cli, app, bundle_of, tmp_path):
     (tmp_path / "k.cl").write_text(LINKED)
     command = app, "link", "k.cl", "-DN=3"

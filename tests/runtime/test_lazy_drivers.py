@@ -1,5 +1,7 @@
 """Filling the cache never has a driver compile kernels that the application does not launch."""
 
+import pytest
+
 from clkiln.bundle.model import Kernel
 from tests.bundle.samples import SOURCE, write
 from tests.cli.test_prepare import prepare
@@ -27,6 +29,7 @@ def test_one_large_kernel_is_left_to_prepare(loader, tmp_path):
     assert loader.load(path, POCL, RADEON, no_compile=1).cached
 
 
+@pytest.mark.slow
 def test_a_driver_that_was_slow_to_give_a_binary_is_not_asked_again(loader, tmp_path):
     slow, other = (write(tmp_path / name, (SOURCE, name.encode())) for name in ("slow", "other"))
     assert loader.load(slow, RADEON.on("binaries", "slow", "sleep", 1100)).cached

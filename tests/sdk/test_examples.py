@@ -41,7 +41,10 @@ def need(*programs, header="cl.h"):
         pytest.skip(f"needs CL/{header}")
 
 
-@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize(
+    "system",
+    [pytest.param(one, marks=pytest.mark.slow if n else ()) for n, one in enumerate(SYSTEMS)],
+)
 def test_editing_a_header_rebuilds_and_nothing_else_does(system, tmp_path):
     example, configure, build, output = SYSTEMS[system]
     need(configure[0], build[0], "c++", header="opencl.hpp")

@@ -14,6 +14,12 @@ _FORGET = """() => new Promise(done => {
 })"""
 
 
+def pytest_itemcollected(item):
+    """Browsers differ most in how they store and save files, so only those tests repeat in CI."""
+    if "firefox" in item.name and item.path.name != "test_files.py":
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="package")
 def disk(tmp_path_factory):
     """A folder that the server may include from, and a file beside it that it may not read."""

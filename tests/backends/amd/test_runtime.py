@@ -88,6 +88,7 @@ def test_the_runtime_is_told_of_uniform_work_groups(tmp_path, options, is_unifor
     assert stored == ("-cl-std=CL2.0 -cl-uniform-work-group-size" if is_uniform else "")
 
 
+@pytest.mark.slow
 def test_the_macros_are_the_runtimes(gpu):
     found = language.differences(gpu, "CL2.0")
     assert found["__OPENCL_VERSION__"] == ("200", "210")

@@ -63,6 +63,7 @@ def test_a_wrong_number_lists_the_devices(drivers, cli):
     assert "write device:all, or a number" in cli("targets", "device:first", status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_hang_and_a_crash_each_cost_one_job(drivers, cli, tmp_path, monkeypatch):
     hanging = device("Hangs").on("build", "", "sleep", HOUR)
     log = drivers(

@@ -34,6 +34,7 @@ def build_cases(bundle, target, jobs):
     clkiln.build(files, bundle, targets=target, options=[f"-I{CASES}"], jobs=jobs, cache=False)
 
 
+@pytest.mark.slow
 def test_the_cases_on_pocl_with_no_toolchain(pocl, target, tmp_path, monkeypatch):
     monkeypatch.setenv("CLKILN_HOME", str(tmp_path / "empty"))
     monkeypatch.setenv("CLKILN_OFFLINE", "1")

@@ -61,6 +61,7 @@ def test_a_builtin_that_intels_compiler_lacks_is_refused_at_its_line():
         built(source + "*o = intel_nothing(*o); }")
 
 
+@pytest.mark.slow
 def test_the_khronos_suite_gets_no_attributes(tmp_path):
     Path("k.cl").write_text(
         "__attribute__((reqd_work_group_size(4, 2, 1), vec_type_hint(int)))" + PLAIN

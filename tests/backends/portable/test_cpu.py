@@ -17,6 +17,7 @@ from tests.runtime.harness import system_pocl
 ONE = ["local_memory"]
 
 
+@pytest.mark.slow
 def test_the_cases_from_machine_code(cases, pocl):
     bundle = cases("cpu")
     for name in EXPECTED:

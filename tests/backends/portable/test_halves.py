@@ -29,6 +29,7 @@ def _rounded(values, mode):
 
 @pytest.mark.parametrize("options", [[], ["-cl-opt-disable"]], ids=["optimised", "plain"])
 @pytest.mark.parametrize("target", ["spirv", "cpu"])
+@pytest.mark.slow
 def test_every_width_and_rounding(pocl, tmp_path, target, options):
     bodies = "".join(
         BODY.format(n=n, mode=mode, kind=kind, at=ROW * row)

@@ -23,6 +23,7 @@ def test_the_cases_from_spirv(cases, pocl):
         check_case(pocl, clkiln.load(pocl.context, bundle, program=name, cache=False), name)
 
 
+@pytest.mark.slow
 def test_the_cases_from_spir_on_a_driver_with_no_spirv(cases, check_apart):
     env = system_pocl()
     assert "PoCL 3.1" in check_apart(cases("spir"), EXPECTED, env)
