@@ -7,7 +7,7 @@ import { groupItems, localArguments, lowerTab, panes, pinned, preferredKernel } 
 import { source, stageOf, targets } from "./work";
 import type { Source } from "./work";
 
-const TYPING_PAUSE_MS = 150;
+const TYPING_PAUSE_MS = 110;
 
 interface Wanted {
   source: Source;
