@@ -58,7 +58,7 @@ class AmdBackend(Backend):
         self, target: Target, options: Options, stage: str, data: bytes
     ) -> list[Target]:
         is_plain = stage == SOURCE and options.optimisation and target.backend == targets.BACKEND
-        if not (is_plain and kinship.may_share(data + repr(options.macros).encode())):
+        if not (is_plain and all(map(kinship.may_share, (data, repr(options.macros).encode())))):
             return []
         has_supplements = bool(supplements.chapters(target.profile, options))
         kin = kinship.first_of_kin(target.name, has_supplements=has_supplements)

@@ -4,6 +4,7 @@ The optimiser asks about a processor's generation and sizes, and nothing finer. 
 share it: for one, it drops components of an image's texel that only some generations fill in.
 """
 
+import functools
 import re
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ _MACHINE = 48  # where the low byte of e_flags lies
 _VERSION_FLAG = b"amdhsa_code_object_version"
 
 
+@functools.lru_cache(4)  # each processor asks about the same text
 def may_share(text: bytes) -> bool:
     # The plain searches are much faster than the pattern, and mostly find nothing.
     words = b"asm", b"amdgcn", b"__oc", b"queue", b"target"
@@ -33,6 +35,7 @@ def first_twin(name: str) -> str:
     return next((next(iter(twins)) for twins in _TWINS if name in twins), name)
 
 
+@functools.cache
 def first_of_kin(name: str, *, has_supplements: bool) -> str:
     """The first processor for which the optimiser gives the same IR."""
 
