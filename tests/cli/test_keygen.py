@@ -5,11 +5,15 @@ from click.testing import CliRunner
 
 from clkiln.bundle import keys
 from clkiln.bundle.errors import Error
-from clkiln.cli.commands.keygen import command
+from clkiln.cli import main
 
 
 def keygen(*arguments):
-    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False).output
+    return (
+        CliRunner()
+        .invoke(main.cli, ["keygen", *map(str, arguments)], catch_exceptions=False)
+        .output
+    )
 
 
 def test_each_key_is_new_private_and_never_shown(tmp_path):

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from clkiln.bundle.errors import Error
 from clkiln.bundle.reader import Bundle
-from clkiln.cli.commands.merge import command
+from clkiln.cli import main
 from tests.bundle import samples
 from tests.bundle.samples import KERNELS, SOURCE, Editor, write
 from tests.runtime.vectors import gfx
@@ -19,7 +19,11 @@ def in_a_new_folder(tmp_path, monkeypatch):
 
 
 def merge(*arguments, output="out"):
-    return CliRunner().invoke(command, [*arguments, "-o", output], catch_exceptions=False).output
+    return (
+        CliRunner()
+        .invoke(main.cli, ["merge", *arguments, "-o", output], catch_exceptions=False)
+        .output
+    )
 
 
 def contents(path="out", **secrets):

@@ -4,11 +4,13 @@ import pytest
 from click.testing import CliRunner
 
 from clkiln.bundle.errors import Error
-from clkiln.cli.commands.sdk import command
+from clkiln.cli import main
 
 
 def sdk(*arguments):
-    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False).output
+    return (
+        CliRunner().invoke(main.cli, ["sdk", *map(str, arguments)], catch_exceptions=False).output
+    )
 
 
 def test_it_prints_folders_for_a_build_script():
