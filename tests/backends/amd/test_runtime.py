@@ -14,9 +14,11 @@ from conformance.cases import case_sources
 from conformance.corpus import Source
 from conformance.runtimes import language, loading
 from conformance.runtimes.gpus import Gpu
+from tests.backends.extensions.test_language import NATIVE
 from tests.backends.runtime_queries import answers_for
 from tests.cli.test_offline_compiler import describe
 from tests.compiler.kernels import images
+from tests.compiler.test_cpp import EXAMPLE
 
 pytestmark = pytest.mark.xdist_group("rocm")
 
@@ -129,3 +131,10 @@ def test_an_image_loads_with_its_late_values(gpu, tmp_path):
     with Bundle.open(built) as bundle:
         image = bundle.read_with_values(bundle.program().images[0], None, {"W": 5})
     assert gpu.ask(functools.partial(answers_for, gpu, image))["k"]["argument count"] == 1
+
+
+def test_images_with_extensions_load(gpu, tmp_path):
+    (tmp_path / "k.cl").write_text(NATIVE)
+    for source, kernel in ((tmp_path / "k.cl", "k"), (EXAMPLE, "normalise")):
+        (image,) = images(clkiln.build(source, tmp_path / "out", targets="gfx1100")).values()
+        assert gpu.ask(functools.partial(answers_for, gpu, image))[kernel]["argument count"] == 3

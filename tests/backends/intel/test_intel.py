@@ -11,6 +11,8 @@ from clkiln.backends.intel import elf, line_table, measure, zebin
 from clkiln.bundle.reader import Bundle
 from clkiln.compiler.errors import BuildError
 from conformance.cases import CASES, EXPECTED
+from tests.backends.extensions.test_language import NATIVE
+from tests.compiler.test_cpp import EXAMPLE
 from tests.fake_driver import script
 from tests.runtime.harness import Loader
 
@@ -200,3 +202,9 @@ def test_the_same_bytes_come_from_any_folder(tmp_path):
 def test_an_image_loads_with_its_late_values(intel_runtime):
     build("kernel void k(global int *o) { *o = W; }", "intel-tgllp", "--late=W:int=5")
     assert intel_runtime("k.clbin", "tgllp") == {"k": "intel-tgllp"}
+
+
+def test_images_with_extensions_load(intel_runtime):
+    Path("k.cl").write_text(NATIVE)
+    clkiln.build(["k.cl", EXAMPLE], "both.clbin", targets="intel-tgllp")
+    assert intel_runtime("both.clbin", "tgllp") == {"k": "intel-tgllp", "normalise": "intel-tgllp"}
