@@ -11,11 +11,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import pyopencl as cl
-
 from clkiln.toolchain.home import home
 from conformance.applications.runs import APPLICATIONS, Place, Result, Run, differing
-from conformance.devices import find_device
 
 _CLKILN = [sys.executable, "-m", "clkiln"]
 _SECONDS = re.compile(r"making programs took ([\d.]+) s")
@@ -119,9 +116,7 @@ def main() -> int:
     parser.add_argument("-j", dest="jobs", type=int, default=1, help="runs at once")
     parser.add_argument("--steps", default="alone,strict", help="of alone, strict and compile")
     arguments = parser.parse_args()
-    device = find_device(arguments.platform)
-    platform = cl.get_platforms().index(device.platform)
-    place = Place(platform, device.platform.name, bool(device.type & cl.device_type.GPU))
+    place = Place.of(arguments.platform)
     os.environ["CLKILN_HOME"] = str(home())  # which would follow the runs' own cache folders
     failures = 0
     for name in arguments.names:

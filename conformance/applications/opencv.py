@@ -1,4 +1,4 @@
-"""Twenty of OpenCV's operations on `UMat`. Saves their results in the file that is named."""
+"""Twenty of OpenCV's operations on `UMat`. Takes the results' file, and a scale for the image."""
 
 import sys
 
@@ -7,10 +7,12 @@ import numpy as np
 
 if not cv2.ocl.useOpenCL():
     sys.exit("OpenCV found no OpenCL device")
-pixels = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
+scale = int(sys.argv[2]) if sys.argv[2:] else 1
+width, height = 640 * scale, 480 * scale
+pixels = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
 colour, grey = cv2.UMat(pixels), cv2.UMat(np.ascontiguousarray(pixels[..., 1]))
 floats, square = cv2.UMat(pixels[..., 0].astype(np.float32)), np.ones((5, 5), np.uint8)
-turn = cv2.getRotationMatrix2D((320, 240), 20, 1.1)
+turn = cv2.getRotationMatrix2D((width / 2, height / 2), 20, 1.1)
 results = {
     "cvtColor": cv2.cvtColor(colour, cv2.COLOR_BGR2HSV),
     "GaussianBlur": cv2.GaussianBlur(colour, (7, 7), 1.5),
@@ -20,8 +22,8 @@ results = {
     "Sobel": cv2.Sobel(grey, cv2.CV_32F, 1, 0),
     "Laplacian": cv2.Laplacian(grey, cv2.CV_16S, ksize=5),
     "Canny": cv2.Canny(grey, 300, 600),
-    "resize": cv2.resize(colour, (400, 300), interpolation=cv2.INTER_CUBIC),
-    "warpAffine": cv2.warpAffine(floats, turn, (640, 480)),
+    "resize": cv2.resize(colour, (400 * scale, 300 * scale), interpolation=cv2.INTER_CUBIC),
+    "warpAffine": cv2.warpAffine(floats, turn, (width, height)),
     "pyrDown": cv2.pyrDown(colour),
     "erode": cv2.erode(grey, square),
     "dilate": cv2.dilate(colour, square),

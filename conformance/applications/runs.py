@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pyopencl as cl
+
+from conformance.devices import find_device
 
 _PASSWORD, _SALT = b"kiln", b"12345"
 _HASHCAT_MODES = {
@@ -47,47 +50,54 @@ class Place:
     name: str
     is_gpu: bool
 
+    @classmethod
+    def of(cls, platform: str) -> "Place":
+        device = find_device(platform)
+        number = cl.get_platforms().index(device.platform)
+        return cls(number, device.platform.name, bool(device.type & cl.device_type.GPU))
+
+
+def hashcat_command(place: Place, mode: int, loops: int) -> list[str]:
+    device = ["--backend-ignore-cuda", "-D", "2" if place.is_gpu else "1"]
+    sizes = ["-n", "4", "-u", str(loops)]  # in place of tuning, which would size buffers to the GPU
+    return [
+        "hashcat",
+        f"-m{mode}",
+        f"--session=m{mode}",
+        *_HASHCAT_OPTIONS.split(),
+        *device,
+        *sizes,
+    ]
+
 
 def hashcat(place: Place) -> list[Run]:
     def cracked(_: Path, printed: str) -> Result:
         return {"password": re.search(rf":({_PASSWORD.decode()})\n", printed)[1]}
 
-    options = [
-        *_HASHCAT_OPTIONS.split(),
-        "--backend-ignore-cuda",
-        "-D",
-        "2" if place.is_gpu else "1",
-    ]
-    options += [
-        "-n",
-        "4",
-        "-u",
-        "32",
-    ]  # in place of tuning, which would size its buffers to the GPU
     runs = []
     for mode, (algorithm, salt) in _HASHCAT_MODES.items():
         target = hashlib.new(algorithm, _PASSWORD + salt).hexdigest() + (
             f":{salt.decode()}" if salt else ""
         )
-        command = ["hashcat", "-m", str(mode), f"--session=m{mode}", *options, target, "?l?l?l?l"]
+        command = [*hashcat_command(place, mode, loops=32), target, "?l?l?l?l"]
         runs.append(Run(f"m{mode}", command, cracked))
     return runs
 
 
-def _arrays(folder: Path, _: str) -> Result:
+def arrays(folder: Path, _: str) -> Result:
     return dict(np.load(folder / "results.npz"))
 
 
 def opencv(place: Place) -> list[Run]:
     device = {"OPENCV_OPENCL_DEVICE": f"{place.name}:{'GPU' if place.is_gpu else 'CPU'}:0"}
     return [
-        Run("all", [sys.executable, "-P", str(_HERE / "opencv.py"), "results.npz"], _arrays, device)
+        Run("all", [sys.executable, "-P", str(_HERE / "opencv.py"), "results.npz"], arrays, device)
     ]
 
 
 def pyfai(place: Place) -> list[Run]:
     command = [sys.executable, "-P", str(_HERE / "pyfai.py"), "results.npz", str(place.platform)]
-    return [Run("all", command, _arrays)]
+    return [Run("all", command, arrays)]
 
 
 def clblast(place: Place) -> list[Run]:
@@ -111,13 +121,13 @@ def clblast(place: Place) -> list[Run]:
 APPLICATIONS = {one.__name__: one for one in (hashcat, opencv, clblast, pyfai)}
 
 
-def differing(ours: Result, theirs: Result) -> list[str]:
+def differing(ours: Result, theirs: Result, tolerance: float = 1e-4) -> list[str]:
     """Floats may differ by rounding, and 8-bit pixels by one step."""
 
     def agree(a: object, b: object) -> bool:
         if not isinstance(b, np.ndarray):
             return a == b
-        allowed = 1e-4 * np.abs(b).max() if b.dtype.kind == "f" else b.dtype.itemsize == 1
+        allowed = tolerance * np.abs(b).max() if b.dtype.kind == "f" else b.dtype.itemsize == 1
         return bool(np.abs(a.astype(float) - b).max() <= allowed)
 
     return [name for name in theirs if not agree(ours[name], theirs[name])]

@@ -1,0 +1,1 @@
+"""Kernel time inside unchanged applications, from our images and from the driver."""

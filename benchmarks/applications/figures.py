@@ -1,0 +1,55 @@
+"""From rounds of times to ratios."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean, median
+
+LIMIT = 1.15
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Nanoseconds. The driver's build is timed before and after ours, which shows the noise."""
+
+    before: float
+    ours: float
+    after: float
+
+    @property
+    def driver(self) -> float:
+        return geometric_mean((self.before, self.after))
+
+    @property
+    def ratio(self) -> float:
+        return self.ours / self.driver
+
+    @property
+    def noise(self) -> float:
+        return max(self.before / self.after, self.after / self.before)
+
+
+def of_rounds(rounds: Sequence[Sequence[Mapping[str, int]]]) -> tuple[dict[str, Figure], set[str]]:
+    """Each round has three sides' totals. Also gives the kernels that some side did not launch."""
+    names = [set(side) for sides in rounds for side in sides]
+    common = set.intersection(*names)
+    by_side = list(zip(*rounds, strict=True))
+    figures = {
+        name: Figure(*(median(totals[name] for totals in side) for side in by_side))
+        for name in sorted(common)
+    }
+    return figures, set.union(*names) - common
+
+
+def table(title: str, figures: Mapping[str, Figure]) -> str:
+    lines = [f"{title:56}{'ours, ms':>10}{'driver, ms':>12}{'ratio':>8}{'noise':>8}"]
+    for name, one in sorted(figures.items(), key=lambda row: -row[1].ratio):
+        times = f"{one.ours / 1e6:10.4f}{one.driver / 1e6:12.4f}"
+        lines.append(f"{name:56}{times}{one.ratio:8.3f}{one.noise:8.3f}")
+    return "\n".join(lines)
+
+
+def summary(title: str, figures: Mapping[str, Figure]) -> str:
+    mean = geometric_mean(one.ratio for one in figures.values())
+    slow = [name for name, one in figures.items() if one.ratio > LIMIT * one.noise]
+    counts = f"geometric mean of {len(figures)}: {mean:.3f}"
+    return f"{title}: {counts}; above {LIMIT} beyond the noise: {', '.join(slow) or 'none'}"

@@ -1,0 +1,58 @@
+"""The applications, in a half to tune the compiler on and a half that is only measured."""
+
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from conformance.applications import runs
+from conformance.applications.runs import Place, Result, Run
+
+_FAST_MODES = 0, 100, 1000, 1400, 1700, 600, 11700, 17400, 6000, 6100
+_SLOW_MODES = 400, 500, 1800, 2100, 7400, 10900
+_EXAMPLE_PASSWORD = "hashcat"
+
+
+def hashcat(place: Place, shrink: int) -> list[Run]:
+    """Each mode's own example, searched for to the end of a mask."""
+
+    def cracked(_: Path, printed: str) -> Result:
+        return {"password": re.search(rf":({_EXAMPLE_PASSWORD})\n", printed)[1]}
+
+    def run(mode: int, unknown: int) -> Run:
+        about = subprocess.check_output(
+            ["hashcat", "--hash-info", f"-m{mode}", "--mach"], text=True
+        )
+        target = re.search(r'"example_hash": "(.*?)"', about)[1]
+        unknown = max(1, unknown - (shrink.bit_length() - 1) // 2)
+        mask = "?l" * unknown + _EXAMPLE_PASSWORD[unknown:]
+        # Its cache of binaries would hide our images.
+        command = ["env", "XDG_CACHE_HOME=.", *runs.hashcat_command(place, mode, loops=256)]
+        return Run(f"m{mode}", [*command, "--keep-guessing", target, mask], cracked)
+
+    return [run(mode, 6) for mode in _FAST_MODES] + [run(mode, 4) for mode in _SLOW_MODES]
+
+
+def opencv(place: Place, shrink: int) -> list[Run]:
+    (run,) = runs.opencv(place)
+    return [replace(run, command=[*run.command, str(max(1, 6 // shrink))])]
+
+
+def pyfai(place: Place, shrink: int) -> list[Run]:
+    (run,) = runs.pyfai(place)
+    return [replace(run, command=[*run.command, "Pilatus2M" if shrink == 1 else "Pilatus100k"])]
+
+
+def _user(name: str, place: Place, shrink: int) -> list[Run]:
+    module = f"{__package__}.users.{name}"
+    return [Run("all", [sys.executable, "-m", module, place.name, str(shrink)], runs.arrays)]
+
+
+TUNED = {"opencv": opencv, "hashcat": hashcat, "darktable": partial(_user, "darktable")}
+# Their figures say what users can expect only while no change is made for their kernels' sake.
+MEASURED = {name: partial(_user, name) for name in ("clblast", "pyopencl", "silx")} | {
+    "pyfai": pyfai
+}
+TOLERANCES = {"darktable": 1e-3}  # it builds with -cl-fast-relaxed-math
