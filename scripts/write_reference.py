@@ -1,7 +1,8 @@
-"""Writes the pages of docs/reference/ that follow from the code. A test holds them to it."""
+"""Writes the pages of docs/reference/ that follow from the code, there or into a given folder."""
 
 import inspect
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -84,13 +85,8 @@ def c() -> Iterator[str]:
     yield f"```c\n{re.sub('CLKILN_API ', '', declared)}\n```"
 
 
-def pages() -> dict[Path, str]:
-    return {
-        FOLDER / f"{page.__name__.replace('_', '-')}.md": "\n\n".join([_MARK, *page()]) + "\n"
-        for page in (commands, project_file, python, c)
-    }
-
-
 if __name__ == "__main__":
-    for path, text in pages().items():
-        path.write_text(text)
+    folder = Path(sys.argv[1]) if sys.argv[1:] else FOLDER
+    for page in (commands, project_file, python, c):
+        text = "\n\n".join([_MARK, *page()]) + "\n"
+        (folder / f"{page.__name__.replace('_', '-')}.md").write_text(text)

@@ -150,7 +150,7 @@ def change_at_random(rng, options):
             path.write_text(f"{first}\n{macro}\n{nested}\n")
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_random_changes(files, seed):
     rng, options, seen = random.Random(seed), ["-Ix", "-Iy"], set()
     files({"k.cl": '#include "a.h"\nint f(void);\n' + writing("A + 100 * B + 10000 * f()")})

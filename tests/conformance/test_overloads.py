@@ -14,7 +14,10 @@ WITH_IMAGES = [target for target in TARGETS if target != "gfx942"]
 MOST_CALLS = 60
 
 
-@pytest.mark.parametrize("standard", STANDARDS)
+@pytest.mark.parametrize(
+    "standard",
+    [pytest.param(one, marks=pytest.mark.slow if one == "CL2.0" else ()) for one in STANDARDS],
+)
 @pytest.mark.parametrize("target", TARGETS)
 def test_what_is_not_listed_as_lacking_builds(target, standard):
     offered, _ = overloads.split(target, calls(target, standard))

@@ -2,7 +2,6 @@
 
 import os
 import re
-import runpy
 import signal
 import subprocess
 import sys
@@ -35,9 +34,13 @@ def test_the_tutorial_runs_as_written(tmp_path):
     assert b"secret_index" not in (tmp_path / "app.clbin").read_bytes()
 
 
-def test_the_written_pages_are_current():
-    for path, text in runpy.run_path(str(ROOT / "scripts/write_reference.py"))["pages"]().items():
-        assert path.read_text().split() == text.split(), "run scripts/write_reference.py"
+def test_the_written_pages_are_current(tmp_path):
+    # In a child, as Click keeps the help option that a command had when a test first invoked it.
+    subprocess.run([sys.executable, ROOT / "scripts/write_reference.py", tmp_path], check=True)
+    fresh = {page.name: page.read_text().split() for page in tmp_path.glob("*.md")}
+    assert "commands.md" in fresh
+    kept = {name: (DOCS / "reference" / name).read_text().split() for name in fresh}
+    assert kept == fresh, "run scripts/write_reference.py"
 
 
 def test_every_environment_variable_is_listed():

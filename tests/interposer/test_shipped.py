@@ -100,6 +100,7 @@ def test_a_damaged_bundle_is_one_message_and_then_the_driver(
 
 
 @pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
+@pytest.mark.slow
 def test_sixteen_threads_under_sanitizers(cli, app, installed, run, tmp_path, sanitizers):
     (tmp_path / "linked.cl").write_text(LINKED)
     threads, link = arguments(installed("app"), 0, "threads"), ("link", "linked.cl", "-DN=3")

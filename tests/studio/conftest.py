@@ -12,11 +12,12 @@ _FORGET = """() => new Promise(done => {
     sessionStorage.clear();
     indexedDB.deleteDatabase("clkiln-studio").onsuccess = () => done();
 })"""
+_ALSO_IN_FIREFOX = ("test_work_survives_a_reload", "test_a_copy_has_the_file_s_own_bytes")
 
 
 def pytest_itemcollected(item):
-    """Browsers differ most in how they store and save files, so only those tests repeat in CI."""
-    if "firefox" in item.name and item.path.name != "test_files.py":
+    """Browsers differ most in how they store and save files, so CI repeats only such tests."""
+    if "firefox" in item.name and not item.name.startswith(_ALSO_IN_FIREFOX):
         item.add_marker(pytest.mark.slow)
 
 

@@ -126,6 +126,7 @@ def test_edits_outlast_a_restart_and_a_change_to_another_file(visit, tmp_path):
         assert user.cell("gfx1030", "Registers").is_visible()
 
 
+@pytest.mark.slow
 def test_a_file_too_large_for_the_usual_storage_is_kept_with_later_edits(user):
     user.open({"big.h": b"//%s\n" % (b"-" * 997) * 6000}, "big.h")
     user.press("saxpy.cl", "tab")

@@ -202,6 +202,7 @@ def test_it_works_by_keyboard_alone(user):
     assert "gfx1100, sm_90" in user.dialog.locator("footer").inner_text()
 
 
+@pytest.mark.slow
 def test_a_large_comparison_still_shows_its_differences(user):
     body = "".join(f"x = x * x + {n};\n" for n in range(1100))
     user.paste(f"kernel void k(global int *v, int x) {{\n{body}*v = x; }}\n")

@@ -45,7 +45,7 @@ FEW = "gfx1030,gfx1031,gfx10-3-generic"
         (PLAIN, FEW, "--late GAIN:float --strip -mwavefrontsize64 -cl-denorms-are-zero"),
         (PLAIN, FEW, "-DGAIN=2 -g -O1"),
         (IMAGES, "gfx908,gfx90a,gfx1100,gfx1151,gfx1201,gfx12-generic", ""),
-        (SPILLS, FEW, ""),
+        pytest.param(SPILLS, FEW, "", marks=pytest.mark.slow),
         (DOT, "gfx900,gfx906,gfx908,gfx1010,gfx1012", ""),
     ],
     ids=["every processor", "options", "debug", "images", "spills", "supplements"],
