@@ -46,7 +46,7 @@ ONCE_WRONG = [seed // PROGRAM_SIZE for seed in (37621, 44603)]
 
 @pytest.mark.parametrize("index", [*range(32), *ONCE_WRONG])
 def test_random_kernels_give_the_reference_result(judge, index):
-    target = "cpu" if index % 16 == 7 else "spirv"
+    target = "cpu" if index % 8 == 7 else "spirv"
     findings = list(judge.judge(program(index), [target], with_driver=False))
     assert not (failed := [x for x in findings if x.verdict != "right"]), str(failed)
     assert len(findings) == PROGRAM_SIZE
