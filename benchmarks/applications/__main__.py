@@ -43,13 +43,10 @@ def _start(folder: Path, before: list[str], variables: dict[str, str], run: Run)
     environment = os.environ | run.environment | variables
     environment |= {"PYOPENCL_NO_CACHE": "1", "OPENCV_OPENCL_CACHE_ENABLE": "false"}
     environment["PYTHONPATH"] = f"{_ROOT}:{os.environ.get('PYTHONPATH', _ROOT)}"
-    command = [*before, *run.command]
-    ended = subprocess.run(command, cwd=own, env=environment, capture_output=True, text=True)
-    (own / "printed").write_text(ended.stdout + ended.stderr)
-    try:
-        return run.read(own, ended.stdout)
-    except (TypeError, LookupError, OSError):
+    result, _ = run.start(own, before, environment)
+    if result is None:
         sys.exit(f"{run.command[0]} failed: see {own / 'printed'}")
+    return result
 
 
 def _each(arguments: Namespace, runs: list[Run], start: Callable[[Run], Result]) -> list[Result]:

@@ -5,10 +5,9 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from conformance.applications import runs
-from conformance.applications.runs import Place, Result, Run
+from conformance.applications.runs import Place, Run
 
 _FAST_MODES = 0, 100, 1000, 1400, 1700, 600, 11700, 17400, 6000, 6100
 _SLOW_MODES = 400, 500, 1800, 2100, 7400, 10900
@@ -17,9 +16,7 @@ _EXAMPLE_PASSWORD = "hashcat"
 
 def hashcat(place: Place, shrink: int) -> list[Run]:
     """Each mode's own example, searched for to the end of a mask."""
-
-    def cracked(_: Path, printed: str) -> Result:
-        return {"password": re.search(rf":({_EXAMPLE_PASSWORD})\n", printed)[1]}
+    cracked = partial(runs.cracked, _EXAMPLE_PASSWORD)
 
     def run(mode: int, unknown: int) -> Run:
         about = subprocess.check_output(

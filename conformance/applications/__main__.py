@@ -39,15 +39,9 @@ def _start(folder: Path, words: list[str], run: Run) -> Ran:
     homes = {"XDG_CACHE_HOME": str(own / "cache"), "XDG_DATA_HOME": str(own / "data")}
     environment = os.environ | _NO_CACHES | homes | run.environment
     start = time.monotonic()
-    command = [*_CLKILN, *words, "--", *run.command]
-    ended = subprocess.run(command, cwd=own, env=environment, capture_output=True, text=True)
-    seconds, building = time.monotonic() - start, _SECONDS.search(ended.stderr)
-    (own / "printed").write_text(ended.stdout + ended.stderr)
-    try:
-        result = run.read(own, ended.stdout)
-    except (TypeError, LookupError, OSError):
-        result = None
-    refused = sum(int(count or other) for count, other in _REFUSED.findall(ended.stderr))
+    result, said = run.start(own, [*_CLKILN, *words, "--"], environment)
+    seconds, building = time.monotonic() - start, _SECONDS.search(said)
+    refused = sum(int(count or other) for count, other in _REFUSED.findall(said))
     return Ran(result, seconds, float(building[1]) if building else 0, refused)
 
 

@@ -3,9 +3,11 @@
 import hashlib
 import re
 import shutil
+import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +43,18 @@ class Run:
     read: Callable[[Path, str], Result]
     environment: dict[str, str] = field(default_factory=dict)
 
+    def start(
+        self, folder: Path, before: list[str], environment: Mapping[str, str]
+    ) -> tuple[Result | None, str]:
+        """The result, or None if it failed, and standard error. All output stays in `printed`."""
+        command = [*before, *self.command]
+        ended = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        (folder / "printed").write_text(ended.stdout + ended.stderr)
+        try:
+            return self.read(folder, ended.stdout), ended.stderr
+        except (TypeError, LookupError, OSError):
+            return None, ended.stderr
+
 
 @dataclass(frozen=True)
 class Place:
@@ -70,17 +84,18 @@ def hashcat_command(place: Place, mode: int, loops: int) -> list[str]:
     ]
 
 
-def hashcat(place: Place) -> list[Run]:
-    def cracked(_: Path, printed: str) -> Result:
-        return {"password": re.search(rf":({_PASSWORD.decode()})\n", printed)[1]}
+def cracked(password: str, _: Path, printed: str) -> Result:
+    return {"password": re.search(rf":({password})\n", printed)[1]}
 
+
+def hashcat(place: Place) -> list[Run]:
     runs = []
     for mode, (algorithm, salt) in _HASHCAT_MODES.items():
         target = hashlib.new(algorithm, _PASSWORD + salt).hexdigest() + (
             f":{salt.decode()}" if salt else ""
         )
         command = [*hashcat_command(place, mode, loops=32), target, "?l?l?l?l"]
-        runs.append(Run(f"m{mode}", command, cracked))
+        runs.append(Run(f"m{mode}", command, partial(cracked, _PASSWORD.decode())))
     return runs
 
 
