@@ -7,7 +7,7 @@ from pathlib import Path
 from clkiln.compiler import clang, extensions, libraries
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.enums import Linkage
-from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.module import Module
 from clkiln.compiler.job import folder_digest
 from clkiln.compiler.options import Options
 from clkiln.compiler.target import Profile

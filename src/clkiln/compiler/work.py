@@ -164,8 +164,8 @@ class Work:
     ) -> T:
         """Calls a module-level function in a child where `ir.llvm` is the target's LLVM.
 
-        `libraries` are bitcode files that the function takes from `ir.llvm.library`. They are
-        parsed once for many jobs.
+        `libraries` are bitcode files that the function takes from `ir.module.read_library`. They
+        are parsed once for many jobs.
         """
         version = self.target.profile.llvm
         folder = COMPONENTS[f"llvm{version}"].install(supervisor=self._supervisor)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.enums import MetadataKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _SCOPE_KINDS = (MetadataKind.SUBPROGRAM, MetadataKind.BLOCK, MetadataKind.INCLUDED_BLOCK)
 _FILE_OPERAND, _SYMBOL_OPERAND, _UNIT_OPERAND = 0, 3, 5

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from clkiln.compiler import clang
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.module import Module
 from clkiln.compiler.ir.survey import readable_name
 from clkiln.debug import descriptions, rewrite
 from clkiln.debug.sources import Finder

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from clkiln.compiler.ir import llvm, prepare
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import Linkage, Opcode, Predicate, TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _PRINTF_PLACEHOLDER = "pocl_printf_alloc_stub"  # PoCL's own passes would replace it
 _SIGNED_DIVISIONS, _UNSIGNED_DIVISIONS = (Opcode.SDIV, Opcode.SREM), (Opcode.UDIV, Opcode.UREM)

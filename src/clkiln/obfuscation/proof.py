@@ -9,7 +9,7 @@ from clkiln.compiler import frontend
 from clkiln.compiler.backend import working_on
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import BuildError
-from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.module import Module
 from clkiln.compiler.job import SOURCE, Job
 from clkiln.compiler.plan import Item, Planned
 from clkiln.compiler.source import Reader

@@ -3,7 +3,7 @@
 from clkiln.backends.nvidia import codegen, lowering
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.enums import Linkage
-from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.module import Module
 from clkiln.compiler.options import Options
 
 

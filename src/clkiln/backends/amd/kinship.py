@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from clkiln.backends.amd.targets import PROCESSORS, Processor
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.module import Module
 
 # These reach instructions or builtins that differ within a generation, or need the source later.
 _PARTICULAR = re.compile(rb"\b(?:__)?asm(?:__)?\b|amdgcn|__oc[klm]|queue|\btarget\s*\(")

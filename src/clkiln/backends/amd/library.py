@@ -11,7 +11,8 @@ from pathlib import Path
 
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.enums import Linkage, TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module, read_library
 
 NAMES = ("opencl", "ocml", "ockl")  # each calls only those after it
 # Clang gives linked builtins these attributes only when it compiles source. Without them, a kernel
@@ -49,7 +50,7 @@ def subset_for(
         support = _extract(second_copy, [_PRINTF_BUFFER]).bitcode()
     needed, parts = set(called), []
     for path in libraries:
-        part = _extract(llvm.library(path), needed)
+        part = _extract(read_library(path), needed)
         needed.update(survey.undefined_symbols(part))
         _relax(part, [name for switch in switches for name in _MATH_ATTRIBUTES.get(switch, ())])
         parts.append(part.bitcode())

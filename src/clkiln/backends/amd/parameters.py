@@ -13,7 +13,8 @@ from dataclasses import replace
 from clkiln.compiler import clang, frontend
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.ir import llvm, prepare
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 from clkiln.compiler.target import Profile
 from clkiln.compiler.work import Work
 

@@ -6,7 +6,8 @@ LLVM does so only where it knows that `n` is not negative.
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Opcode, Predicate
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 
 def merge_checks(module: Module) -> None:

@@ -4,7 +4,8 @@ import ctypes
 
 from clkiln.backends.nvidia.targets import PROFILE
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 from clkiln.compiler.options import Options
 
 _ASSEMBLY_FILE = 0

@@ -5,7 +5,8 @@ import functools
 from clkiln.compiler.ir import constants, llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Opcode, TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _ARGUMENT_ALIGNMENT = 16
 _PASS_BITS_ON = (Opcode.PHI, Opcode.SELECT, Opcode.FREEZE, Opcode.INSERTELEMENT)

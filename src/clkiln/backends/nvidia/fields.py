@@ -7,7 +7,8 @@ run on different units, so using each for every other byte keeps both busy.
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Opcode
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 
 def convert_odd_bytes(module: Module) -> None:

@@ -7,7 +7,8 @@ from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import Linkage
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _ANNOTATIONS = {"read_only": "rdoimage", "write_only": "wroimage", "read_write": "rdwrimage"}
 _ACCESS = re.compile(r"llvm\.nvvm\.(tex|txq|suq|suld|sust)\.")

@@ -9,7 +9,7 @@ from clkiln.backends.nvidia import ptxas, targets
 from clkiln.compiler import clang, libraries
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.enums import FastMath, Linkage
-from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.module import Module
 from clkiln.compiler.job import folder_digest
 from clkiln.compiler.options import Options
 from clkiln.compiler.work import Work

@@ -19,7 +19,8 @@ from clkiln.compiler.extensions import HALF, asked
 from clkiln.compiler.ir import llvm, prepare, survey
 from clkiln.compiler.ir.builder import integer
 from clkiln.compiler.ir.enums import Linkage
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module, read_library
 from clkiln.compiler.options import Options
 
 _CONSTANT_SPACE = 4
@@ -45,7 +46,7 @@ class LoweredPtx:
 
 
 def translate(data: bytes, request: LoweringRequest) -> LoweredPtx:
-    library = llvm.library(request.library)
+    library = read_library(request.library)
     module = Module.parse(data, library.context)
     llvm.set_options(codegen.llvm_options(request.options))
     machine = codegen.machine(request.capability, request.ptx_version, request.options.optimisation)

@@ -4,7 +4,8 @@ from clkiln.backends.nvidia import attributes, bounds, packed
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import FastMath, Opcode
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 # The builtins go in first, already folded, so that every later pass sees plain instructions.
 _INLINE_BUILTINS = "nvvm-reflect,function(sroa,instsimplify,simplifycfg),always-inline,globaldce"

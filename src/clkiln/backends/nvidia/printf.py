@@ -14,7 +14,8 @@ from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import Linkage, Predicate, TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 RUNTIME = "vprintf"
 

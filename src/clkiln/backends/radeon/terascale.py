@@ -13,7 +13,7 @@ from clkiln.compiler.backend import Backend, Dialects
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.ir import survey
-from clkiln.compiler.ir.llvm import Module
+from clkiln.compiler.ir.module import Module
 from clkiln.compiler.target import Profile, Target
 from clkiln.compiler.work import Step, Work
 

@@ -12,7 +12,8 @@ from collections.abc import Collection, Iterator
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import Predicate
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _BEYOND_ANY_GROUP = 1 << 16
 _UNIFORM_BUILTIN = re.compile(r"_Z\d+get_(group_id|num_groups|local_size|global_size)j")

@@ -8,7 +8,8 @@ import re
 
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder, integer
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _WIDE = re.compile(r"_Z\d+(v(?:load|store)_half)(8|16)(_rt[ezpn])?(?:Dv\d+_([fd]))?([mj]P.*)")
 _LANES = 4

@@ -5,7 +5,8 @@ import re
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import Predicate
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _WITH_OVERFLOW = re.compile(r"llvm\.([su])(add|sub|mul)\.with\.overflow\.i\d+")
 _MULTIPLY_ADD = re.compile(r"llvm\.fmuladd\.(v\d+)?f(32|64)")

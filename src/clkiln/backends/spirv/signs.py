@@ -8,7 +8,8 @@ import re
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import Opcode, Predicate, TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _FROM_UNSIGNED = re.compile(r"_Z\d+convert_(half|float|double)\w*?(Dv\d+_)?[tjm]")
 _FROM_NARROW_SIGNED = re.compile(r"_Z\d+convert_u?(short|int|long)\w*?(Dv\d+_)?[acsi]")

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from clkiln.compiler.ir import constants, llvm
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _MOST_MEMBERS = 65532
 _CHUNK = 1 << 15

@@ -5,7 +5,8 @@ import re
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Predicate, TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _MANGLED = re.compile(r"_Z(\d+)(.*)")
 _ROUNDED_TO_INTEGER = re.compile(r"(convert_u?(?:char|short|int|long)\d*(?:_sat)?)_rt[ezpn]")

@@ -11,7 +11,8 @@ from clkiln.backends.spirv.storage import is_wide, stored_type
 from clkiln.compiler.ir import llvm, prepare
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import Opcode, Predicate, TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 ARITHMETIC = Path(__file__).with_name("wide.cl")
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.enums import TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 
 def is_blank(constant: Value) -> bool:

@@ -5,7 +5,8 @@ import itertools
 from clkiln.compiler import late
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder, integer
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 
 _GLOBAL = 1  # an address space
 _PROTECTED = 2  # a visibility

@@ -8,7 +8,6 @@ import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
-from pathlib import Path
 from typing import NoReturn
 
 from clkiln.compiler.ir.enums import Convention, Linkage, Predicate, TypeKind
@@ -17,7 +16,6 @@ from clkiln.compiler.ir.signatures import LIST, TEXT, Prototype, Ref, action, nu
 FUNCTION_ATTRIBUTES = -1  # the attribute index of a function itself; parameters count from 1
 
 _KERNEL_CONVENTIONS = (Convention.PTX_KERNEL, Convention.SPIR_KERNEL, Convention.AMDGPU_KERNEL)
-_RETURN_STATUS = 2
 _library: ctypes.CDLL
 
 
@@ -208,137 +206,9 @@ def _attribute_kind(name: str) -> int:
     return GetEnumAttributeKindForName(name.encode())
 
 
-def _buffer(data: bytes, name: str) -> Value:
-    return CreateMemoryBufferWithMemoryRangeCopy(data, name.encode())
-
-
 def buffer_bytes(buffer: Ref) -> bytes:
     size = GetBufferSize(buffer)
     return ctypes.string_at(GetBufferStart(buffer), size)
-
-
-class Module:
-    def __init__(self, ref: Ref) -> None:
-        self.ref = ref
-        self.context = GetModuleContext(ref)
-
-    @classmethod
-    def parse(cls, data: bytes, context: Ref | None = None, name: str = "job.ll") -> "Module":
-        """Reads bitcode or text."""
-        module, message = Ref(), c_char_p()
-        outputs = byref(module), byref(message)
-        context = context or GetGlobalContext()
-        if ParseIRInContext(context, _buffer(data, name), *outputs):
-            fail((message.value or b"").decode(errors="replace"))
-        return cls(module)
-
-    @classmethod
-    def parse_lazily(cls, data: bytes, context: Ref | None = None) -> "Module":
-        """Reads bitcode, and each function's body only when it is linked."""
-        module = Ref()
-        context = context or GetGlobalContext()
-        if GetBitcodeModuleInContext2(context, _buffer(data, ""), byref(module)):
-            fail("a builtin library is damaged; run `clkiln cache clear`")
-        return cls(module)
-
-    @property
-    def functions(self) -> list[Value]:
-        return chain(GetFirstFunction(self.ref), GetNextFunction)
-
-    @property
-    def variables(self) -> list[Value]:
-        return chain(GetFirstGlobal(self.ref), GetNextGlobal)
-
-    @property
-    def aliases(self) -> list[Value]:
-        return chain(GetFirstGlobalAlias(self.ref), GetNextGlobalAlias)
-
-    @property
-    def kernels(self) -> list[Value]:
-        return [function for function in self.functions if function.is_kernel]
-
-    def function(self, name: str) -> Value:
-        return GetNamedFunction(self.ref, name.encode(errors="surrogateescape"))
-
-    def alias(self, name: str) -> Value:
-        return GetNamedGlobalAlias(self.ref, name.encode(errors="surrogateescape"))
-
-    def intrinsic(self, name: str, *types: Value) -> Value:
-        identity = LookupIntrinsicID(name.encode())
-        return GetIntrinsicDeclaration(self.ref, identity, types)
-
-    def declare(self, name: str, result: Ref, parameters: Sequence[Ref]) -> Value:
-        """The function of this name, which is declared as clang would if it is new."""
-        if not (function := self.function(name)):
-            signature = FunctionType(result, parameters, False)
-            function = AddFunction(self.ref, name.encode(), signature)
-            if GetTarget(self.ref).startswith(b"spir"):
-                SetFunctionCallConv(function, Convention.SPIR_FUNCTION)
-        return function
-
-    def integer_type(self, width: int) -> Value:
-        return IntTypeInContext(self.context, width)
-
-    def int32(self, value: int) -> Value:
-        return ConstInt(self.integer_type(32), value, False)
-
-    def size_of(self, type_: Ref) -> int:
-        layout = GetModuleDataLayout(self.ref)
-        return ABISizeOfType(layout, type_)
-
-    def metadata_kind(self, name: str) -> int:
-        return GetMDKindIDInContext(self.context, name.encode())
-
-    def node(self, function: Value, name: str) -> list[Value]:
-        """The operands of a node attached to a function; empty if there is none."""
-        node = function.attached_metadata.get(self.metadata_kind(name))
-        return MetadataAsValue(self.context, node).operands if node else []
-
-    def named_metadata(self, name: str) -> list[Value]:
-        nodes = (Value * GetNamedMetadataNumOperands(self.ref, name.encode()))()
-        GetNamedMetadataOperands(self.ref, name.encode(), nodes)
-        return list(nodes)
-
-    def metadata(self, function: Value, name: str) -> list[str | int]:
-        return [
-            item.integer if item.is_a("ConstantInt") else GetMDString(item).decode()
-            for item in self.node(function, name)
-        ]
-
-    def set_metadata(self, function: Value, name: str, strings: Sequence[str]) -> None:
-        items = [MDStringInContext2(self.context, string.encode()) for string in strings]
-        node = MDNodeInContext2(self.context, items)
-        GlobalSetMetadata(function, self.metadata_kind(name), node)
-
-    def link(self, other: "Module") -> None:
-        """Takes in `other`, which is used up. Its linkonce functions come only where needed."""
-        if LinkModules2(self.ref, other.ref):
-            fail("the modules cannot be linked")
-
-    def run_passes(
-        self, pipeline: str, machine: Ref | None = None, vectorise: bool = False
-    ) -> None:
-        options = CreatePassBuilderOptions()
-        PassBuilderOptionsSetSLPVectorization(options, vectorise)
-        if error := RunPasses(self.ref, pipeline.encode(), machine, options):
-            fail(GetErrorMessage(error).decode())
-
-    def verify(self) -> None:
-        message = c_char_p()
-        if VerifyModule(self.ref, _RETURN_STATUS, byref(message)):
-            fail(f"invalid LLVM IR: {(message.value or b'').decode(errors='replace')}")
-
-    def bitcode(self) -> bytes:
-        return buffer_bytes(WriteBitcodeToMemoryBuffer(self.ref))
-
-    def text(self) -> bytes:
-        return PrintModuleToString(self.ref)
-
-
-@functools.cache
-def library(path: Path) -> Module:
-    """A bitcode library, read lazily into a context of its own. Each request gets it unused."""
-    return Module.parse_lazily(path.read_bytes(), ContextCreate())
 
 
 # The functions that clkiln calls, by their names less `LLVM`. First, modules and their files.

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Linkage, TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 from clkiln.compiler.late import TABLE
 
 FILE_DIRECTIVE = re.compile(rb"\.(incbin|include)\b", re.IGNORECASE)

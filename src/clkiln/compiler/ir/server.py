@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.module import read_library
 from clkiln.toolchain.child import ForkServer
 
 _open_once = cache(llvm.open_library)
@@ -22,4 +23,4 @@ def llvm_server(library: Path, bitcode: Sequence[Path]) -> ForkServer:
 def _load(library: Path, bitcode: Sequence[Path]) -> None:
     _open_once(str(library))
     for path in bitcode:
-        llvm.library(path)
+        read_library(path)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from clkiln.bundle.model import Argument, Kernel
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.enums import TypeKind
-from clkiln.compiler.ir.llvm import Module, Value
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
 from clkiln.compiler.kernels import argument_kind
 
 # Clang 21 and later move each kernel's body into a function with this prefix.
