@@ -2,6 +2,7 @@
 
 import functools
 
+from clkiln.backends.nvidia import copies
 from clkiln.compiler.ir import constants, llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Opcode, TypeKind
@@ -56,16 +57,10 @@ def _is_read_as_bits(value: Value) -> bool:
 
 def _copy_structs_in_callee(module: Module, function: Value) -> None:
     """ptxas may lose a helper's struct argument whose address is taken, so it gets a pointer."""
-    for index, parameter in enumerate(function.parameters, 1):
-        if not (by_value := function.attribute("byval", index)):
+    for index in range(1, len(function.parameters) + 1):
+        if not function.attribute("byval", index):
             continue
-        type_ = llvm.GetTypeAttributeValue(by_value)
-        alignment = function.alignment(index) or 1
-        builder = Builder(next(function.instructions))
-        copy = builder.build(llvm.BuildAlloca, type_)
-        llvm.SetAlignment(copy, max(alignment, llvm.GetAlignment(copy)))
-        llvm.ReplaceAllUsesWith(parameter, copy)
-        builder.copy(copy, parameter, module.int32(module.size_of(type_)), alignment)
+        copies.copy_argument(module, function, index)
         # What was known of the callee's own copy does not hold for the caller's memory.
         for name in ("byval", "readnone", "writeonly", "initializes"):
             function.remove_attribute_everywhere(name, index)

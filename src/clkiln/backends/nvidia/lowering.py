@@ -6,8 +6,9 @@ from pathlib import Path
 from clkiln.backends.nvidia import (
     attributes,
     codegen,
+    conversions,
+    copies,
     errata,
-    fields,
     images,
     optimiser,
     packed,
@@ -61,7 +62,8 @@ def translate(data: bytes, request: LoweringRequest) -> LoweredPtx:
         return LoweredPtx(module.text(), *usage)
     errata.correct(module)
     images.pin_handles(module)
-    fields.convert_odd_bytes(module)
+    copies.expand(module)
+    conversions.choose(module)
     described = "-cl-kernel-arg-info" in request.options.switches and not request.options.strip
     kernels = [survey.describe_kernel(module, kernel) for kernel in module.kernels if described]
     metadata = ptx.metadata_section(attributes.spellings(module), kernels)

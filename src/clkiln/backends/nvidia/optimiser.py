@@ -1,6 +1,6 @@
 """LLVM's passes, in an order that suits a GPU whose real code generator is ptxas."""
 
-from clkiln.backends.nvidia import attributes, bounds, packed
+from clkiln.backends.nvidia import attributes, bounds, copies, packed
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import FastMath, Opcode
@@ -49,6 +49,7 @@ def optimise(module: Module, machine: Value, level: int, has_half_vectors: bool)
         _unroll_over_arrays(module, machine)
         _unroll_known_loops(module, machine)
         bounds.merge_checks(module)
+        copies.align_stack(module)
         llvm.set_options(_OTHER_SIZES)
         run(f"function({_OTHER_LOOPS}),globaldce,constmerge")
         packed.accumulate_dot_products(module)
@@ -73,9 +74,7 @@ def _pass_structs_in_place(module: Module) -> None:
 
 
 def _stack_size(module: Module, function: Value) -> int:
-    entry = llvm.GetFirstInstruction(llvm.GetFirstBasicBlock(function))
-    slots = [each for each in llvm.chain(entry, llvm.GetNextInstruction) if each.is_a("AllocaInst")]
-    return sum(module.size_of(llvm.GetAllocatedType(slot)) for slot in slots)
+    return sum(module.size_of(llvm.GetAllocatedType(slot)) for slot in function.stack_slots)
 
 
 def _unroll_over_arrays(module: Module, machine: Value) -> None:

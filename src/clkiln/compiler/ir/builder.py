@@ -32,9 +32,11 @@ class Builder:
         llvm.SetInstructionCallConv(call, llvm.GetFunctionCallConv(function))
         return call
 
-    def assembly(self, text: str, constraints: str, operand: Value) -> Value:
-        """Inline assembly with no side effect, whose result has its operand's type."""
-        signature = llvm.FunctionType(operand.type, [operand.type], False)
+    def assembly(
+        self, text: str, constraints: str, operand: Value, result: Value | None = None
+    ) -> Value:
+        """Inline assembly with no side effect. By default its result has its operand's type."""
+        signature = llvm.FunctionType(result or operand.type, [operand.type], False)
         assembly = llvm.GetInlineAsm(signature, text.encode(), constraints.encode(), 0, 0, 0, 0)
         return self.build(llvm.BuildCall2, signature, assembly, [operand])
 

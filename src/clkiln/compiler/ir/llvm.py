@@ -147,6 +147,12 @@ class Value(Ref):
             yield from chain(GetFirstInstruction(block), GetNextInstruction)
 
     @property
+    def stack_slots(self) -> list["Value"]:
+        entry = GetFirstBasicBlock(self)
+        start = chain(GetFirstInstruction(entry), GetNextInstruction) if entry else []
+        return [instruction for instruction in start if instruction.is_a("AllocaInst")]
+
+    @property
     def function(self) -> "Value":
         """The function that this instruction stands in."""
         return GetBasicBlockParent(GetInstructionParent(self))
@@ -194,6 +200,11 @@ class Value(Ref):
     def alignment(self, index: int) -> int:
         """What this function states of a pointer parameter, or 0."""
         stated = self.attribute("align", index)
+        return GetEnumAttributeValue(stated) if stated else 0
+
+    def call_alignment(self, index: int) -> int:
+        """What this call states of a pointer argument, or 0."""
+        stated = GetCallSiteEnumAttribute(self, index, _attribute_kind("align"))
         return GetEnumAttributeValue(stated) if stated else 0
 
 
@@ -283,7 +294,7 @@ AddIncoming = action(Ref, c_void_p, c_void_p, c_uint)
 # Attributes
 GetEnumAttributeKindForName, GetEnumAttributeValue = number(TEXT), number(Ref, result=c_uint64)
 CreateEnumAttribute, GetTypeAttributeValue = _object(Ref, c_uint, c_uint64), _object(Ref)
-GetEnumAttributeAtIndex = _object(Ref, c_int, c_uint)
+GetEnumAttributeAtIndex = GetCallSiteEnumAttribute = _object(Ref, c_int, c_uint)
 AddAttributeAtIndex = AddCallSiteAttribute = action(Ref, c_int, Ref)
 RemoveEnumAttributeAtIndex = RemoveCallSiteEnumAttribute = action(Ref, c_int, c_uint)
 AddTargetDependentFunctionAttr = action(Ref, c_char_p, c_char_p)
