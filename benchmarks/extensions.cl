@@ -11,6 +11,7 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma OPENCL EXTENSION cl_khr_integer_dot_product : enable
 #define warp_sum sub_group_reduce_add
+#define warp_count sub_group_reduce_add
 #define warp_scan sub_group_scan_inclusive_add
 uint pair_fma(uint x, uint a, uint b) { return as_uint(fma(as_half2(x), as_half2(a), as_half2(b))); }
 int dot_add(uint a, uint b, int sum) { return sum + dot(as_char4(a), as_char4(b)); }
@@ -24,6 +25,12 @@ float warp_sum(float x)
         asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(theirs) : "f"(x), "r"(distance));
         x += theirs;
     }
+    return x;
+}
+
+uint warp_count(uint x)
+{
+    asm volatile("redux.sync.add.u32 %0, %0, -1;" : "+r"(x));
     return x;
 }
 
@@ -59,7 +66,7 @@ int dot_add(uint a, uint b, int sum)
 
 #define SUM4(v) ((v).x + (v).y + (v).z + (v).w)
 
-KERNEL reduction(global const uint *in, global float *out)
+KERNEL float_reduction(global const uint *in, global float *out)
 {
     local float4 items[64], parts[2][4];
     float x = in[ID] % 256;
@@ -84,6 +91,31 @@ KERNEL reduction(global const uint *in, global float *out)
     out[ID] = x;
 }
 
+KERNEL integer_reduction(global const uint *in, global uint *out)
+{
+    local uint4 items[64], parts[2][4];
+    uint x = in[ID];
+    for (int turn = 0; turn < TURNS; turn++) {
+        local uint4 *part = parts[turn % 2];
+#ifdef PORTABLE
+        ((local uint *)items)[ITEM] = x;
+        SYNC;
+        if (ITEM < 16)
+            ((local uint *)part)[ITEM] = SUM4(items[ITEM] + items[ITEM + 16] + items[ITEM + 32] + items[ITEM + 48]);
+        SYNC;
+        uint4 sums = part[0] + part[1] + part[2] + part[3];
+#else
+        uint sum = warp_count(x);
+        if (ITEM % 32 == 0)
+            ((local uint *)part)[ITEM / 32] = sum;
+        SYNC;
+        uint4 sums = part[0] + part[1];
+#endif
+        x = x * 3 ^ SUM4(sums);
+    }
+    out[ID] = x;
+}
+
 KERNEL scan(global const uint *in, global uint *out)
 {
     local uint items[2][256];
@@ -103,8 +135,7 @@ KERNEL scan(global const uint *in, global uint *out)
         if (ITEM % 32 == 31)
             totals[ITEM / 32] = x;
         SYNC;
-        for (uint warp = 0; warp < 7; warp++)
-            x += warp < ITEM / 32 ? totals[warp] : 0;
+        x += warp_count(ITEM % 32 < ITEM / 32 ? totals[ITEM % 32] : 0);
 #endif
         x ^= turn;
     }

@@ -14,7 +14,8 @@ from conformance.launch import Buffer, Launch, compare_builds
 _SOURCE = Source("extensions", Path(__file__).with_suffix(".cl"), ("-DEXTENSIONS",))
 # Each kernel's output, and how far its forms may differ.
 _KERNELS = {
-    "reduction": (np.float32, 1e-4),
+    "float_reduction": (np.float32, 1e-4),
+    "integer_reduction": (np.uint32, 0),
     "scan": (np.uint32, 0),
     "halves": (np.float32, 2e-3),
     "dot_products": (np.uint32, 0),

@@ -9,8 +9,7 @@ import shutil
 import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -28,12 +27,13 @@ _SIDES = "driver", "ours", "driver-again"
 Figures = dict[str, figures.Figure]
 
 
-def _chosen(arguments: Namespace) -> Iterator[tuple[str, list[Run]]]:
-    place = Place.of(arguments.platform)
+def _chosen(arguments: Namespace) -> dict[str, list[Run]]:
+    place, chosen = Place.of(arguments.platform), {}
     for name in arguments.names:
         runs = _APPLICATIONS[name](place, arguments.shrink)
         if runs := [run for run in runs if re.search(arguments.only, run.name)]:
-            yield name, runs
+            chosen[name] = runs
+    return chosen or sys.exit(f"no run matches {arguments.only!r}")
 
 
 def _start(folder: Path, before: list[str], variables: dict[str, str], run: Run) -> Result:
@@ -55,7 +55,7 @@ def _each(arguments: Namespace, runs: list[Run], start: Callable[[Run], Result])
 
 
 def record(arguments: Namespace) -> int:
-    for name, runs in _chosen(arguments):
+    for name, runs in _chosen(arguments).items():
         folder = arguments.folder / name
         before = [*_CLKILN, "record", "-o", str(folder / "recording"), "--"]
         _each(arguments, runs, partial(_start, folder / "record", before, {}))
@@ -79,30 +79,36 @@ def build(arguments: Namespace) -> int:
 def _measure(arguments: Namespace, name: str, runs: list[Run]) -> tuple[Figures, list[str]]:
     """Each kernel's figure, and what differs between our images and the driver's builds."""
     folder, empty = arguments.folder / name, arguments.folder / "empty.clbin"
-    variables, rounds, wrong = timer.variables(arguments.folder), [], set()
+    variables, tolerance = timer.variables(arguments.folder), TOLERANCES.get(name, 1e-4)
+    rounds, wrong, unsteady = [], set(), set()
     if arguments.save_binaries:
         variables["TIMER_SAVES_BINARIES"] = "1"
     for _ in range(arguments.rounds):
-        results, totals = {}, []
+        results, times = {}, []
         for side in _SIDES:
             bundle = [folder / "app.clbin", "--strict"] if side == "ours" else [empty]
             before = [*_CLKILN, "exec", *map(str, bundle), "--"]
             start = partial(_start, folder / side, before, variables)
             results[side] = _each(arguments, runs, start)
             logs = ((folder / side / run.name / "launches").read_text() for run in runs)
-            totals.append(sum(map(timer.totals, logs), Counter()))
-        rounds.append(totals)
-        for ours, theirs in zip(results["ours"], results["driver"], strict=True):
-            wrong.update(differing(ours, theirs, TOLERANCES.get(name, 1e-4)))
+            times.append(timer.times(logs))
+        rounds.append(times)
+        for first, ours, again in zip(*results.values(), strict=True):
+            wrong.update(differing(ours, first, tolerance))
+            unsteady.update(differing(again, first, tolerance))
+    for one in sorted(unsteady):
+        print(
+            f"{name}: the result {one} is not compared, as the driver's own builds disagree on it"
+        )
     found, unpaired = figures.of_rounds(rounds)
-    faults = [f"the result {one} differs" for one in sorted(wrong)]
+    faults = [f"the result {one} differs" for one in sorted(wrong - unsteady)]
     return found, faults + [f"only one side launched {one}" for one in sorted(unpaired)]
 
 
 def run(arguments: Namespace) -> int:
     halves: dict[str, Figures] = {}
     status = 0
-    for name, runs in _chosen(arguments):
+    for name, runs in _chosen(arguments).items():
         found, faults = _measure(arguments, name, runs)
         print(figures.table(name, found), figures.summary(name, found), *faults, "", sep="\n")
         sys.stdout.flush()
@@ -130,7 +136,7 @@ def main() -> int:
         add("-j", dest="jobs", type=positive, default=1, help="hashcat's modes at once")
         add("--shrink", type=positive, default=1, help="the same for both steps; 16 suits a CPU")
         if step is run:
-            add("--rounds", type=positive, default=3, help="the median counts")
+            add("--rounds", type=positive, default=3, help="a launch's best counts")
             add("--save-binaries", action="store_true", help="in each run's folder; slow on PoCL")
     arguments = parser.parse_args()
     return arguments.step(arguments)

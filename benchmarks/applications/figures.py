@@ -1,10 +1,14 @@
 """From rounds of times to ratios."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import geometric_mean, median
+from itertools import zip_longest
+from math import inf
+from statistics import geometric_mean
 
 LIMIT = 1.15
+
+Times = Mapping[str, Sequence[int]]  # of each launch, by kernel
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,18 @@ class Figure:
         return max(self.before / self.after, self.after / self.before)
 
 
-def of_rounds(rounds: Sequence[Sequence[Mapping[str, int]]]) -> tuple[dict[str, Figure], set[str]]:
-    """Each round has three sides' totals. Also gives the kernels that some side did not launch."""
+def _total(rounds: Iterable[Sequence[int]]) -> int:
+    """Each launch counts by its best round, since a disturbance only ever adds time."""
+    return sum(map(min, zip_longest(*rounds, fillvalue=inf)))
+
+
+def of_rounds(rounds: Sequence[Sequence[Times]]) -> tuple[dict[str, Figure], set[str]]:
+    """Each round has three sides' times. Also gives the kernels that some side did not launch."""
     names = [set(side) for sides in rounds for side in sides]
     common = set.intersection(*names)
     by_side = list(zip(*rounds, strict=True))
     figures = {
-        name: Figure(*(median(totals[name] for totals in side) for side in by_side))
+        name: Figure(*(_total(times[name] for times in side) for side in by_side))
         for name in sorted(common)
     }
     return figures, set.union(*names) - common

@@ -99,6 +99,15 @@ static cl_command_queue on_queue_with_properties(cl_context context, cl_device_i
     return on_queue(context, device, flags, error);
 }
 
+/* hashcat starts by allocating all the memory that it is told of, which leaves none for others. */
+static cl_int on_device_info(cl_device_id device, cl_device_info what, size_t size, void *value,
+                             size_t *given) {
+    cl_int error = clGetDeviceInfo(device, what, size, value, given);
+    cl_ulong *bytes = value, most = 3ull << 30;
+    if (!error && bytes && what == CL_DEVICE_GLOBAL_MEM_SIZE && *bytes > most) *bytes = most;
+    return error;
+}
+
 #define HOOK(name, hook) front.all[(void **)&name - below.all] = (void *)(1 ? hook : name)
 
 static void start(void) {
@@ -110,6 +119,7 @@ static void start(void) {
     FOR_EACH_CALL(FIND)
     front = below;
     HOOK(clEnqueueNDRangeKernel, on_launch);
+    HOOK(clGetDeviceInfo, on_device_info);
     HOOK(clCreateCommandQueue, on_queue);
     HOOK(clCreateCommandQueueWithProperties, on_queue_with_properties);
 }

@@ -1,10 +1,12 @@
 """Builds timer.c, and reads what it wrote."""
 
-import ctypes
 import re
 import subprocess
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
+
+import pyopencl
 
 from clkiln.interposer import library
 from clkiln.toolchain.forks import scratch_folder
@@ -21,9 +23,9 @@ def build(folder: Path) -> None:
 
 
 def variables(folder: Path) -> dict[str, str]:
-    """For `clkiln exec`: they put the timer between the interposer and the system's loader."""
-    ctypes.CDLL("libOpenCL.so.1")
-    loader = re.search(r"/.*/libOpenCL\.so.*", Path("/proc/self/maps").read_text())[0]
+    """For `clkiln exec`: they put the timer between the interposer and OpenCL's loader."""
+    pyopencl.get_platforms()  # with this loader, as another may put them in another order
+    loader = re.search(r"/.*/libOpenCL[-.].*", Path("/proc/self/maps").read_text())[0]
     return {
         "CLKILN_OPENCL_LIBRARY": str(folder / _LIBRARY),
         "TIMER_LOADER": loader,
@@ -31,13 +33,14 @@ def variables(folder: Path) -> dict[str, str]:
     }
 
 
-def totals(launches: str) -> Counter[str]:
-    """Nanoseconds by kernel. A name's second program gives `name#2`."""
-    programs: dict[str, list[str]] = {}
-    sums: Counter[str] = Counter()
-    for name, program, time in map(str.split, launches.splitlines()):
-        if program not in (seen := programs.setdefault(name, [])):
-            seen.append(program)
-        number = seen.index(program) + 1
-        sums[f"{name}#{number}" if number > 1 else name] += int(time)
-    return sums
+def times(logs: Iterable[str]) -> dict[str, list[int]]:
+    """Each launch's nanoseconds, by kernel. A name's second program in a log gives `name#2`."""
+    found = defaultdict(list)
+    for log in logs:
+        programs = defaultdict(list)
+        for name, program, time in map(str.split, log.splitlines()):
+            if program not in (seen := programs[name]):
+                seen.append(program)
+            number = seen.index(program) + 1
+            found[f"{name}#{number}" if number > 1 else name].append(int(time))
+    return found

@@ -3,9 +3,11 @@
 import re
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from benchmarks.applications.users import REPEATS
 from conformance.applications import runs
 from conformance.applications.runs import Place, Run
 
@@ -18,28 +20,31 @@ def hashcat(place: Place, shrink: int) -> list[Run]:
     """Each mode's own example, searched for to the end of a mask."""
     cracked = partial(runs.cracked, _EXAMPLE_PASSWORD)
 
-    def run(mode: int, unknown: int) -> Run:
+    def run(mode: int, unknown: list[str]) -> Run:
         about = subprocess.check_output(
             ["hashcat", "--hash-info", f"-m{mode}", "--mach"], text=True
         )
         target = re.search(r'"example_hash": "(.*?)"', about)[1]
-        unknown = max(1, unknown - (shrink.bit_length() - 1) // 2)
-        mask = "?l" * unknown + _EXAMPLE_PASSWORD[unknown:]
+        unknown = unknown[(shrink.bit_length() - 1) // 2 :] or ["?l"]
+        # The first letters make a kernel's loop, and the last its work-items.
+        mask = _EXAMPLE_PASSWORD[: -len(unknown)] + "".join(unknown)
         # Its cache of binaries would hide our images.
         command = ["env", "XDG_CACHE_HOME=.", *runs.hashcat_command(place, mode, loops=256)]
         return Run(f"m{mode}", [*command, "--keep-guessing", target, mask], cracked)
 
-    return [run(mode, 6) for mode in _FAST_MODES] + [run(mode, 4) for mode in _SLOW_MODES]
+    fast = [run(mode, ["?l"] * 6) for mode in _FAST_MODES]
+    return fast + [run(mode, ["?a", "?a", "?l"]) for mode in _SLOW_MODES]
 
 
 def opencv(place: Place, shrink: int) -> list[Run]:
     (run,) = runs.opencv(place)
-    return [replace(run, command=[*run.command, str(max(1, 6 // shrink))])]
+    return [replace(run, command=[*run.command, str(max(1, 6 // shrink)), str(REPEATS)])]
 
 
 def pyfai(place: Place, shrink: int) -> list[Run]:
     (run,) = runs.pyfai(place)
-    return [replace(run, command=[*run.command, "Pilatus2M" if shrink == 1 else "Pilatus100k"])]
+    detector = "Pilatus2M" if shrink == 1 else "Pilatus100k"
+    return [replace(run, command=[*run.command, detector, str(REPEATS)])]
 
 
 def _user(name: str, place: Place, shrink: int) -> list[Run]:
@@ -47,9 +52,12 @@ def _user(name: str, place: Place, shrink: int) -> list[Run]:
     return [Run("all", [sys.executable, "-m", module, place.name, str(shrink)], runs.arrays)]
 
 
-TUNED = {"opencv": opencv, "hashcat": hashcat, "darktable": partial(_user, "darktable")}
-# Their figures say what users can expect only while no change is made for their kernels' sake.
-MEASURED = {name: partial(_user, name) for name in ("clblast", "pyopencl", "silx")} | {
-    "pyfai": pyfai
-}
+def _users(*names: str) -> dict[str, Callable[[Place, int], list[Run]]]:
+    return {name: partial(_user, name) for name in names}
+
+
+TUNED = {"opencv": opencv, "hashcat": hashcat, **_users("darktable", "clblast", "pyopencl")}
+# Their figures say what users can expect only while nobody reads their code. One whose kernels
+# lead to a change moves to the other half, and a new application takes its place.
+MEASURED = {"pyfai": pyfai, **_users("silx", "clesperanto", "reikna", "clfft")}
 TOLERANCES = {"darktable": 1e-3}  # it builds with -cl-fast-relaxed-math

@@ -142,7 +142,7 @@ def differing(ours: Result, theirs: Result, tolerance: float = 1e-4) -> list[str
     def agree(a: object, b: object) -> bool:
         if not isinstance(b, np.ndarray):
             return a == b
-        allowed = tolerance * np.abs(b).max() if b.dtype.kind == "f" else b.dtype.itemsize == 1
-        return bool(np.abs(a.astype(float) - b).max() <= allowed)
+        allowed = tolerance * np.abs(b).max() if b.dtype.kind in "fc" else b.dtype.itemsize == 1
+        return bool(np.abs(a.astype(complex) - b).max() <= allowed)
 
     return [name for name in theirs if not agree(ours[name], theirs[name])]

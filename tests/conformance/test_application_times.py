@@ -11,16 +11,15 @@ from benchmarks.applications import figures, timer
 from benchmarks.applications.figures import Figure
 
 
-def test_launches_add_up_by_kernel_and_a_name_in_two_programs_is_two_kernels():
-    launches = "blur 3 10\nsum 3 1\nblur 0 200\nblur 3 30\n"
-    assert timer.totals(launches) == {"blur": 40, "blur#2": 200, "sum": 1}
+def test_launches_are_listed_by_kernel_and_a_name_in_two_programs_is_two_kernels():
+    logs = ["blur 3 10\nsum 3 1\nblur 0 200\nblur 3 30\n", "blur 5 7\n"]
+    assert timer.times(logs) == {"blur": [10, 30, 7], "blur#2": [200], "sum": [1]}
 
 
-def test_each_side_counts_by_its_median_and_a_kernel_of_one_side_is_set_apart():
+def test_each_launch_counts_by_its_best_round_and_a_kernel_of_one_side_is_set_apart():
     rounds = [
-        [{"k": 100}, {"k": 50, "ours only": 1}, {"k": 400}],
-        [{"k": 900}, {"k": 100}, {"k": 400}],
-        [{"k": 100}, {"k": 999}, {"k": 1}],
+        [{"k": [60, 900]}, {"k": [50, 70], "ours only": [1]}, {"k": [300, 100]}],
+        [{"k": [900, 40]}, {"k": [30]}, {"k": [999, 999]}],
     ]
     found, unpaired = figures.of_rounds(rounds)
     assert (found, unpaired) == ({"k": Figure(100, 100, 400)}, {"ours only"})
@@ -48,4 +47,4 @@ def test_an_application_is_recorded_built_and_timed(tmp_path):
     step("record", *small)
     step("build", "-t", "spirv")
     printed = step("run", *small, "--rounds", "1")
-    assert int(re.search(r"measured only: geometric mean of (\d+)", printed)[1]) > 20
+    assert int(re.search(r"tuned on: geometric mean of (\d+)", printed)[1]) > 20

@@ -7,6 +7,7 @@ import pyopencl as cl
 
 from conformance.devices import open_queue
 
+REPEATS = 10  # a kernel of a few microseconds needs them
 _KEPT = 100_003
 
 

@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pyopencl as cl
 
-from benchmarks.applications.users import sample, save, started
+from benchmarks.applications.users import REPEATS, sample, save, started
 
 ROWS, COLUMNS, PLAIN, TRANSPOSED, UPPER, NON_UNIT, LEFT = 101, 102, 111, 112, 121, 131, 141
 
@@ -27,8 +27,10 @@ def call(routine, kind, *arguments):
         else:
             words.append(ctypes.c_size_t(value))
     name = "CLBlast" + routine.replace("?", "S" if kind == np.float32 else "D")
-    if status := getattr(library, name)(*words, ctypes.byref(ctypes.c_void_p(queue.int_ptr)), None):
-        raise SystemExit(f"{name} gave {status}")
+    words += [ctypes.byref(ctypes.c_void_p(queue.int_ptr)), None]
+    for _ in range(REPEATS):
+        if status := getattr(library, name)(*words):
+            raise SystemExit(f"{name} gave {status}")
     for buffer in buffers:  # any of them may be an output
         cl.enqueue_copy(queue, output := np.empty(buffer.size // kind().itemsize, kind), buffer)
         results[f"{len(results)}_{name}"] = sample(output)

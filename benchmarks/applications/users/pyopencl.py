@@ -3,7 +3,7 @@
 import numpy as np
 from pyopencl import algorithm, array, clmath, clrandom
 
-from benchmarks.applications.users import save, started
+from benchmarks.applications.users import REPEATS, save, started
 
 queue, shrink = started()
 length = (1 << 24) // shrink**2
@@ -12,24 +12,28 @@ x, y = (array.to_device(queue, random.random(length, np.float32) + 1) for _ in r
 doubles = x.astype(np.float64)
 keys = array.to_device(queue, random.integers(0, 1 << 16, length, np.int32))
 places = array.to_device(queue, random.permutation(length).astype(np.int32))
-for generator in (clrandom.PhiloxGenerator, clrandom.ThreefryGenerator):
-    source = generator(queue.context, seed=1)
-    results[f"{generator.__name__}_uniform"] = source.uniform(queue, length, np.float32)
-    results[f"{generator.__name__}_normal"] = source.normal(queue, length, np.float64)
-for function in (clmath.exp, clmath.log, clmath.sin, clmath.tanh, clmath.sqrt):
-    results[function.__name__] = function(x)
-    results[f"{function.__name__}_double"] = function(doubles)
 sort = algorithm.RadixSort(queue.context, "int *keys", "keys[i]", ["keys"])
-results |= {
-    "quotient": x / y,
-    "power": x**y,
-    "sum": array.sum(doubles),
-    "dot": array.dot(x, y),
-    "max": array.max(keys),
-    "take": array.take(x, places),
-    "cumsum": array.cumsum(keys, np.int64),
-    "sorted": sort(keys, key_bits=16)[0][0],
+generators = {
+    "philox": clrandom.PhiloxGenerator(queue.context, seed=1),
+    "threefry": clrandom.ThreefryGenerator(queue.context, seed=1),
 }
-kept, count, _ = algorithm.copy_if(keys, "ary[i] % 3 == 0")
-results["kept"] = kept[: int(count.get())]
+for _ in range(REPEATS):
+    for name, source in generators.items():
+        results[f"{name}_uniform"] = source.uniform(queue, length, np.float32)
+        results[f"{name}_normal"] = source.normal(queue, length, np.float64)
+    for function in (clmath.exp, clmath.log, clmath.sin, clmath.tanh, clmath.sqrt):
+        results[function.__name__] = function(x)
+        results[f"{function.__name__}_double"] = function(doubles)
+    results |= {
+        "quotient": x / y,
+        "power": x**y,
+        "sum": array.sum(doubles),
+        "dot": array.dot(x, y),
+        "max": array.max(keys),
+        "take": array.take(x, places),
+        "cumsum": array.cumsum(keys, np.int64),
+        "sorted": sort(keys, key_bits=16)[0][0],
+    }
+    kept, count, _ = algorithm.copy_if(keys, "ary[i] % 3 == 0")
+    results["kept"] = kept[: int(count.get())]
 save({name: result.get() for name, result in results.items()})

@@ -133,3 +133,8 @@ def test_a_bounds_check_is_one_comparison_and_a_byte_a_field(build):
     ).ptx
     assert re.findall(r"setp\.\w+\.(\w+)|(max\.s32)", ptx) == [("", "max.s32"), ("u32", "")]
     assert set(re.findall(r"bfe\.u32.*, (\d+), 8;", ptx)) == {"8", "24"}
+
+
+def test_a_pixel_is_converted_as_a_word_and_saturated_in_one_step(build):
+    ptx = build("kernel void k(global uchar *x) { *x = convert_uchar_sat_rte(*x * 0.3f); }").ptx
+    assert re.findall(r"cvt\.r\S+", ptx) == ["cvt.rn.f32.u32", "cvt.rni.sat.u8.f32"]

@@ -123,6 +123,8 @@ def _generate(work: Work, module: bytes, action: str, *, optimised: bool = False
         *("-mllvm", "-amdgpu-internalize-symbols", "-disable-free", "-disable-llvm-verifier"),
         # That pass gives a table of pointers to constants the wrong address space.
         *("-mllvm", "-opt-disable=rel-lookup-table-converter"),
+        # This one derives an address from another as if a signed index could not wrap.
+        *("-mllvm", f"-debug-counter=slsr-counter={2**62}"),
         *flags,
         *frontend.debug_flags(options),
         *frontend.confinement_flags(work, _library_folder()),

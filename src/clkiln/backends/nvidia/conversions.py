@@ -27,7 +27,7 @@ def _saturate_to_bytes(module: Module) -> None:
         if word.is_a("CallInst") and limit == module.int32(255):
             name, _, mode = word.operands[-1].name.partition(".f2ui.")
             if name == "llvm.nvvm" and (rounding := _ROUNDINGS.get(mode[:2])):
-                builder, text = Builder(call), f"cvt.{rounding}{mode[2:]}.sat.u8.f32 $0, $1;"
+                builder, text = Builder(call), f"cvt.{rounding}.sat.u8.f32 $0, $1;"
                 builder.replace(builder.assembly(text, "=r,f", word.operands[0], result=call.type))
 
 

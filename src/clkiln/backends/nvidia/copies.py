@@ -3,25 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from clkiln.backends.nvidia.stack import WIDEST_ACCESS
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
-_WIDEST_ACCESS = 16
 _LONG = 128  # LLVM moves anything shorter in words as wide as the alignment allows
 _PIECE = 64
 _TURN = 512  # bytes in one turn of a loop
 _INTRINSICS = ("llvm.memcpy.p", "llvm.memmove.p", "llvm.memset.p")
 _NOT_WRITTEN = ("readonly", "readnone")
-
-
-def align_stack(module: Module) -> None:
-    """So that neighbours in a private array can be moved by one instruction."""
-    for function in module.functions:
-        for slot in function.stack_slots:
-            if module.size_of(llvm.GetAllocatedType(slot)) >= _WIDEST_ACCESS:
-                llvm.SetAlignment(slot, max(_WIDEST_ACCESS, llvm.GetAlignment(slot)))
 
 
 def copy_argument(module: Module, function: Value, index: int) -> None:
@@ -65,8 +57,8 @@ def expand(module: Module) -> None:
         if "memmove" in call.operands[-1].name:  # its sides may overlap
             kind = llvm.ArrayType(module.integer_type(8), size)
             slot = Builder(next(call.function.instructions)).build(llvm.BuildAlloca, kind)
-            llvm.SetAlignment(slot, _WIDEST_ACCESS)
-            between = _Side(slot, _WIDEST_ACCESS)
+            llvm.SetAlignment(slot, WIDEST_ACCESS)
+            between = _Side(slot, WIDEST_ACCESS)
             moves = [(between, source), (target, between)]
         for step, sides in enumerate(moves):
             name, values = f"__clkiln_move_{number}_{step}", [side.value for side in sides]

@@ -1,6 +1,6 @@
 """LLVM's passes, in an order that suits a GPU whose real code generator is ptxas."""
 
-from clkiln.backends.nvidia import attributes, bounds, copies, packed
+from clkiln.backends.nvidia import attributes, batching, bounds, packed, stack
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import FastMath, Opcode
@@ -26,7 +26,7 @@ _KNOWN_SIZES = ("-unroll-partial-threshold=600",)
 # Four at a time, and what is left over unrolled too, since many loops turn only a few times.
 _OTHER_SIZES = (
     *("-unroll-partial-threshold=300", "-unroll-max-count=4"),
-    *("-unroll-remainder", "-unroll-runtime-epilog"),
+    *("-unroll-remainder", "-unroll-runtime-epilog", "-scev-cheap-expansion-budget=8"),
 )
 _WHOLE_LOOP, _WHOLE_LOOP_NEAR_BARRIER = 300, 1500
 _ARRAY_THRESHOLDS = (1000, 2500, 8000)
@@ -44,14 +44,19 @@ def optimise(module: Module, machine: Value, level: int, has_half_vectors: bool)
         module.run_passes("function(sroa,lower-constant-intrinsics)", machine)
     else:
         attributes.fold_required_sizes(module)
+        stack.free_volatile_integers(module)
         run(f"function({_SPLIT_VECTORS}),thinlto-pre-link<O{level}>")
         attributes.fold_required_sizes(module)  # in the helpers that are inlined by now
         _unroll_over_arrays(module, machine)
         _unroll_known_loops(module, machine)
         bounds.merge_checks(module)
-        copies.align_stack(module)
+        stack.align(module)
+        batching.batch_loads(module, machine)
         llvm.set_options(_OTHER_SIZES)
         run(f"function({_OTHER_LOOPS}),globaldce,constmerge")
+        # Read-only loads are marked now. Later, long chains of addresses hide what they point into.
+        module.run_passes("function(nvptx-tag-invariant-loads)", machine)
+        stack.store_three_lanes(module)
         packed.accumulate_dot_products(module)
     _limit_fusion(module)
 
@@ -73,17 +78,13 @@ def _pass_structs_in_place(module: Module) -> None:
                         call.remove_call_attribute("byval", index)
 
 
-def _stack_size(module: Module, function: Value) -> int:
-    return sum(module.size_of(llvm.GetAllocatedType(slot)) for slot in function.stack_slots)
-
-
 def _unroll_over_arrays(module: Module, machine: Value) -> None:
     """A private array stays in registers only if every loop over it is unrolled.
 
     Unrolling that much harms other code, so each function gets the least that helps, by trial.
     """
     functions = [function for function in module.functions if not function.is_declaration]
-    sizes = {index: _stack_size(module, function) for index, function in enumerate(functions)}
+    sizes = {index: stack.size(module, function) for index, function in enumerate(functions)}
     chosen = {}
     for threshold in _ARRAY_THRESHOLDS:
         if any(sizes.values()):
@@ -91,7 +92,7 @@ def _unroll_over_arrays(module: Module, machine: Value) -> None:
             copies = [function for function in trial.functions if not function.is_declaration]
             for index in filter(sizes.get, sizes):
                 _unroll(copies[index], machine, threshold)
-                if (size := _stack_size(trial, copies[index])) < sizes[index]:
+                if (size := stack.size(trial, copies[index])) < sizes[index]:
                     sizes[index], chosen[index] = size, threshold
             llvm.DisposeModule(trial.ref)
     for index, threshold in chosen.items():

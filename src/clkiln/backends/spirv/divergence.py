@@ -5,7 +5,6 @@ can be any that every work-item enters. So such a loop gets a way round it that 
 work-item and is never taken. A compiler that knows the range of a local id drops it.
 """
 
-import ctypes
 import re
 from collections.abc import Collection, Iterator
 
@@ -126,4 +125,4 @@ def _guard(module: Module, header: Value, body: list[Value]) -> None:
     builder.replace(builder.branch(always, header, exits[0]))
     for phi in llvm.chain(llvm.GetFirstInstruction(exits[0]), llvm.GetNextInstruction):
         if phi.is_a("PHINode"):
-            llvm.AddIncoming(phi, ctypes.byref(llvm.GetUndef(phi.type)), ctypes.byref(before), 1)
+            phi.add_incoming(llvm.GetUndef(phi.type), before)

@@ -4,7 +4,6 @@ Clang makes `long long`, and so every `ULL` constant, 128 bits wide in OpenCL C.
 is kept with its upper bits clear.
 """
 
-import ctypes
 from pathlib import Path
 
 from clkiln.backends.spirv.storage import is_wide, stored_type
@@ -95,8 +94,9 @@ class _Pairs:
         if opcode == Opcode.PHI:
             phi = builder.build(llvm.BuildPhi, self._pair)
             for index, value in enumerate(operands):
-                incoming = self._value(builder, value), llvm.GetIncomingBlock(original, index)
-                llvm.AddIncoming(phi, *map(ctypes.byref, incoming), 1)
+                phi.add_incoming(
+                    self._value(builder, value), llvm.GetIncomingBlock(original, index)
+                )
             return phi
         is_signed = opcode in _SIGNED or (
             opcode == Opcode.ICMP and original.predicate in _SIGNED_FORMS.values()

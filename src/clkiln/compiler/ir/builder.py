@@ -19,6 +19,26 @@ class Builder:
         self._ref = llvm.CreateBuilderInContext(llvm.GetTypeContext(place.type))
         llvm.PositionBuilderBefore(self._ref, place)
 
+    @classmethod
+    def after(cls, instruction: Value) -> "Builder":
+        place = llvm.GetNextInstruction(instruction)
+        while place.is_a("PHINode"):
+            place = llvm.GetNextInstruction(place)
+        return cls(place)
+
+    def go_to(self, block: Value) -> None:
+        """From here on, it appends to that block."""
+        llvm.PositionBuilderAtEnd(self._ref, block)
+
+    def clone(self, original: Value, operands: Sequence[Value]) -> Value:
+        copy = llvm.InstructionClone(original)
+        for index, operand in enumerate(operands):
+            llvm.SetOperand(copy, index, operand)
+        place = llvm.InstructionGetDebugLoc(original)
+        llvm.InsertIntoBuilder(self._ref, copy)
+        llvm.InstructionSetDebugLoc(copy, place)
+        return copy
+
     def build(self, operation: Callable[..., Value], *arguments: object) -> Value:
         """Any `Build` function whose last argument is the result's name."""
         return operation(self._ref, *arguments, b"")

@@ -84,6 +84,19 @@ class Value(Ref):
         return [GetUser(use) for use in chain(GetFirstUse(self), GetNextUse)]
 
     @property
+    def successors(self) -> list["Value"]:
+        """The blocks that this instruction may go on to."""
+        return [GetSuccessor(self, index) for index in range(GetNumSuccessors(self))]
+
+    @property
+    def incoming(self) -> dict["Value", "Value"]:
+        """A phi's value for each block before it."""
+        return {GetIncomingBlock(self, index): one for index, one in enumerate(self.operands)}
+
+    def add_incoming(self, value: "Value", block: "Value") -> None:
+        AddIncoming(self, byref(value), byref(block), 1)
+
+    @property
     def integer(self) -> int:
         return ConstIntGetZExtValue(self)
 
@@ -290,6 +303,9 @@ SetFunctionCallConv = SetInstructionCallConv = SetFastMathFlags = action(Ref, c_
 SetInitializer = SetComdat = ReplaceAllUsesWith = action(Ref, Ref)
 SetValueName2, SetOperand = action(Ref, TEXT), action(Ref, c_uint, Ref)
 AddIncoming = action(Ref, c_void_p, c_void_p, c_uint)
+GetNumSuccessors = GetOrdering = GetNSW = number(Ref)
+GetSuccessor = GetMetadata = _object(Ref, c_uint)
+SetSuccessor = SetMetadata = action(Ref, c_uint, Ref)
 
 # Attributes
 GetEnumAttributeKindForName, GetEnumAttributeValue = number(TEXT), number(Ref, result=c_uint64)
@@ -310,6 +326,7 @@ AddNamedMetadataOperand, MetadataAsValue = action(Ref, c_char_p, Ref), _object(R
 MDStringInContext = MDStringInContext2 = _object(Ref, TEXT)
 MDNodeInContext = MDNodeInContext2 = _object(Ref, LIST)
 ValueAsMetadata = GetSubprogram = InstructionGetDebugLoc = DILocationGetScope = _object(Ref)
+InstructionSetDebugLoc = action(Ref, Ref)
 CreateDIBuilder, DIBuilderCreateExpression = _object(Ref), _object(Ref, c_void_p, c_size_t)
 GetMetadataKind = GetDebugLocLine = GetDebugLocColumn = number(Ref)
 GetNamedMetadataNumOperands = number(Ref, c_char_p)
@@ -317,10 +334,10 @@ GetNamedMetadataOperands = action(Ref, c_char_p, c_void_p)
 GetMDString = GetDebugLocFilename = text(Ref, sized=True)
 
 # Building. The text at the end is the result's name.
-CreateBuilderInContext = BuildRetVoid = _object(Ref)
-AppendBasicBlockInContext = _object(Ref, Ref, c_char_p)
-PositionBuilderBefore = PositionBuilderAtEnd = action(Ref, Ref)
-BuildAlloca = BuildFreeze = BuildNeg = BuildPhi = _object(Ref, Ref, c_char_p)
+CreateBuilderInContext = BuildRetVoid = InstructionClone = _object(Ref)
+AppendBasicBlockInContext = InsertBasicBlockInContext = _object(Ref, Ref, c_char_p)
+PositionBuilderBefore = PositionBuilderAtEnd = InsertIntoBuilder = action(Ref, Ref)
+BuildAlloca = BuildFreeze = BuildNeg = BuildNot = BuildPhi = _object(Ref, Ref, c_char_p)
 BuildAdd = BuildSub = BuildMul = BuildSDiv = BuildUDiv = _object(Ref, Ref, Ref, c_char_p)
 BuildAnd = BuildOr = BuildXor = BuildAShr = BuildLShr = _object(Ref, Ref, Ref, c_char_p)
 BuildBitCast = BuildFPCast = BuildSExt = BuildTrunc = BuildUIToFP = _object(Ref, Ref, Ref, c_char_p)

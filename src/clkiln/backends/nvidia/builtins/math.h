@@ -62,7 +62,15 @@ FOR_VECTORS(SCALAR_Y, T, ldexp, int)
 // Powers
 
 T NV(pow)(T, T);
-BINARY(pow, __builtin_constant_p(y) && y == 2 ? x * x : NV(pow)(x, y))
+
+// Products keep within 7 of the 16 ulp that are allowed.
+#define IS_SMALL_POWER(n) (__builtin_constant_p(n) && n >= 0 && n <= 8 && n == (int)n)
+HELPER T small_power(T x, int n)
+{
+    T square = x * x, fourth = square * square;
+    return n == 8 ? fourth * fourth : (n & 1 ? x : 1) * (n & 2 ? square : 1) * (n & 4 ? fourth : 1);
+}
+BINARY(pow, IS_SMALL_POWER(y) ? small_power(x, y) : NV(pow)(x, y))
 
 HELPER T precise_powr(T x, T y)
 {
@@ -83,7 +91,7 @@ HELPER T integer_power(T x, int n)
         power *= fma((T)dropped, excess, (T)1);
     return n & 1 ? copysign(power, x) : power;
 }
-DEFINE_2(T, pown, T, int, integer_power(x, y))
+DEFINE_2(T, pown, T, int, IS_SMALL_POWER(y) ? small_power(x, y) : integer_power(x, y))
 
 HELPER T integer_root(T x, int n)
 {

@@ -1,0 +1,125 @@
+"""Has a loop start the loads of several turns at once, so that it waits for memory less often.
+
+LLVM's unrolling does not serve two common loops. One steps by the size of the grid, so its turns
+cannot be counted cheaply. The other also stores, perhaps where a later turn loads. Here a new loop
+runs whole batches while their turns exist and their addresses differ. The old one does the rest.
+"""
+
+from clkiln.backends.nvidia.loops import Loop, Turn, simple_loops
+from clkiln.backends.nvidia.stack import PRIVATE
+from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir.builder import Builder
+from clkiln.compiler.ir.enums import Opcode, Predicate
+from clkiln.compiler.ir.llvm import Value
+from clkiln.compiler.ir.module import Module
+
+_GLOBAL, _LOCAL = 1, 3  # address spaces
+_MOST_TURNS = 4
+_MOST_BYTES = 64  # that a batch loads ahead, since they wait in registers
+_MOST_INSTRUCTIONS = 320
+_MOST_COMPARISONS = 24
+
+_Pair = tuple[Value, Value]
+
+
+def batch_loads(module: Module, machine: Value) -> None:
+    module.run_passes("function(infer-address-spaces,loop-simplify,lcssa)", machine)
+    for loop in simple_loops(module):
+        loads = [one for one in loop.body if one.opcode == Opcode.LOAD and _streams(loop, one)]
+        stores = [one for one in loop.body if one.opcode == Opcode.STORE]
+        stores = [one for one in stores if _space(one) not in (_LOCAL, PRIVATE)]
+        if not loads or (loop.has_constant_step and not stores):
+            continue
+        if all(_space(one) == _GLOBAL and loop.foresees(_address(one)) for one in stores):
+            for turns in (_MOST_TURNS, _MOST_TURNS // 2):
+                if _fits(module, loop, loads, stores, turns):
+                    _batch(module, loop, loads, stores, turns)
+                    break
+
+
+def _address(access: Value) -> Value:
+    return access.operands[-1]
+
+
+def _space(access: Value) -> int:
+    return _address(access).address_space
+
+
+def _size(module: Module, access: Value) -> int:
+    return module.size_of((access if access.opcode == Opcode.LOAD else access.operands[0]).type)
+
+
+def _streams(loop: Loop, load: Value) -> bool:
+    return _space(load) == _GLOBAL and _address(load) in loop.foreseen
+
+
+def _passings(
+    loop: Loop, loads: list[Value], stores: list[Value], turns: int
+) -> list[tuple[int, Value, int, Value]]:
+    """Each load that moves ahead of a store, and that store, with their turns."""
+    order = loop.body.index
+    return [
+        (late, load, early, store)
+        for load in loads
+        for store in stores
+        for late in range(turns)
+        for early in range(late + (order(store) < order(load)))
+    ]
+
+
+def _fits(module: Module, loop: Loop, loads: list[Value], stores: list[Value], turns: int) -> bool:
+    return (
+        turns * len(loop.body) <= _MOST_INSTRUCTIONS
+        and turns * sum(_size(module, load) for load in loads) <= _MOST_BYTES
+        and len(_passings(loop, loads, stores, turns)) <= _MOST_COMPARISONS
+    )
+
+
+def _batch(module: Module, loop: Loop, loads: list[Value], stores: list[Value], count: int) -> None:
+    blocks = [llvm.InsertBasicBlockInContext(module.context, loop.block, b"") for _ in range(3)]
+    counting, comparing, running = blocks
+    builder = Builder(loop.branch)
+    builder.go_to(counting)
+    starts = {phi: builder.build(llvm.BuildPhi, phi.type) for phi in loop.phis}
+    turns = [Turn(loop, builder, starts)]
+    for _ in range(count - 1):
+        turns.append(turns[-1].next())
+
+    # A turn that does not exist may overflow, so its condition counts only after those before it.
+    exist = turns[0].goes_on()
+    for turn in turns[1:-1]:
+        exist = builder.build(llvm.BuildSelect, exist, turn.goes_on(), llvm.ConstNull(exist.type))
+    builder.branch(exist, comparing, loop.block)
+
+    builder.go_to(comparing)
+    apart = llvm.ConstAllOnes(exist.type)
+    for late, load, early, store in _passings(loop, loads, stores, count):
+        addresses = turns[late].value(_address(load)), turns[early].value(_address(store))
+        differ = _are_apart(module, builder, (load, store), addresses)
+        apart = builder.build(llvm.BuildAnd, apart, differ)
+    builder.branch(apart, running, loop.block)
+
+    builder.go_to(running)
+    for instructions in (loads, loop.body):
+        for turn in turns:
+            for instruction in instructions:
+                turn.value(instruction)
+    last = turns[-1]
+    for phi, start in starts.items():
+        start.add_incoming(loop.first_value(phi), loop.entry)
+        start.add_incoming(last.value(loop.next_value(phi)), running)
+    for phi in loop.results:
+        phi.add_incoming(last.value(phi.operands[0]), running)
+    loop.forbid_unrolling(builder.branch(last.goes_on(), counting, loop.exit))
+    loop.forbid_unrolling(loop.branch)
+    loop.enter_from(counting, [counting, comparing], starts)
+
+
+def _are_apart(module: Module, builder: Builder, accesses: _Pair, addresses: _Pair) -> Value:
+    """True only if two accesses share no byte. The low half of each address is enough to tell."""
+    low = [builder.build(llvm.BuildPtrToInt, one, module.integer_type(32)) for one in addresses]
+    first, second = (_size(module, access) for access in accesses)
+    if first == second and all(llvm.GetAlignment(access) >= first for access in accesses):
+        return builder.compare(Predicate.NE, *low)
+    from_end = builder.build(llvm.BuildAdd, builder.build(llvm.BuildSub, *low), module.int32(first))
+    return builder.compare(Predicate.UGE, from_end, module.int32(first + second))
