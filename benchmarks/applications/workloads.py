@@ -43,7 +43,7 @@ def opencv(place: Place, shrink: int) -> list[Run]:
 
 def pyfai(place: Place, shrink: int) -> list[Run]:
     (run,) = runs.pyfai(place)
-    detector = "Pilatus2M" if shrink == 1 else "Pilatus100k"
+    detector = "Pilatus1M" if shrink == 1 else "Pilatus100k"
     return [replace(run, command=[*run.command, detector, str(REPEATS)])]
 
 

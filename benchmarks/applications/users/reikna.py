@@ -29,7 +29,7 @@ for real in (np.float32, np.float64):
     run(linalg.EntrywiseNorm(waves), waves)
     run(algorithms.Transpose(matrix), matrix)
     run(algorithms.Reduce(matrix, algorithms.predicate_sum(real), axes=(1,)), matrix)
-    run(algorithms.Scan(matrix, algorithms.predicate_sum(real)), matrix)
+    run(algorithms.Scan(matrix, algorithms.predicate_sum(real), max_work_group_size=256), matrix)
     generator = cbrng.CBRNG.normal_bm(matrix, 1, seed=1)
     counters = thread.to_device(generator.create_counters())
     compiled = generator.compile(thread)

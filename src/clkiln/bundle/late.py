@@ -33,6 +33,8 @@ SIZE = 8  # bytes of any value, which has zeros above its own
 _INTEGER = re.compile(r"([+-]?)(0x[\da-f]+|\d+)(?:ul?|lu?)?")
 _REAL = re.compile(r"([+-]?(?:0x[\da-f.]+p[+-]?\d+|[\d.]+(?:e[+-]?\d+)?|nan|inf(?:inity)?))[fh]?")
 _LONGEST_TEXT = 2000
+# The plain types come first, since they are far quicker to test for.
+_INTEGERS, _REALS = (int, numbers.Integral), (float, int, numbers.Real)
 
 
 def parse(text: str) -> int | float | None:
@@ -55,7 +57,7 @@ def encode(name: str, type_name: str, value: Value) -> bytes:
         number = int(bool(number))
     layout = TYPES[type_name]
     try:
-        if not isinstance(number, numbers.Real if layout in "efd" else numbers.Integral):
+        if not isinstance(number, _REALS if layout in "efd" else _INTEGERS):
             raise TypeError
         overflowed = isinstance(value, str) and math.isinf(number) and "inf" not in value.lower()
         if overflowed or (layout == "?" and number not in (0, 1)):
@@ -94,7 +96,8 @@ def chosen(declared: Sequence[LateValue], given: Values, owner: object) -> list[
 
 def is_known(declared: Sequence[LateValue]) -> bool:
     """False if a later version wrote these."""
-    return all(one.type in TYPES and all(form.known for _, form in one.places) for one in declared)
+    forms = {form for one in declared for _, form in one.places}
+    return {one.type for one in declared} <= TYPES.keys() and all(form.known for form in forms)
 
 
 def written(image: bytes, declared: Sequence[LateValue], values: Sequence[bytes]) -> bytes:

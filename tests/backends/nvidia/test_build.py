@@ -1,6 +1,7 @@
 """What the options do to the code, and what is refused."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -138,3 +139,8 @@ def test_a_bounds_check_is_one_comparison_and_a_byte_a_field(build):
 def test_a_pixel_is_converted_as_a_word_and_saturated_in_one_step(build):
     ptx = build("kernel void k(global uchar *x) { *x = convert_uchar_sat_rte(*x * 0.3f); }").ptx
     assert re.findall(r"cvt\.r\S+", ptx) == ["cvt.rn.f32.u32", "cvt.rni.sat.u8.f32"]
+
+
+def test_divisions_by_one_value_share_one_reciprocal(build):
+    ptx = build((Path(__file__).parents[2] / "faults/repeated_divisor.cl").read_text()).ptx
+    assert re.findall(r"(?:div|rem)\.[su]32", ptx) == ["div.u32"] * 3

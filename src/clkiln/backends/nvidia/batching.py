@@ -9,15 +9,16 @@ from clkiln.backends.nvidia.loops import Loop, Turn, simple_loops
 from clkiln.backends.nvidia.stack import PRIVATE
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.enums import Opcode, Predicate
+from clkiln.compiler.ir.enums import Opcode, Predicate, TypeKind
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
 _GLOBAL, _LOCAL = 1, 3  # address spaces
+_REGISTERS = {32: "r", 64: "l"}
 _MOST_TURNS = 4
-_MOST_BYTES = 64  # that a batch loads ahead, since they wait in registers
+_MOST_BYTES = 64  # that a batch loads ahead
 _MOST_INSTRUCTIONS = 320
-_MOST_COMPARISONS = 24
+_MOST_ADDRESSES = 12  # a store's counts twice, as it is compared and then kept
 
 _Pair = tuple[Value, Value]
 
@@ -68,20 +69,25 @@ def _passings(
 
 
 def _fits(module: Module, loop: Loop, loads: list[Value], stores: list[Value], turns: int) -> bool:
+    """The limits keep a small kernel within the 32 registers that let all its warps run."""
+    addresses = {_address(access) for access in (*loads, *stores)}
     return (
         turns * len(loop.body) <= _MOST_INSTRUCTIONS
         and turns * sum(_size(module, load) for load in loads) <= _MOST_BYTES
-        and len(_passings(loop, loads, stores, turns)) <= _MOST_COMPARISONS
+        and turns * (len(addresses) + len(stores)) <= _MOST_ADDRESSES
     )
 
 
 def _batch(module: Module, loop: Loop, loads: list[Value], stores: list[Value], count: int) -> None:
-    blocks = [llvm.InsertBasicBlockInContext(module.context, loop.block, b"") for _ in range(3)]
-    counting, comparing, running = blocks
-    builder = Builder(loop.branch)
+    blocks = [llvm.InsertBasicBlockInContext(module.context, loop.block, b"") for _ in range(4)]
+    guard, counting, comparing, running = blocks
+    builder, firsts = Builder(loop.branch), {phi: loop.first_value(phi) for phi in loop.phis}
+    builder.go_to(guard)  # many such loops turn once, and should not pay for setting up a batch
+    builder.branch(Turn(loop, builder, firsts).goes_on(), counting, loop.block)
+
     builder.go_to(counting)
     starts = {phi: builder.build(llvm.BuildPhi, phi.type) for phi in loop.phis}
-    turns = [Turn(loop, builder, starts)]
+    turns = [Turn(loop, builder, {phi: _hidden(builder, starts[phi]) for phi in starts})]
     for _ in range(count - 1):
         turns.append(turns[-1].next())
 
@@ -106,13 +112,21 @@ def _batch(module: Module, loop: Loop, loads: list[Value], stores: list[Value], 
                 turn.value(instruction)
     last = turns[-1]
     for phi, start in starts.items():
-        start.add_incoming(loop.first_value(phi), loop.entry)
+        start.add_incoming(firsts[phi], guard)
         start.add_incoming(last.value(loop.next_value(phi)), running)
     for phi in loop.results:
         phi.add_incoming(last.value(phi.operands[0]), running)
     loop.forbid_unrolling(builder.branch(last.goes_on(), counting, loop.exit))
     loop.forbid_unrolling(loop.branch)
-    loop.enter_from(counting, [counting, comparing], starts)
+    loop.enter_through(guard, {guard: firsts, counting: starts, comparing: starts})
+
+
+def _hidden(builder: Builder, start: Value) -> Value:
+    """If LLVM saw a counter, it would give each address one of its own, in two registers."""
+    if start.type.kind != TypeKind.INTEGER or start.type.width not in _REGISTERS:
+        return start
+    register = _REGISTERS[start.type.width]
+    return builder.assembly(f"mov.b{start.type.width} $0, $1;", f"={register},{register}", start)
 
 
 def _are_apart(module: Module, builder: Builder, accesses: _Pair, addresses: _Pair) -> Value:

@@ -2,6 +2,7 @@
 
 import ctypes
 
+from clkiln.backends.nvidia.indices import NO_SPECULATION
 from clkiln.backends.nvidia.targets import PROFILE
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.llvm import Value
@@ -34,6 +35,7 @@ def llvm_options(options: Options) -> tuple[str, ...]:
         f"-nvvm-reflect-add=__CUDA_PREC_SQRT={rounded:d}",  # libdevice reads these two
         f"-nvvm-reflect-add=__CUDA_FTZ={flushes_to_zero(options):d}",
         "-expand-fp-convert-bits=64",  # there is no library to convert a long long
+        NO_SPECULATION,
         *_TUNING,
     )
 

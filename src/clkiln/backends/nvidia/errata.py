@@ -2,7 +2,7 @@
 
 import functools
 
-from clkiln.backends.nvidia import copies
+from clkiln.backends.nvidia import copies, indices
 from clkiln.compiler.ir import constants, llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Opcode, TypeKind
@@ -11,10 +11,6 @@ from clkiln.compiler.ir.module import Module
 
 _ARGUMENT_ALIGNMENT = 16
 _PASS_BITS_ON = (Opcode.PHI, Opcode.SELECT, Opcode.FREEZE, Opcode.INSERTELEMENT)
-_LINEAR = (
-    *(Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.SHL),
-    *(Opcode.OR, Opcode.XOR, Opcode.TRUNC, Opcode.PHI),
-)
 
 
 def limit_argument_alignment(module: Module) -> None:
@@ -32,41 +28,12 @@ def correct(module: Module) -> None:
     """The last rewrites before code generation."""
     _pad_vectors(module)
     for function in module.functions:
-        _hide_wrapping_indices(function)
+        indices.hide_wrapping(function)
         if function.name in ("llvm.maxnum.f64", "llvm.minnum.f64"):
             for call in function.users:
                 _keep_high_half(call)
         elif not (function.is_kernel or function.is_declaration):
             _copy_structs_in_callee(module, function)
-
-
-def _hide_wrapping_indices(function: Value) -> None:
-    """LLVM derives one address from another as if a signed index could not wrap.
-
-    It cannot see through a freeze, so one goes between each widening and any sum that may wrap.
-    """
-    pending = [one for one in function.instructions if one.opcode == Opcode.SEXT]
-    seen, frozen = set(pending), {}
-    while pending:
-        user = pending.pop()
-        for index, operand in enumerate(user.operands):
-            if operand.opcode not in _LINEAR:
-                continue
-            if _may_wrap(operand):
-                if operand not in frozen:
-                    frozen[operand] = Builder.after(operand).build(llvm.BuildFreeze, operand)
-                llvm.SetOperand(user, index, frozen[operand])
-            elif operand not in seen:
-                seen.add(operand)
-                pending.append(operand)
-
-
-def _may_wrap(value: Value) -> bool:
-    if value.type.scalar.width < 32:  # two of these may be further apart than their type can say
-        return True
-    if value.opcode in (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.SHL):
-        return not llvm.GetNSW(value)
-    return value.opcode in (Opcode.XOR, Opcode.TRUNC)
 
 
 def _keep_high_half(call: Value) -> None:

@@ -110,17 +110,15 @@ class Loop:
         llvm.ReplaceMDNodeOperandWith(node, 0, llvm.ValueAsMetadata(node))  # as a loop's must
         llvm.SetMetadata(branch, self._module.metadata_kind("llvm.loop"), node)
 
-    def enter_from(
-        self, first: Value, lasts: Sequence[Value], starts: Mapping[Value, Value]
-    ) -> None:
-        """Puts new blocks before the loop. A phi's blocks are fixed, so each is made anew."""
+    def enter_through(self, first: Value, starts: Mapping[Value, Mapping[Value, Value]]) -> None:
+        """Puts new blocks in front. `starts` has the phis' values for each that leads into it."""
         llvm.SetSuccessor(llvm.GetBasicBlockTerminator(self.entry), 0, first)
-        for phi in self.phis:
+        for phi in self.phis:  # a phi's blocks are fixed, so each is made anew
             builder = Builder(phi)
             fresh = builder.build(llvm.BuildPhi, phi.type)
             fresh.add_incoming(self.next_value(phi), self.block)
-            for block in lasts:
-                fresh.add_incoming(starts[phi], block)
+            for block, values in starts.items():
+                fresh.add_incoming(values[phi], block)
             builder.replace(fresh)
 
 

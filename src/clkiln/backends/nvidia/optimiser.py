@@ -1,6 +1,6 @@
 """LLVM's passes, in an order that suits a GPU whose real code generator is ptxas."""
 
-from clkiln.backends.nvidia import attributes, batching, bounds, packed, stack
+from clkiln.backends.nvidia import attributes, batching, bounds, division, packed, stack
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import FastMath, Opcode
@@ -26,7 +26,7 @@ _KNOWN_SIZES = ("-unroll-partial-threshold=600",)
 # Four at a time, and what is left over unrolled too, since many loops turn only a few times.
 _OTHER_SIZES = (
     *("-unroll-partial-threshold=300", "-unroll-max-count=4"),
-    *("-unroll-remainder", "-unroll-runtime-epilog", "-scev-cheap-expansion-budget=8"),
+    *("-unroll-remainder", "-unroll-runtime-epilog"),
 )
 _WHOLE_LOOP, _WHOLE_LOOP_NEAR_BARRIER = 300, 1500
 _ARRAY_THRESHOLDS = (1000, 2500, 8000)
@@ -56,6 +56,7 @@ def optimise(module: Module, machine: Value, level: int, has_half_vectors: bool)
         run(f"function({_OTHER_LOOPS}),globaldce,constmerge")
         # Read-only loads are marked now. Later, long chains of addresses hide what they point into.
         module.run_passes("function(nvptx-tag-invariant-loads)", machine)
+        division.share_reciprocals(module)
         stack.store_three_lanes(module)
         packed.accumulate_dot_products(module)
     _limit_fusion(module)

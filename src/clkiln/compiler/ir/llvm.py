@@ -341,7 +341,7 @@ BuildAlloca = BuildFreeze = BuildNeg = BuildNot = BuildPhi = _object(Ref, Ref, c
 BuildAdd = BuildSub = BuildMul = BuildSDiv = BuildUDiv = _object(Ref, Ref, Ref, c_char_p)
 BuildAnd = BuildOr = BuildXor = BuildAShr = BuildLShr = _object(Ref, Ref, Ref, c_char_p)
 BuildBitCast = BuildFPCast = BuildSExt = BuildTrunc = BuildUIToFP = _object(Ref, Ref, Ref, c_char_p)
-BuildIntToPtr = BuildPtrToInt = BuildPointerCast = _object(Ref, Ref, Ref, c_char_p)
+BuildZExt = BuildIntToPtr = BuildPtrToInt = BuildPointerCast = _object(Ref, Ref, Ref, c_char_p)
 BuildFMul = BuildLoad2 = BuildExtractElement = _object(Ref, Ref, Ref, c_char_p)
 BuildSelect = BuildInsertElement = BuildShuffleVector = _object(Ref, Ref, Ref, Ref, c_char_p)
 BuildIntCast2 = BuildInsertValue = BuildStructGEP2 = _object(Ref, Ref, Ref, c_uint, c_char_p)
