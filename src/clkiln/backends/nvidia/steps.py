@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from clkiln.backends.nvidia import linking, lowering, ptx, ptx_errata, ptxas, sass, stripping
+from clkiln.backends.nvidia import linking, ptx, ptx_errata, ptxas, sass, stripping
 from clkiln.backends.nvidia.library import library
 from clkiln.backends.nvidia.targets import (
     CONSTANT_MEMORY,
@@ -48,6 +48,8 @@ def _to_bitcode(work: Work, source: bytes) -> bytes:
 
 
 def _translate(work: Work, module: bytes, *, finished: bool, to_ptx: bool) -> bytes:
+    from clkiln.backends.nvidia import lowering  # a build from the cache needs none of the passes
+
     row, options, builtins = generation(work.target), work.options, library(work)
     version = max(row.ptx, DEBUG_PTX if options.debug or options.line_tables else 0)
     if supplements.chapters(work.target.profile, options) or finished:
