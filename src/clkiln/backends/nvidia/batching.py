@@ -5,7 +5,7 @@ cannot be counted cheaply. The other also stores, perhaps where a later turn loa
 runs whole batches while their turns exist and their addresses differ. The old one does the rest.
 """
 
-from clkiln.backends.nvidia.loops import Loop, Turn, simple_loops
+from clkiln.backends.nvidia.loops import SimpleLoop, Turn, simple_loops
 from clkiln.backends.nvidia.stack import PRIVATE
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
@@ -50,12 +50,12 @@ def _size(module: Module, access: Value) -> int:
     return module.size_of((access if access.opcode == Opcode.LOAD else access.operands[0]).type)
 
 
-def _streams(loop: Loop, load: Value) -> bool:
+def _streams(loop: SimpleLoop, load: Value) -> bool:
     return _space(load) == _GLOBAL and _address(load) in loop.foreseen
 
 
 def _passings(
-    loop: Loop, loads: list[Value], stores: list[Value], turns: int
+    loop: SimpleLoop, loads: list[Value], stores: list[Value], turns: int
 ) -> list[tuple[int, Value, int, Value]]:
     """Each load that moves ahead of a store, and that store, with their turns."""
     order = loop.body.index
@@ -68,7 +68,9 @@ def _passings(
     ]
 
 
-def _fits(module: Module, loop: Loop, loads: list[Value], stores: list[Value], turns: int) -> bool:
+def _fits(
+    module: Module, loop: SimpleLoop, loads: list[Value], stores: list[Value], turns: int
+) -> bool:
     """The limits keep a small kernel within the 32 registers that let all its warps run."""
     addresses = {_address(access) for access in (*loads, *stores)}
     return (
@@ -78,7 +80,9 @@ def _fits(module: Module, loop: Loop, loads: list[Value], stores: list[Value], t
     )
 
 
-def _batch(module: Module, loop: Loop, loads: list[Value], stores: list[Value], count: int) -> None:
+def _batch(
+    module: Module, loop: SimpleLoop, loads: list[Value], stores: list[Value], count: int
+) -> None:
     blocks = [llvm.InsertBasicBlockInContext(module.context, loop.block, b"") for _ in range(4)]
     guard, counting, comparing, running = blocks
     builder, firsts = Builder(loop.branch), {phi: loop.first_value(phi) for phi in loop.phis}

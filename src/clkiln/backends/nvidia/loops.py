@@ -17,7 +17,7 @@ _HARMLESS = (
 )
 
 
-def simple_loops(module: Module) -> Iterator["Loop"]:
+def simple_loops(module: Module) -> Iterator["SimpleLoop"]:
     """Those that only compute, load and store, and whose end does not depend on what they load."""
     for function in module.functions:
         for block in llvm.chain(llvm.GetFirstBasicBlock(function), llvm.GetNextBasicBlock):
@@ -26,7 +26,7 @@ def simple_loops(module: Module) -> Iterator["Loop"]:
             if len(set(targets)) == 2 and block in targets and not _has_pragma(module, branch):
                 inside = llvm.chain(llvm.GetFirstInstruction(block), llvm.GetNextInstruction)[:-1]
                 if len(inside) <= _LONGEST and all(map(_may_be_reordered, inside)):
-                    loop = Loop(module, block, inside)
+                    loop = SimpleLoop(module, block, inside)
                     if loop.phis and loop.condition in loop.foreseen:
                         yield loop
 
@@ -48,7 +48,7 @@ def _may_be_reordered(instruction: Value) -> bool:
     return instruction.opcode == Opcode.PHI or any(map(instruction.is_a, _HARMLESS))
 
 
-class Loop:
+class SimpleLoop:
     def __init__(self, module: Module, block: Value, inside: Sequence[Value]) -> None:
         self._module, self.block, self.branch = module, block, llvm.GetBasicBlockTerminator(block)
         self.inside = set(inside)
@@ -125,7 +125,7 @@ class Loop:
 class Turn:
     """One turn of a loop. The builder copies each instruction when its value is first asked for."""
 
-    def __init__(self, loop: Loop, builder: Builder, starts: Mapping[Value, Value]) -> None:
+    def __init__(self, loop: SimpleLoop, builder: Builder, starts: Mapping[Value, Value]) -> None:
         self._loop, self._builder, self._values = loop, builder, dict(starts)
         self._before: Turn | None = None
 
