@@ -56,8 +56,9 @@ def job_graph(
     links = tuple(Link(link.files[0], link.stage, texts[link].text) for link in linked)
 
     def with_pragmas(item: Item, read: Origin) -> Options:
-        names = (name for each in (read, *linked) for name in texts[each].requested)
-        return replace(item.options, pragmas=tuple(dict.fromkeys(names)))
+        requested = (name for each in (read, *linked) for name in texts[each].requested)
+        names, options = tuple(dict.fromkeys(requested)), item.options
+        return options if names == options.pragmas else replace(options, pragmas=names)
 
     def job(target: Target, item: Item, read: Origin, wanted: Sequence[Item] = ()) -> Job:
         options = with_pragmas(item, read)

@@ -43,6 +43,8 @@ class Options:
         return [value for given, value in self.backend if given == name]
 
     def only_for(self, known: Iterable[Option]) -> "Options":
+        if not self.backend:
+            return self
         names = {option.name for option in known}
         return replace(self, backend=tuple(pair for pair in self.backend if pair[0] in names))
 
