@@ -1,5 +1,6 @@
 """Each application's commands, and how to read what one of them gave."""
 
+import ctypes
 import hashlib
 import re
 import shutil
@@ -115,6 +116,13 @@ def pyfai(place: Place) -> list[Run]:
     return [Run("all", command, arrays)]
 
 
+def _number_in_system_loader(place: Place) -> int:
+    """PyOpenCL brings its own loader, which may put the platforms in another order."""
+    handles = (ctypes.c_void_p * len(platforms := cl.get_platforms()))()
+    ctypes.CDLL("libOpenCL.so.1").clGetPlatformIDs(len(handles), handles, None)
+    return list(handles).index(platforms[place.platform].int_ptr)
+
+
 def clblast(place: Place) -> list[Run]:
     """Debian's `clblast-tests`, whose programs must be on PATH."""
 
@@ -123,12 +131,9 @@ def clblast(place: Place) -> list[Run]:
         return {"tests": found[0] and found}
 
     folder = Path(shutil.which("clblast_test_xaxpy") or "none").parent
+    options = ["-platform", str(_number_in_system_loader(place)), "-q"]
     return [
-        Run(
-            path.name.rpartition("_")[2],
-            [str(path), "-platform", str(place.platform), "-q"],
-            counts,
-        )
+        Run(path.name.rpartition("_")[2], [str(path), *options], counts)
         for path in sorted(folder.glob("clblast_test_x*"))
     ]
 
