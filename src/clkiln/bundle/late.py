@@ -33,8 +33,11 @@ SIZE = 8  # bytes of any value, which has zeros above its own
 _INTEGER = re.compile(r"([+-]?)(0x[\da-f]+|\d+)(?:ul?|lu?)?")
 _REAL = re.compile(r"([+-]?(?:0x[\da-f.]+p[+-]?\d+|[\d.]+(?:e[+-]?\d+)?|nan|inf(?:inity)?))[fh]?")
 _LONGEST_TEXT = 2000
-# The plain types come first, since they are far quicker to test for.
-_INTEGERS, _REALS = (int, numbers.Integral), (float, int, numbers.Real)
+_BYTES = Form.BYTES  # which is slow to look up
+_PACKERS = {
+    name: struct.Struct(f"<{layout}{SIZE - struct.calcsize('<' + layout)}x").pack
+    for name, layout in TYPES.items()
+}
 
 
 def parse(text: str) -> int | float | None:
@@ -52,21 +55,28 @@ def parse(text: str) -> int | float | None:
 
 
 def encode(name: str, type_name: str, value: Value) -> bytes:
-    number = parse(value) if isinstance(value, str) else value
-    if type(number).__name__ in ("bool", "bool_"):  # NumPy's is no number
-        number = int(bool(number))
-    layout = TYPES[type_name]
     try:
-        if not isinstance(number, _REALS if layout in "efd" else _INTEGERS):
-            raise TypeError
-        overflowed = isinstance(value, str) and math.isinf(number) and "inf" not in value.lower()
-        if overflowed or (layout == "?" and number not in (0, 1)):
-            raise OverflowError
-        return struct.pack(f"<{layout}", number).ljust(SIZE, b"\0")
+        # A load's whole cost is a few hundred microseconds, so plain numbers go straight through.
+        is_plain = type(value) in (int, float) and type_name != "bool"
+        return _PACKERS[type_name](value if is_plain else _number(type_name, value))
     except (struct.error, TypeError, OverflowError):
         raise BundleError(
             f"the late value '{name}' is {_a(type_name)}, which {value} does not fit"
         ) from None
+
+
+def _number(type_name: str, value: Value) -> numbers.Real:
+    """Refuses what `struct` would take and should not."""
+    number = parse(value) if isinstance(value, str) else value
+    if type(number).__name__ in ("bool", "bool_"):  # NumPy's is no number
+        number = int(bool(number))
+    if not isinstance(number, numbers.Real):
+        raise TypeError
+    if isinstance(value, str) and math.isinf(number) and "inf" not in value.lower():
+        raise OverflowError
+    if type_name == "bool" and not (isinstance(number, numbers.Integral) and number in (0, 1)):
+        raise OverflowError
+    return number
 
 
 def decode(type_name: str, data: bytes) -> int | float:
@@ -80,18 +90,18 @@ def _a(type_name: str) -> str:
 
 def chosen(declared: Sequence[LateValue], given: Values, owner: object) -> list[bytes]:
     """Each declared value's bytes. `owner` is what messages call the program."""
-    names = [one.name for one in declared]
-    for name in given:
-        if name not in names:
-            known = f"its late values are {', '.join(names)}" if names else "it has none"
-            raise BundleError(f"{owner} has no late value '{name}'; {known}")
+    values, unused = [], dict(given)
     for one in declared:
-        if one.name not in given and not one.default:
-            raise BundleError(f"{owner} needs the late value '{one.name}', {_a(one.type)}")
-    return [
-        encode(one.name, one.type, given[one.name]) if one.name in given else one.default
-        for one in declared
-    ]
+        is_given = one.name in unused
+        values.append(encode(one.name, one.type, unused.pop(one.name)) if is_given else one.default)
+    for name in unused:
+        names = ", ".join(one.name for one in declared)
+        known = f"its late values are {names}" if names else "it has none"
+        raise BundleError(f"{owner} has no late value '{name}'; {known}")
+    if not all(values):
+        one = declared[values.index(b"")]
+        raise BundleError(f"{owner} needs the late value '{one.name}', {_a(one.type)}")
+    return values
 
 
 def is_known(declared: Sequence[LateValue]) -> bool:
@@ -104,10 +114,10 @@ def written(image: bytes, declared: Sequence[LateValue], values: Sequence[bytes]
     copy = bytearray(image)
     for one, value in zip(declared, values, strict=True):
         for offset, form in one.places:
-            data = spelled(value, form)
-            if offset + len(data) > len(copy):
+            data = value if form is _BYTES else spelled(value, form)
+            if (end := offset + len(data)) > len(image):
                 raise BundleError(f"the bundle is damaged: '{one.name}' lies outside its image")
-            copy[offset : offset + len(data)] = data
+            copy[offset:end] = data
     return bytes(copy)
 
 
