@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from clkiln import output
 from clkiln.backends.registry import CATALOGUE
@@ -61,8 +62,7 @@ class Resolved:
     project_file: Path | None = None
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     output: Path
     compilation: Compilation  # closed: its stages can no longer be read
     emitted: list[Path]

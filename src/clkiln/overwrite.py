@@ -5,9 +5,9 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from clkiln.bundle.keys import KEY_SIZE
 from clkiln.bundle.layout import MAGIC
@@ -54,8 +54,7 @@ _BUILD_FILES = ("makefile", "gnumakefile", "cmakelists.txt", "meson.build", "bui
 _KERNEL = re.compile(rb"(?m)^[^;\n]{0,200}?\b(__)?kernel\s[^;{}]{0,200}\bvoid\s+\w+\s*\(")
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     path: PathLike
     role: str  # for messages, such as "the output bundle"
     content: Content | None = None

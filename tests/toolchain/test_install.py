@@ -59,7 +59,7 @@ def test_an_interrupted_install_starts_again(tiny):
 
 @pytest.mark.parametrize("fault", [{"sha256": "0" * 64}, {"file": "gone-1-0.tar.bz2"}])
 def test_a_failed_download_installs_nothing(tiny, fault):
-    broken = replace(tiny, packages=(replace(tiny.packages[0], **fault),))
+    broken = replace(tiny, packages=(tiny.packages[0]._replace(**fault),))
     with pytest.raises(ToolchainError, match="cannot download the tiny toolchain"):
         broken.install()
     assert not broken.installed

@@ -16,7 +16,6 @@ from clkiln.compiler.job import KERNELS, Job, Result
 from clkiln.compiler.option_table import Option
 from clkiln.compiler.options import Options
 from clkiln.compiler.products import Products
-from clkiln.compiler.resources import Measured
 from clkiln.compiler.target import Target
 from clkiln.compiler.work import Step, Work
 from clkiln.toolchain.components import Component
@@ -26,9 +25,10 @@ from clkiln.toolchain.process import Supervisor
 
 if TYPE_CHECKING:
     from clkiln.compiler.listing.lines import Dialect
+    from clkiln.compiler.resources import Measured
 
 Dialects = Mapping[str, "Dialect"]  # by stage
-Measurements = Mapping[str, Measured]  # by kernel
+Measurements = Mapping[str, "Measured"]  # by kernel
 
 
 class DeviceQueries(Protocol):

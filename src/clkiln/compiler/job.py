@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from clkiln.bundle.model import Image
 from clkiln.compiler.diagnostics import Diagnostic
@@ -21,8 +22,7 @@ KERNELS = "kernels"  # the stage that holds the kernel table, as JSON
 _JOB_PACKAGES = ("backends", "compiler", "toolchain", "bundle", "runtime")
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     """A file of functions to link into the program."""
 
     name: str
@@ -43,8 +43,7 @@ class Job:
     limits: Limits = field(default_factory=Limits)
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     image: Image
     outputs: Mapping[str, bytes]  # by stage
     diagnostics: tuple[Diagnostic, ...] = ()

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from clkiln.compiler.catalogue import Catalogue, TargetChoice
 from clkiln.compiler.errors import BuildError, UsageError
@@ -14,8 +15,7 @@ from clkiln.compiler.source import Reader
 from clkiln.compiler.target import Target
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """What a target is compiled from: the program's OpenCL C, or one hand-written stage."""
 
     stage: str
@@ -43,8 +43,7 @@ class Planned:
     items: tuple[Item, ...]
 
 
-@dataclass(frozen=True)
-class _Handwritten:
+class _Handwritten(NamedTuple):
     file: str
     stage: str
     meant_for: str  # a target from the file's name or the --link prefix

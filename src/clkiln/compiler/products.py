@@ -1,6 +1,5 @@
 """Finds a target by the name of a product, as people and drivers write it."""
 
-import difflib
 import re
 from collections.abc import Iterable
 
@@ -28,6 +27,8 @@ class Products:
         return self._known.get(self._plain(name), ("", None))[1]
 
     def nearest(self, name: str) -> list[str]:
+        import difflib  # only an error needs it
+
         plain = self._plain(name)
         longer = [known for known in self._known if plain and plain in known]
         close = dict.fromkeys([*longer, *difflib.get_close_matches(plain, self._known)])

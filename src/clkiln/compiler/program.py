@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
+from typing import NamedTuple
 
 from clkiln.compiler.catalogue import Catalogue
 from clkiln.compiler.errors import BuildError
@@ -22,8 +23,7 @@ class RecordedUnit:
     given: tuple[str, ...] = ()  # the names of the headers that were passed to clCompileProgram
 
 
-@dataclass(frozen=True)
-class Recorded:
+class Recorded(NamedTuple):
     units: tuple[RecordedUnit, ...]
     link_options: tuple[str, ...] = ()
 

@@ -5,10 +5,11 @@ import itertools
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Semaphore
+from typing import NamedTuple
 
 from clkiln.bundle.errors import Error
 from clkiln.compiler import late_misuse
@@ -31,8 +32,7 @@ from clkiln.toolchain.errors import Cancelled
 from clkiln.toolchain.host import core_count
 
 
-@dataclass(frozen=True)
-class _Task:
+class _Task(NamedTuple):
     """To read the files of some items, or to build a node for them."""
 
     program: CompiledProgram

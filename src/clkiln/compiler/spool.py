@@ -2,15 +2,14 @@
 
 import tempfile
 import threading
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from clkiln.compiler.errors import BuildError
 from clkiln.toolchain.host import read_at
 
 
-@dataclass(frozen=True, slots=True)
-class Spooled:
+class Spooled(NamedTuple):
     descriptor: int
     offset: int
     size: int

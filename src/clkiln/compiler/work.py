@@ -4,10 +4,10 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from clkiln.bundle.model import Kernel
 from clkiln.compiler import diagnostics
@@ -28,8 +28,7 @@ Parser = Callable[[str], list[Diagnostic]]
 _KEPT_CRASHES = 5
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """Turns one stage into another. A stage is named for the file extension of what it holds.
 
     A step with `also` returns a tuple: its result, then those stages. Users cannot ask for a

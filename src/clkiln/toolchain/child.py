@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any, Generic, NamedTuple, TypeVar
 
 from clkiln.bundle.errors import Error
 from clkiln.toolchain import host, servers
@@ -42,8 +42,7 @@ class Reply(Outcome, Generic[T]):
         return answer
 
 
-@dataclass(frozen=True)
-class ForkServer:
+class ForkServer(NamedTuple):
     """A child that keeps a library loaded, and forks for each call so that calls share no state."""
 
     name: str  # for messages

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from clkiln.toolchain import child, host
 from clkiln.toolchain.errors import ToolchainError
@@ -20,8 +21,7 @@ _READY_MARK = ".complete"
 _received: dict["Component", int] = {}
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(NamedTuple):
     file: str  # NAME-VERSION-BUILD.conda
     subdir: str
     sha256: str
@@ -105,7 +105,7 @@ class Component:
         from clkiln.toolchain.download import download
 
         try:
-            download(self.name, [vars(package) for package in self.packages], self.folder)
+            download(self.name, [package._asdict() for package in self.packages], self.folder)
         except Exception as error:  # noqa: BLE001 - rattler's errors share no base
             return str(error).strip() or repr(error)
         return ""

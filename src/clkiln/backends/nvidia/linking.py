@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from clkiln.backends.nvidia import ptx, ptxas
 from clkiln.backends.nvidia.targets import NEWEST_PTX, generation
@@ -20,8 +21,7 @@ _HEADER = re.compile(rb"\.version\s+[\d.]+|\.target\s+\w+(?:\s*,\s*\w+)*|\.addre
 _VISIBLE = re.compile(rb"\.(?:visible|weak)\s+")
 
 
-@dataclass(frozen=True)
-class _PtxFunction:
+class _PtxFunction(NamedTuple):
     name: bytes
     head: bytes
     defined: bool

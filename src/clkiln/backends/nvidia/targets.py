@@ -1,8 +1,8 @@
 """NVIDIA's GPU generations, and the language that its driver offers."""
 
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from clkiln.backends.extensions import BASIC, IMAGES, OPENCL_2, SUPPLIED_TO_GPUS
 from clkiln.compiler.extensions import HALF, SUB_GROUPS
@@ -51,8 +51,7 @@ PROFILE = Profile(
 )
 
 
-@dataclass(frozen=True)
-class Sm:
+class Sm(NamedTuple):
     """What one streaming multiprocessor holds at once."""
 
     warps: int
@@ -62,8 +61,7 @@ class Sm:
     block_registers: int = 64 * 1024  # the most that one block may have
 
 
-@dataclass(frozen=True)
-class Generation:
+class Generation(NamedTuple):
     capability: int  # major * 10 + minor
     ptx: int  # the oldest PTX version that has this generation and all that the builtins use
     multiprocessor: Sm

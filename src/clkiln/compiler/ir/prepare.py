@@ -3,7 +3,7 @@
 import graphlib
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
@@ -26,8 +26,7 @@ _STRUCT_SUFFIX = re.compile(r"(%[\w.]+?)\.\d+\b")  # of a type that two modules 
 _VECTOR_SPELLING = re.compile(r" __attribute__\(\(ext_vector_type\((\d+)\)\)\)")
 
 
-@dataclass(frozen=True)
-class Faults:
+class Faults(NamedTuple):
     recursion: tuple[str, ...]  # each function calls the next, and the last calls the first
     oversized_data: bool
     file_directive: str
