@@ -94,10 +94,10 @@ def chosen(declared: Sequence[LateValue], given: Values, owner: object) -> list[
     for one in declared:
         is_given = one.name in unused
         values.append(encode(one.name, one.type, unused.pop(one.name)) if is_given else one.default)
-    for name in unused:
+    if unused:
         names = ", ".join(one.name for one in declared)
         known = f"its late values are {names}" if names else "it has none"
-        raise BundleError(f"{owner} has no late value '{name}'; {known}")
+        raise BundleError(f"{owner} has no late value '{next(iter(unused))}'; {known}")
     if not all(values):
         one = declared[values.index(b"")]
         raise BundleError(f"{owner} needs the late value '{one.name}', {_a(one.type)}")
@@ -114,7 +114,7 @@ def written(image: bytes, declared: Sequence[LateValue], values: Sequence[bytes]
     copy = bytearray(image)
     for one, value in zip(declared, values, strict=True):
         for offset, form in one.places:
-            data = value if form is _BYTES else spelled(value, form)
+            data = spelled(value, form)
             if (end := offset + len(data)) > len(image):
                 raise BundleError(f"the bundle is damaged: '{one.name}' lies outside its image")
             copy[offset:end] = data
@@ -122,4 +122,4 @@ def written(image: bytes, declared: Sequence[LateValue], values: Sequence[bytes]
 
 
 def spelled(value: bytes, form: Form) -> bytes:
-    return value if form == Form.BYTES else value[::-1].hex().encode()
+    return value if form == _BYTES else value[::-1].hex().encode()
