@@ -64,7 +64,8 @@ def _check(name: str, runs: list[Run], arguments: Namespace) -> int:
 
     steps = {}
     folder.mkdir(parents=True)
-    if "alone" in arguments.steps:  # every build misses, and so is timed in the same way
+    if "alone" in arguments.steps or "strict" not in arguments.steps:
+        # Every build misses, and so is timed in the same way.
         (folder / "empty.cl").write_text("kernel void k() {}")
         _build(folder / "empty.cl", empty, arguments.target)
         steps["alone"] = each("alone", "exec", empty)
