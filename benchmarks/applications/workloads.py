@@ -56,8 +56,12 @@ def _users(*names: str) -> dict[str, Callable[[Place, int], list[Run]]]:
     return {name: partial(_user, name) for name in names}
 
 
-TUNED = {"opencv": opencv, "hashcat": hashcat, **_users("darktable", "clblast", "pyopencl")}
+TUNED = {
+    "opencv": opencv,
+    "hashcat": hashcat,
+    **_users("darktable", "clblast", "pyopencl", "clesperanto", "reikna", "clfft"),
+}
 # Their figures say what users can expect only while nobody reads their code. One whose kernels
 # lead to a change moves to the other half, and a new application takes its place.
-MEASURED = {"pyfai": pyfai, **_users("silx", "clesperanto", "reikna", "clfft")}
+MEASURED = {"pyfai": pyfai, **_users("silx", "tinygrad", "sasmodels", "gputools")}
 TOLERANCES = {"darktable": 1e-3}  # it builds with -cl-fast-relaxed-math
