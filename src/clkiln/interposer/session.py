@@ -80,8 +80,9 @@ def record(command: Sequence[str], folder: Path, as_gpu: str | None, say: Say) -
         )
     if binaries := len(ending.of_kind("binary")):
         say(
-            f"warning: {counted(binaries, 'program')} came from binaries, and so went unrecorded; "
-            "if the application has a cache of them, empty it and record again"
+            f"warning: {counted(binaries, 'program')} came from binaries; only builds from "
+            "source are recorded, so if the application took these from a cache, "
+            "empty it and record again"
         )
     if failed := len(ending.of_kind("failed")):
         say(f"the driver refused {counted(failed, 'build')}; a bundle will answer none of those")
