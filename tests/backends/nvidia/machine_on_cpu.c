@@ -55,6 +55,7 @@ FAST(sin) FAST(cos) FAST(tan) FAST(exp) FAST(exp10) FAST(log) FAST(log2) FAST(lo
 BINARY(float, f, fast_pow, powl(x, y))
 BINARY(float, f, fast_fdivide, x / y)
 float __approximate_sqrt(float x) { return sqrtl(x); }
+float __approximate_reciprocal(float x) { return 1 / x * (1 + 0x1p-23f); } // as far off as allowed
 float __nv_fsqrt_rn(float x) { return sqrtl(x); }
 void _Z22atomic_work_item_fencej12memory_order12memory_scope(void) {}
 

@@ -9,6 +9,8 @@ INSTRUCTION float __approximate_sqrt(float x)
     return FLUSH_TO_ZERO ? __nvvm_sqrt_approx_ftz_f(x) : __nvvm_sqrt_approx_f(x);
 }
 
+INSTRUCTION float __approximate_reciprocal(float x) { return __nvvm_rcp_approx_ftz_f(x); }
+
 INSTRUCTION float __half_to_float(ushort bits)
 {
     float value;

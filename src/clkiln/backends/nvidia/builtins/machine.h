@@ -26,6 +26,7 @@ ulong __nv_umul64hi(ulong, ulong);
     M(_rtn, rd, __VA_ARGS__)
 
 float __approximate_sqrt(float);
+float __approximate_reciprocal(float); // of a normal number
 float __half_to_float(ushort bits);
 #define DECLARE_TO_HALF(rounding, ...) \
     ushort __float_to_half##rounding(float), __double_to_half##rounding(double);

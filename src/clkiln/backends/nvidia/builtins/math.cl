@@ -1,6 +1,8 @@
 // Math functions: math.h once per precision, then the native_ and half_ functions.
 #include "machine.h"
 #include "options.h"
+#include "power.h"
+#include "sine.h"
 
 #define T float
 #define NV(f) LIBDEVICE(float, f)

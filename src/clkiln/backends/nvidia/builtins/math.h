@@ -13,8 +13,9 @@ LIBDEVICE_1(logb) LIBDEVICE_1(round) LIBDEVICE_1(rsqrt) LIBDEVICE_1(sinh) LIBDEV
 LIBDEVICE_1(sqrt) LIBDEVICE_1(tanh) LIBDEVICE_1(tgamma)
 LIBDEVICE_2(atan2) LIBDEVICE_2(fdim) LIBDEVICE_2(fmod) LIBDEVICE_2(nextafter)
 LIBDEVICE_2(remainder)
-RELAXABLE(cos) RELAXABLE(exp) RELAXABLE(exp10) RELAXABLE(log) RELAXABLE(log10) RELAXABLE(log2)
-RELAXABLE(sin) RELAXABLE(tan)
+RELAXABLE(exp) RELAXABLE(exp10) RELAXABLE(log) RELAXABLE(log10) RELAXABLE(log2) RELAXABLE(tan)
+UNARY(cos, RELAXED_OR(native_cos(x), precise_cos(x)))
+UNARY(sin, RELAXED_OR(native_sin(x), precise_sin(x)))
 
 // These are single instructions, which the optimiser understands.
 UNARY(ceil, __builtin_elementwise_ceil(x))
@@ -61,8 +62,6 @@ FOR_VECTORS(SCALAR_Y, T, ldexp, int)
 
 // Powers
 
-T NV(pow)(T, T);
-
 // Products keep within 7 of the 16 ulp that are allowed.
 #define IS_SMALL_POWER(n) (__builtin_constant_p(n) && n >= 0 && n <= 8 && n == (int)n)
 HELPER T small_power(T x, int n)
@@ -70,7 +69,7 @@ HELPER T small_power(T x, int n)
     T square = x * x, fourth = square * square;
     return n == 8 ? fourth * fourth : (n & 1 ? x : 1) * (n & 2 ? square : 1) * (n & 4 ? fourth : 1);
 }
-BINARY(pow, IS_SMALL_POWER(y) ? small_power(x, y) : NV(pow)(x, y))
+BINARY(pow, IS_SMALL_POWER(y) ? small_power(x, y) : any_power(x, y))
 
 HELPER T precise_powr(T x, T y)
 {
@@ -125,14 +124,6 @@ BUILTIN T modf(T x, T *whole)
 
 T NV(frexp)(T, int *);
 BUILTIN T frexp(T x, int *exponent) { return NV(frexp)(x, exponent); }
-
-void NV(sincos)(T, T *, T *);
-HELPER T precise_sincos(T x, T *cosine)
-{
-    T sine;
-    NV(sincos)(x, &sine, cosine);
-    return sine;
-}
 
 BUILTIN T sincos(T x, T *cosine)
 {
