@@ -14,6 +14,8 @@ _TUNING = (
     "-inline-threshold=5000",  # a call costs a GPU far more than code size does
     "-disable-vector-combine",
     "-min-jump-table-entries=1000",  # ptxas does better with comparisons
+    # Moved down to its use, a value keeps all its operands alive on the way.
+    *("-instcombine-code-sinking=false", "-disable-machine-sink"),
 )
 
 
@@ -25,8 +27,17 @@ def flushes_to_zero(options: Options) -> bool:
     return is_relaxed(options) or "-cl-denorms-are-zero" in options.switches
 
 
+def _rounds_correctly(options: Options) -> bool:
+    return "-cl-fp32-correctly-rounded-divide-sqrt" in options.switches
+
+
+def divides_in_full_range(options: Options) -> bool:
+    """Whether a division of floats is plain `div.full`."""
+    return not (_rounds_correctly(options) or flushes_to_zero(options))
+
+
 def llvm_options(options: Options) -> tuple[str, ...]:
-    rounded = "-cl-fp32-correctly-rounded-divide-sqrt" in options.switches
+    rounded = _rounds_correctly(options)
     # Division of floats is approximate (0), good to 2 ulp (1), or correctly rounded (2).
     division = 2 if rounded else 0 if is_relaxed(options) else 1
     return (

@@ -87,7 +87,7 @@ def _lower(module: Module, library: Module, machine: Value, options: Options) ->
     _apply_options(module, options)
     images.annotate(module)
     attributes.apply(module)
-    optimiser.optimise(module, machine, options.optimisation, has_half_vectors)
+    optimiser.optimise(module, machine, options, has_half_vectors)
     printf.lower(module)
     module.run_passes("globaldce,strip" if options.strip else "globaldce")
     _name_by_number(module)

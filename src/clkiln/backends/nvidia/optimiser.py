@@ -1,11 +1,23 @@
 """LLVM's passes, in an order that suits a GPU whose real code generator is ptxas."""
 
-from clkiln.backends.nvidia import attributes, batching, bounds, division, packed, stack
+from clkiln.backends.nvidia import (
+    attributes,
+    batching,
+    bounds,
+    codegen,
+    division,
+    float_division,
+    packed,
+    stack,
+    tables,
+    unswitching,
+)
 from clkiln.compiler.ir import llvm, survey
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import FastMath, Opcode
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
+from clkiln.compiler.options import Options
 
 # The builtins go in first, already folded, so that every later pass sees plain instructions.
 _INLINE_BUILTINS = "nvvm-reflect,function(sroa,instsimplify,simplifycfg),always-inline,globaldce"
@@ -32,7 +44,7 @@ _WHOLE_LOOP, _WHOLE_LOOP_NEAR_BARRIER = 300, 1500
 _ARRAY_THRESHOLDS = (1000, 2500, 8000)
 
 
-def optimise(module: Module, machine: Value, level: int, has_half_vectors: bool) -> None:
+def optimise(module: Module, machine: Value, options: Options, has_half_vectors: bool) -> None:
     def run(passes: str) -> None:
         # A pair of halves is one register, and has instructions of its own.
         pairs = passes.replace("scalarizer", "scalarizer<min-bits=32>")
@@ -40,7 +52,7 @@ def optimise(module: Module, machine: Value, level: int, has_half_vectors: bool)
 
     _pass_structs_in_place(module)
     module.run_passes(_INLINE_BUILTINS, machine)
-    if level == 0:
+    if (level := options.optimisation) == 0:
         module.run_passes("function(sroa,lower-constant-intrinsics)", machine)
     else:
         attributes.fold_required_sizes(module)
@@ -48,12 +60,16 @@ def optimise(module: Module, machine: Value, level: int, has_half_vectors: bool)
         run(f"function({_SPLIT_VECTORS}),thinlto-pre-link<O{level}>")
         attributes.fold_required_sizes(module)  # in the helpers that are inlined by now
         _unroll_over_arrays(module, machine)
+        unswitching.unswitch(module, machine)
         _unroll_known_loops(module, machine)
         bounds.merge_checks(module)
         stack.align(module)
+        tables.move_scattered_reads(module)
         batching.batch_loads(module, machine)
         llvm.set_options(_OTHER_SIZES)
         run(f"function({_OTHER_LOOPS}),globaldce,constmerge")
+        if codegen.divides_in_full_range(options):
+            float_division.share_divisors(module, machine)
         # Read-only loads are marked now. Later, long chains of addresses hide what they point into.
         module.run_passes("function(nvptx-tag-invariant-loads)", machine)
         division.share_reciprocals(module)

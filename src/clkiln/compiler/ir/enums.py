@@ -16,6 +16,7 @@ class TypeKind(IntEnum):
 
 
 class Opcode(IntEnum):
+    BRANCH = 2
     SWITCH = 3
     ADD = 8
     FADD = 9
@@ -34,8 +35,10 @@ class Opcode(IntEnum):
     AND = 23
     OR = 24
     XOR = 25
+    ALLOCA = 26
     LOAD = 27
     STORE = 28
+    ELEMENT_ADDRESS = 29
     TRUNC = 30
     ZEXT = 31
     SEXT = 32
@@ -51,6 +54,8 @@ class Opcode(IntEnum):
     CALL = 45
     SELECT = 46
     INSERTELEMENT = 51
+    COMPARE_EXCHANGE = 56
+    ATOMIC = 57
     FREEZE = 68
 
 
@@ -67,6 +72,13 @@ class Predicate(IntEnum):
     SGE = 39
     SLT = 40
     SLE = 41
+
+
+class FloatPredicate(IntEnum):
+    """Both are false of a NaN."""
+
+    GREATER = 2
+    LESS = 4
 
 
 class Linkage(IntEnum):

@@ -7,7 +7,7 @@ import ctypes
 import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import byref, c_char_p, c_double, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import NoReturn
 
 from clkiln.compiler.ir.enums import Convention, Linkage, Predicate, TypeKind
@@ -281,6 +281,7 @@ ABISizeOfType = number(Ref, Ref, result=c_uint64)
 # Constants
 ConstNull = ConstAllOnes = GetUndef = GetInitializer = AliasGetAliasee = _object(Ref)
 ConstInt, ConstIntGetZExtValue = _object(Ref, c_uint64, c_int), number(Ref, result=c_uint64)
+ConstReal, GetConstOpcode = _object(Ref, c_double), number(Ref)
 ConstVector, ConstAddrSpaceCast = _object(LIST), _object(Ref, Ref)
 ConstArray = ConstNamedStruct = _object(Ref, LIST)
 ConstStructInContext = _object(Ref, LIST, c_int)
@@ -303,7 +304,8 @@ SetFunctionCallConv = SetInstructionCallConv = SetFastMathFlags = action(Ref, c_
 SetInitializer = SetComdat = ReplaceAllUsesWith = action(Ref, Ref)
 SetValueName2, SetOperand = action(Ref, TEXT), action(Ref, c_uint, Ref)
 AddIncoming = action(Ref, c_void_p, c_void_p, c_uint)
-GetNumSuccessors = GetOrdering = GetNSW = number(Ref)
+GetNumSuccessors = GetOrdering = GetNSW = IsExternallyInitialized = CountBasicBlocks = number(Ref)
+GEPGetNoWrapFlags, GEPSetNoWrapFlags = number(Ref), action(Ref, c_uint)
 GetSuccessor = GetMetadata = _object(Ref, c_uint)
 SetSuccessor = SetMetadata = action(Ref, c_uint, Ref)
 
@@ -346,7 +348,7 @@ BuildFMul = BuildLoad2 = BuildExtractElement = _object(Ref, Ref, Ref, c_char_p)
 BuildSelect = BuildInsertElement = BuildShuffleVector = _object(Ref, Ref, Ref, Ref, c_char_p)
 BuildIntCast2 = BuildInsertValue = BuildStructGEP2 = _object(Ref, Ref, Ref, c_uint, c_char_p)
 BuildCall2 = BuildGEP2 = BuildInBoundsGEP2 = _object(Ref, Ref, Ref, LIST, c_char_p)
-BuildICmp = _object(Ref, c_int, Ref, Ref, c_char_p)
+BuildICmp = BuildFCmp = _object(Ref, c_int, Ref, Ref, c_char_p)
 BuildCondBr, BuildRet = _object(Ref, Ref, Ref, Ref), _object(Ref, Ref)
 BuildAddrSpaceCast = _object(Ref, Ref, Ref, c_char_p)
 BuildStore, BuildMemCpy = _object(Ref, Ref, Ref), _object(Ref, Ref, c_uint, Ref, c_uint, Ref)
