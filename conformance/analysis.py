@@ -21,7 +21,7 @@ from elftools.elf.elffile import ELFFile
 from clkiln import api
 from clkiln.analysis.report import rows_of
 from clkiln.analysis.subject import EMIT, Subject, subjects_of
-from clkiln.backends.amd.code_object import metadata
+from clkiln.backends.amd.note import metadata
 from clkiln.compiler.clang import llvm_tool
 from clkiln.compiler.program import ProgramSpec
 from clkiln.compiler.settings import Settings

@@ -84,13 +84,14 @@ class Subject:
     def _measured(self) -> dict[str, Measured]:
         from elftools.common.exceptions import ELFError
 
+        malformed = ELFError, struct.error, LookupError, OverflowError, TypeError, ValueError
         found = None
         if self.known:
             image = self.read()
             with self._work(self.known, image) as work:
                 try:
                     found = CATALOGUE.backend(self.known).measure(work, image)
-                except (ELFError, struct.error, LookupError, TypeError, ValueError) as error:
+                except malformed as error:
                     raise AnalysisError(f"{self} is not a valid {self.kind}: {error}") from error
         if found is None:
             return {kernel.name: Measured(Resources()) for kernel in self.kernels}

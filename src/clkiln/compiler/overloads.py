@@ -36,8 +36,13 @@ def needs_header(text: bytes, more_overloads: bytes = b"") -> bool:
     return bool(_NEEDS_HEADER.search(text)) or any(name in text for name in names)
 
 
+@functools.lru_cache(4096)  # each target asks about the same names
+def _is_builtin(llvm: int, name: str) -> bool:
+    return b" %s(" % name.encode(errors="replace") in header(llvm)
+
+
 def any_is_builtin(llvm: int, names: Iterable[str]) -> bool:
-    return any(b" %s(" % name.encode(errors="replace") in header(llvm) for name in names)
+    return any(_is_builtin(llvm, name) for name in names)
 
 
 def may_hide_builtin(llvm: int, errors: Iterable[Diagnostic]) -> bool:

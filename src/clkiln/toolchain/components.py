@@ -55,8 +55,8 @@ class Component:
     def install(self, *, offline: bool = False, supervisor: Supervisor | None = None) -> Path:
         """Installs it unless it is there already, and returns its folder."""
         host.require_toolchain()
-        if self.installed:
-            return self.folder
+        if ((folder := self.folder) / _READY_MARK).exists():
+            return folder
         if offline or os.environ.get("CLKILN_OFFLINE", "0") not in ("", "0"):
             raise ToolchainError(
                 f"the {self.name} toolchain is not in {self.folder.parent}, and downloads are off; "

@@ -7,7 +7,7 @@ import pytest
 
 from clkiln import BuildError, api
 from clkiln.analysis.subject import subjects_of
-from clkiln.backends.amd import code_object
+from clkiln.backends.amd import code_object, note
 from clkiln.backends.amd.targets import PROCESSORS
 from clkiln.compiler.program import ProgramSpec
 from clkiln.compiler.settings import Settings
@@ -77,7 +77,7 @@ def test_disassembly_builds_the_same_object(build, target, options):
     image, _, text = build("k.cl", RICH, target, "-cl-std=CL2.0", *options)
     again, _, _ = build("k.s", text, target)
     assert machine_code(again) == machine_code(image)
-    assert code_object.metadata(again) == code_object.metadata(image)
+    assert note.metadata(again) == note.metadata(image) != {}
     assert code_object.pointers(again) == code_object.pointers(image) != {}
 
 

@@ -49,6 +49,8 @@ class AmdBackend(Backend):
 
     def configure(self, target: Target, options: Options) -> Target:
         processor = targets.PROCESSORS[target.name]
+        if not modes.features(processor, options):
+            return target
         flags = [*target.profile.flags, *modes.clang_flags(processor, options)]
         if modes.WAVE64 in modes.features(processor, options):
             flags += targets.wave_size_flags(64)

@@ -5,11 +5,11 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
+from clkiln.backends.amd.note import metadata
 from clkiln.backends.amd.targets import Processor
 from clkiln.bundle.model import Argument, Kernel
 from clkiln.compiler.formats.elf import WRITABLE, open_elf
 
-METADATA_NOTE = 32
 _KINDS = {"by_value": "value", "global_buffer": "pointer", "dynamic_shared_pointer": "pointer"}
 _DATA_SECTIONS = (".rodata", ".data.rel.ro", ".data", ".bss")
 _DESCRIPTOR = struct.Struct("<II36xIIIH")  # two sizes, RSRC3, RSRC1, RSRC2 and the properties
@@ -118,17 +118,6 @@ def allocations(code_object: bytes, processor: Processor) -> dict[str, Allocatio
                 spans_two_units=is_rdna and bool(first & _WORK_GROUP_PROCESSOR),
             )
     return found
-
-
-def metadata(code_object: bytes) -> dict[str, Any]:
-    import msgpack
-
-    # The note comes first, and a search by name would parse every section's header.
-    for section in open_elf(code_object).iter_sections("SHT_NOTE"):
-        for note in section.iter_notes():
-            if (note["n_name"], note["n_type"]) == ("AMDGPU", METADATA_NOTE):
-                return dict(msgpack.unpackb(note["n_descdata"]))
-    return {}
 
 
 def kernel_notes(code_object: bytes) -> list[dict[str, Any]]:

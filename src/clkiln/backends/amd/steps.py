@@ -210,12 +210,10 @@ def _to_code_object(work: Work, relocatable: bytes) -> bytes:
 
 
 def _link(work: Work, relocatables: Sequence[bytes]) -> bytes:
-    files = [work.write(f"job{index}.o", data) for index, data in enumerate(relocatables)]
     called = frontend.outline(work, work.stage(BITCODE)).imports if work.reaches(BITCODE) else ()
     uses_queue = hidden_arguments.any_uses_queue(called)
-    if note := hidden_arguments.mended_note(relocatables[0], uses_queue=uses_queue):
-        update = f"--update-section=.note={work.write('job.note', note)}"
-        work.run([clang.llvm_tool(22, "llvm-objcopy"), update, files[0]])
+    objects = hidden_arguments.mended(relocatables[0], uses_queue=uses_queue), *relocatables[1:]
+    files = [work.write(f"job{index}.o", data) for index, data in enumerate(objects)]
     flags = ["-shared", "--no-undefined", "--no-demangle", "--threads=1"]
     if work.options.strip:
         flags += ["--discard-all", "--strip-debug"]
