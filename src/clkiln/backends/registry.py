@@ -8,6 +8,7 @@ from clkiln.compiler.catalogue import Catalogue, Registration
 # Of those that can serve a device, the first listed is taken.
 _BACKENDS = (
     Registration("amd", "amd.backend:AmdBackend", r"amd|gfx(?![67]).*"),
+    Registration("amd-bitcode", "amd.backend:SharedBitcodeBackend"),
     Registration("amd-ir", "amd.backend:SharedIrBackend"),
     Registration("radeon", "radeon.gcn:GcnListingBackend"),
     Registration("terascale", "radeon.terascale:TeraScaleBackend"),

@@ -50,7 +50,8 @@ def cached_result(
     fingerprint = _fingerprint(backend, job)
     if entry := store.get(key_of(fingerprint)):
         return _decode(*entry), ""
-    history_key = key_of("history", program, job.target.name)  # of its last job's fingerprint
+    # Of its last job's fingerprint. A shared job has the name of a target, and another back end.
+    history_key = key_of("history", program, job.target.name, backend.name)
     miss = _why_missed(fingerprint, store.get(history_key))
 
     def put(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from clkiln.compiler.catalogue import Catalogue
-from clkiln.compiler.job import KERNELS, Job, Link
+from clkiln.compiler.job import KERNELS, SOURCE, Job, Link
 from clkiln.compiler.options import Options
 from clkiln.compiler.plan import Item, Origin
 from clkiln.compiler.settings import Settings, stages_of
@@ -29,6 +29,10 @@ class Node:
     takes: tuple[str, ...] = ()  # the parent's stages that become the job's inputs
     # Compiles the source that a hand-written input stands in for, to compare their kernels.
     replaced: Job | None = None
+
+    @property
+    def root(self) -> "Node":
+        return self.parent.root if self.parent else self
 
 
 def reading_groups(items: Sequence[Item], texts: Texts | None = None) -> list[list[Item]]:
@@ -96,13 +100,14 @@ def job_graph(
             yield from grow(rest, node)
 
     everything = b"\n".join(texts[each].text for each in (origin, *linked))
+    # The stages of a shared job would name another target, and assembly is linked to one's own.
+    may_share = len(items) > 1 and not settings.emit and all(one.stage == SOURCE for one in links)
     lines: list[_Line] = []
     optional: set[_Stop] = set()
     for item in items:
         backend = catalogue.backend(item.target)
         asked = item.target, with_pragmas(item, origin), origin.stage, everything
-        # The stages of a shared job would name another target.
-        shared = backend.shared_work(*asked) if len(items) > 1 and not settings.emit else ()
+        shared = backend.shared_work(*asked) if may_share else ()
         stops = {
             target: (target, item.options.only_for(catalogue.backend(target).options))
             for target in filter(None, (backend.parent(*asked), *shared, item.target))

@@ -152,7 +152,7 @@ class Runner:
             try:
                 built = self._build(program, with_inputs(node.job, inputs, self._reader.folder))
             except BuildError as error:
-                raise placed_in_source(node.parent.job, error) from None
+                raise placed_in_source(node.root.job, error) from None
             built = built.continuing(parent)
         else:
             built = self._build(program, node.job)

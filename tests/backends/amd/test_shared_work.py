@@ -35,7 +35,14 @@ DOT = """
 #pragma OPENCL EXTENSION cl_khr_integer_dot_product : enable
 kernel void k(global int *v) { *v = dot(as_char4(v[1]), as_char4(v[2])); }
 """
-FEW = "gfx1030,gfx1031,gfx10-3-generic"
+PARAMETER = """
+long address_of(int x) { int *volatile at = &x; return *at; }
+kernel void k(global long *v, global atomic_int *count) {
+    v[get_global_linear_id()] = address_of(atomic_fetch_add(count, 1)) + work_group_reduce_add(*v);
+}
+"""
+TELLING = "kernel void k(global int *v) { *v = __AMDGCN_WAVEFRONT_SIZE; }"
+FEW = "gfx1030,gfx1031,gfx10-3-generic,gfx906,gfx1201"
 
 
 @pytest.mark.parametrize(
@@ -47,8 +54,10 @@ FEW = "gfx1030,gfx1031,gfx10-3-generic"
         (IMAGES, "gfx908,gfx90a,gfx1100,gfx1151,gfx1201,gfx12-generic", ""),
         pytest.param(SPILLS, FEW, "", marks=pytest.mark.slow),
         (DOT, "gfx900,gfx906,gfx908,gfx1010,gfx1012", ""),
+        (PARAMETER, f"{FEW},gfx942,gfx950", "-cl-std=CL2.0"),
+        (TELLING, FEW, ""),
     ],
-    ids=["every processor", "options", "debug", "images", "spills", "supplements"],
+    ids=["every processor", "options", "debug", "images", "spills", "supplements", "2.0", "macro"],
 )
 def test_the_images_are_the_same(tmp_path, monkeypatch, source, targets, options):
     (tmp_path / "k.cl").write_text(source)
@@ -66,8 +75,7 @@ def test_the_images_are_the_same(tmp_path, monkeypatch, source, targets, options
 @pytest.mark.parametrize(
     ("targets", "expected"),
     [
-        ("gfx1100 gfx1201", [(None, "gfx1100"), (None, "gfx1201")]),
-        ("gfx1031 gfx1101", [(None, "gfx1031"), (None, "gfx1101")]),
+        ("gfx1031 gfx1201", [(None, "gfx801"), ("gfx801", "gfx1031"), ("gfx801", "gfx1201")]),
         ("gfx1030 gfx1031", [(None, "gfx1030"), ("gfx1030", "gfx1031")]),
         ("gfx1101 gfx1151", [(None, "gfx1100"), ("gfx1100", "gfx1101"), ("gfx1100", "gfx1151")]),
     ],
@@ -82,7 +90,17 @@ def test_nothing_is_shared_with_assembly_or_emitted_stages():
         assert [node.parent for node in nodes] == [None, None]
 
 
-def test_an_error_after_the_shared_part_has_its_line(tmp_path):
+def test_linked_assembly_reaches_each_processor(tmp_path, cli):
+    (tmp_path / "k.cl").write_text("int f(int v);\nkernel void k(global int *v) { *v = f(*v); }")
+    (tmp_path / "f.s").write_text(
+        ".text\n.globl f\nf: v_mov_b32 v0, 0x12345678\ns_setpc_b64 s[30:31]"
+    )
+    cli("build", "k.cl", "--link", "f.s", "-t", "gfx1030,gfx1100,gfx1101")
+    assert (tmp_path / "k.clbin").read_bytes().count(bytes.fromhex("78563412")) == 3
+
+
+@pytest.mark.parametrize("targets", ["gfx1100,gfx1101", "gfx906,gfx1201", FEW])
+def test_an_error_after_the_shared_part_has_its_line(tmp_path, targets):
     (tmp_path / "k.cl").write_text("int f(void);\nkernel void k(global int *v) { *v = f(); }\n")
     with pytest.raises(clkiln.BuildError, match=r"k\.cl:2:\d+: error: undefined function"):
-        clkiln.build(tmp_path / "k.cl", tmp_path / "k.clbin", targets="gfx1100,gfx1101")
+        clkiln.build(tmp_path / "k.cl", tmp_path / "k.clbin", targets=targets)

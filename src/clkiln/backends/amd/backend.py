@@ -7,7 +7,15 @@ from dataclasses import replace
 from clkiln.backends import queries
 from clkiln.backends.amd import code_object, identity, kinship, modes, targets
 from clkiln.backends.amd.linking import ASSEMBLY
-from clkiln.backends.amd.steps import CODE_OBJECT, IR, LIBRARIES, LLVM, SHARED_IR, STEPS
+from clkiln.backends.amd.steps import (
+    CODE_OBJECT,
+    IR,
+    LIBRARIES,
+    LLVM,
+    SHARED_BITCODE,
+    SHARED_IR,
+    STEPS,
+)
 from clkiln.bundle.model import Comparison, Condition, Image, Method, Query, Rank, ValueType
 from clkiln.compiler import checks, supplements
 from clkiln.compiler.backend import Backend, DeviceQueries, Dialects, Measurements
@@ -64,11 +72,13 @@ class AmdBackend(Backend):
             return []
         has_supplements = bool(supplements.chapters(target.profile, options))
         kin = kinship.first_of_kin(target.name, has_supplements=has_supplements)
-        first, twin = (
-            self.configure(targets.BY_NAME[name], options)
-            for name in (kin, kinship.first_twin(target.name))
-        )
-        return [replace(first, backend=SharedIrBackend.name), twin]
+        stops = {SharedIrBackend.name: kin, target.backend: kinship.first_twin(target.name)}
+        if not has_supplements:  # which come with the front end, and differ by generation
+            stops = {SharedBitcodeBackend.name: kinship.first_of_family(target.name), **stops}
+        return [
+            replace(self.configure(targets.BY_NAME[name], options), backend=backend)
+            for backend, name in stops.items()
+        ]
 
     def admit(self, work: Work, stage: str, data: bytes) -> bytes:
         return kinship.for_twin(data, work.target.name) if stage == CODE_OBJECT else data
@@ -117,7 +127,7 @@ class AmdBackend(Backend):
 
 
 class SharedIrBackend(Backend):
-    """Reads and optimises a program once for a generation's processors."""
+    """Optimises a program once for a generation's processors."""
 
     name = "amd-ir"
     image_stage = assembly_stage = SHARED_IR
@@ -130,4 +140,11 @@ class SharedIrBackend(Backend):
         return ()
 
     def finish(self, work: Work, image: bytes) -> Image:
-        return Image(work.target.name, SHARED_IR, Rank.EXACT, Method.BINARY, ())
+        return Image(work.target.name, self.image_stage, Rank.EXACT, Method.BINARY, ())
+
+
+class SharedBitcodeBackend(SharedIrBackend):
+    """Reads a program once for all generations that its source cannot tell apart."""
+
+    name = "amd-bitcode"
+    image_stage = assembly_stage = SHARED_BITCODE

@@ -1,14 +1,15 @@
 """Which processors can share a part of their work, and still get the code that each gets alone.
 
-The optimiser asks about a processor's generation and sizes, and nothing finer. Generations never
-share it: for one, it drops components of an image's texel that only some generations fill in.
+The front end only notes the processor's name. The optimiser asks about its generation and sizes,
+and nothing finer. Generations never share it: for one, it drops components of an image's texel
+that only some generations fill in.
 """
 
 import functools
 import re
 from dataclasses import replace
 
-from clkiln.backends.amd.targets import PROCESSORS, Processor
+from clkiln.backends.amd.targets import BY_NAME, PROCESSORS, TARGETS, Processor
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.module import Module
 
@@ -49,8 +50,15 @@ def first_of_kin(name: str, *, has_supplements: bool) -> str:
     return next(row.name for row in PROCESSORS.values() if traits(row) == own)
 
 
-def for_any_of_kin(bitcode: bytes) -> bytes:
-    """Optimised IR without the processor and the code object's version, which the command gives."""
+@functools.cache
+def first_of_family(name: str) -> str:
+    """The first processor for which clang gives the same IR, if the source reads alike on both."""
+    family = BY_NAME[name].profile.family
+    return next(target.name for target in TARGETS if target.profile.family == family)
+
+
+def without_processor(bitcode: bytes) -> bytes:
+    """The IR without the processor and the code object's version, which the command gives."""
     # The order of a value's uses sways the code generator.
     llvm.set_options(["-preserve-bc-uselistorder"])
     module = Module.parse(bitcode)

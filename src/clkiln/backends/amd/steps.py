@@ -32,6 +32,7 @@ from clkiln.toolchain.process import Command
 IR = "ll"  # optimised, with the builtins linked in
 CODE_OBJECT = "co"
 RELOCATABLE, _CHOSEN_MODULE = "_object", "_module"
+SHARED_BITCODE = "_read"  # read once for several generations
 SHARED_IR = "_shared"  # optimised once for several processors
 
 LLVM = COMPONENTS["llvm22"]
@@ -196,8 +197,13 @@ def _compile(work: Work, module: bytes, *, optimised: bool = False) -> tuple[byt
     return first, module
 
 
+def _to_shared_bitcode(work: Work, module: bytes) -> bytes:
+    _refuse_missing_images(work)  # while the source can still give the line
+    return work.with_llvm(kinship.without_processor, module)
+
+
 def _to_shared_ir(work: Work, module: bytes) -> bytes:
-    return work.with_llvm(kinship.for_any_of_kin, _generate(work, module, "-emit-llvm-bc"))
+    return work.with_llvm(kinship.without_processor, _generate(work, module, "-emit-llvm-bc"))
 
 
 def _to_code_object(work: Work, relocatable: bytes) -> bytes:
@@ -264,6 +270,9 @@ STEPS = (
     Step(BITCODE, KERNELS, frontend.kernel_table),
     Step(BITCODE, RELOCATABLE, _compile, also=(_CHOSEN_MODULE,)),
     Step(BITCODE, SHARED_IR, _to_shared_ir),
+    Step(BITCODE, SHARED_BITCODE, _to_shared_bitcode),
+    Step(SHARED_BITCODE, SHARED_IR, _to_shared_ir),
+    Step(SHARED_BITCODE, RELOCATABLE, lambda work, module: _compile(work, module)[0]),
     Step(SHARED_IR, RELOCATABLE, lambda work, ir: _compile(work, ir, optimised=True)[0]),
     Step(RELOCATABLE, CODE_OBJECT, _to_code_object),
     Step(_CHOSEN_MODULE, ASSEMBLY, _to_assembly),
