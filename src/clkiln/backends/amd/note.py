@@ -14,7 +14,7 @@ _NOTE = struct.Struct("<III")  # the sizes of its owner's name and its contents,
 _OWNER, _METADATA = b"AMDGPU\0", 32
 
 
-class _Place(NamedTuple):
+class _NoteOffsets(NamedTuple):
     section_header: int
     section: range
     note: int
@@ -25,7 +25,7 @@ def _padded(size: int) -> int:
     return size + -size % 4
 
 
-def _find(elf: bytes) -> _Place | None:
+def _find(elf: bytes) -> _NoteOffsets | None:
     table, count = _SECTION_TABLE.unpack_from(elf)
     for header in range(table, table + count * _SECTION.size, _SECTION.size):
         kind, at, size = _SECTION.unpack_from(elf, header)
@@ -34,7 +34,7 @@ def _find(elf: bytes) -> _Place | None:
             owner_size, size, note_type = _NOTE.unpack_from(elf, at)
             start = at + _NOTE.size + _padded(owner_size)
             if note_type == _METADATA and elf.startswith(_OWNER, at + _NOTE.size):
-                return _Place(header, section, at, range(start, start + size))
+                return _NoteOffsets(header, section, at, range(start, start + size))
             at = start + _padded(size)
     return None
 
