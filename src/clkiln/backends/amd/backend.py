@@ -57,10 +57,10 @@ class AmdBackend(Backend):
 
     def configure(self, target: Target, options: Options) -> Target:
         processor = targets.PROCESSORS[target.name]
-        if not modes.features(processor, options):
+        if not (features := modes.features(processor, options)):
             return target
         flags = [*target.profile.flags, *modes.clang_flags(processor, options)]
-        if modes.WAVE64 in modes.features(processor, options):
+        if modes.WAVE64 in features:
             flags += targets.wave_size_flags(64)
         return replace(target, profile=replace(target.profile, flags=tuple(flags)))
 

@@ -5,15 +5,14 @@ cannot be counted cheaply. The other also stores, perhaps where a later turn loa
 runs whole batches while their turns exist and their addresses differ. The old one does the rest.
 """
 
+from clkiln.backends.nvidia import spaces
 from clkiln.backends.nvidia.loops import SimpleLoop, Turn, simple_loops
-from clkiln.backends.nvidia.stack import PRIVATE
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Opcode, Predicate, TypeKind
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
-_GLOBAL, _LOCAL = 1, 3  # address spaces
 _REGISTERS = {32: "r", 64: "l"}
 _MOST_TURNS = 4
 _MOST_BYTES = 64  # that a batch loads ahead
@@ -28,10 +27,10 @@ def batch_loads(module: Module, machine: Value) -> None:
     for loop in simple_loops(module):
         loads = [one for one in loop.body if one.opcode == Opcode.LOAD and _streams(loop, one)]
         stores = [one for one in loop.body if one.opcode == Opcode.STORE]
-        stores = [one for one in stores if _space(one) not in (_LOCAL, PRIVATE)]
+        stores = [one for one in stores if _space(one) not in (spaces.LOCAL, spaces.PRIVATE)]
         if not loads or (loop.has_constant_step and not stores):
             continue
-        if all(_space(one) == _GLOBAL and loop.foresees(_address(one)) for one in stores):
+        if all(_space(one) == spaces.GLOBAL and loop.foresees(_address(one)) for one in stores):
             for turns in (_MOST_TURNS, _MOST_TURNS // 2):
                 if _fits(module, loop, loads, stores, turns):
                     _batch(module, loop, loads, stores, turns)
@@ -51,7 +50,7 @@ def _size(module: Module, access: Value) -> int:
 
 
 def _streams(loop: SimpleLoop, load: Value) -> bool:
-    return _space(load) == _GLOBAL and _address(load) in loop.foreseen
+    return _space(load) == spaces.GLOBAL and _address(load) in loop.foreseen
 
 
 def _passings(

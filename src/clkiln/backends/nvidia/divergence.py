@@ -3,7 +3,7 @@
 It follows data and not branches, so it may guide a choice between two right programs, and no more.
 """
 
-from clkiln.backends.nvidia.stack import PRIVATE
+from clkiln.backends.nvidia import spaces
 from clkiln.compiler.ir.enums import Opcode
 from clkiln.compiler.ir.llvm import Value
 
@@ -27,5 +27,5 @@ def _is_own(instruction: Value) -> bool:
         name = instruction.operands[-1].name
         return name.startswith(_OWN_REGISTERS) or not name.startswith("llvm.")
     if opcode == Opcode.LOAD:
-        return instruction.operands[0].address_space == PRIVATE
+        return instruction.operands[0].address_space == spaces.PRIVATE
     return opcode in (Opcode.ALLOCA, Opcode.COMPARE_EXCHANGE, Opcode.ATOMIC)

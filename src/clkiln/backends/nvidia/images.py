@@ -2,6 +2,7 @@
 
 import re
 
+from clkiln.backends.nvidia import spaces
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.ir import llvm, prepare, survey
@@ -14,7 +15,6 @@ _ANNOTATIONS = {"read_only": "rdoimage", "write_only": "wroimage", "read_write":
 _ACCESS = re.compile(r"llvm\.nvvm\.(tex|txq|suq|suld|sust)\.")
 _GLOBAL_HANDLE = "llvm.nvvm.texsurf.handle.internal"
 _DIMENSIONS = "llvm.nvvm.read.ptx.sreg.envreg9"
-_GLOBAL_SPACE = 1
 # From the CLK_ADDRESS_ constants to the numbers of LLVM's NVPTX target.
 _ADDRESSING = {0: 0, 2: 2, 4: 1, 6: 3, 8: 4}
 
@@ -60,7 +60,7 @@ def _sampler_bits(flags: int) -> int:
 def _global_sampler(module: Module, bits: int) -> Value:
     int64 = module.integer_type(64)
     name = f"_$sampler{bits}".encode()
-    sampler = llvm.AddGlobalInAddressSpace(module.ref, int64, name, _GLOBAL_SPACE)
+    sampler = llvm.AddGlobalInAddressSpace(module.ref, int64, name, spaces.GLOBAL)
     llvm.SetInitializer(sampler, integer(int64, bits))
     llvm.SetLinkage(sampler, Linkage.INTERNAL)
     _annotate(module, sampler, "sampler", 1)

@@ -14,6 +14,7 @@ from clkiln.backends.nvidia import (
     packed,
     printf,
     ptx,
+    spaces,
 )
 from clkiln.backends.nvidia.targets import PROFILE
 from clkiln.compiler.extensions import HALF, asked
@@ -23,8 +24,6 @@ from clkiln.compiler.ir.enums import Linkage
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module, read_library
 from clkiln.compiler.options import Options
-
-_CONSTANT_SPACE = 4
 
 
 @dataclass(frozen=True)
@@ -117,5 +116,5 @@ def _name_by_number(module: Module) -> None:
 
 
 def _constant_memory(module: Module) -> int:
-    tables = [item for item in module.variables if item.address_space == _CONSTANT_SPACE]
+    tables = [item for item in module.variables if item.address_space == spaces.CONSTANT]
     return sum(survey.variable_size(module, table) for table in tables)

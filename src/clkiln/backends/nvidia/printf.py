@@ -9,6 +9,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from clkiln.backends.nvidia import spaces
 from clkiln.compiler.diagnostics import Diagnostic
 from clkiln.compiler.errors import Unsupported
 from clkiln.compiler.ir import llvm, survey
@@ -25,7 +26,6 @@ _CONVERSION = re.compile(
     rb"(?P<kind>[diouxXaAeEfFgGcsp%])"
 )
 _BITS = {b"hh": 8, b"h": 16, b"l": 64, b"ll": 64, b"z": 64, b"t": 64}
-_GLOBAL_SPACE, _CONSTANT_SPACE = 1, 4
 
 
 def lower(module: Module) -> None:
@@ -41,7 +41,7 @@ def _holds_text(variable: Value) -> bool:
     while type_.kind == TypeKind.ARRAY:
         type_ = type_.element
     is_char = type_.kind == TypeKind.INTEGER and type_.width == 8
-    return is_char and variable.address_space == _CONSTANT_SPACE and not variable.is_declaration
+    return is_char and variable.address_space == spaces.CONSTANT and not variable.is_declaration
 
 
 def _literal(pointer: Value) -> bytes | None:
@@ -152,13 +152,13 @@ class _Rewriter:
         return value
 
     def _untyped(self, builder: Builder, call: Value, value: Value) -> Value:
-        if value.type.kind == TypeKind.POINTER and value.address_space == _CONSTANT_SPACE:
+        if value.type.kind == TypeKind.POINTER and value.address_space == spaces.CONSTANT:
             return self._string(builder, call, value)
         return value
 
     def _string(self, builder: Builder, call: Value, pointer: Value) -> Value:
         """The pointer as vprintf can follow it. Constant memory has no generic address."""
-        if pointer.address_space != _CONSTANT_SPACE:
+        if pointer.address_space != spaces.CONSTANT:
             return builder.build(llvm.BuildPointerCast, pointer, self._pointer)
         if pointer.is_a("GlobalVariable"):
             return self._copy(pointer)
@@ -183,7 +183,7 @@ class _Rewriter:
 
     def _in_global_memory(self, data: Value) -> Value:
         module = self._module.ref
-        variable = llvm.AddGlobalInAddressSpace(module, data.type, b"_$text", _GLOBAL_SPACE)
+        variable = llvm.AddGlobalInAddressSpace(module, data.type, b"_$text", spaces.GLOBAL)
         llvm.SetInitializer(variable, data)
         llvm.SetLinkage(variable, Linkage.PRIVATE)
         return llvm.ConstAddrSpaceCast(variable, self._pointer)

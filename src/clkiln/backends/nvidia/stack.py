@@ -1,5 +1,6 @@
 """Private variables that stay in memory. It is as slow as global memory."""
 
+from clkiln.backends.nvidia import spaces
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Opcode, TypeKind
@@ -7,7 +8,6 @@ from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
 WIDEST_ACCESS = 16
-PRIVATE = 5  # an address space
 
 
 def size(module: Module, function: Value) -> int:
@@ -55,7 +55,10 @@ def store_three_lanes(module: Module) -> None:
 
 
 def _stores_three_lanes(instruction: Value) -> bool:
-    if instruction.opcode != Opcode.STORE or instruction.operands[1].address_space != PRIVATE:
+    if (
+        instruction.opcode != Opcode.STORE
+        or instruction.operands[1].address_space != spaces.PRIVATE
+    ):
         return False
     vector = instruction.operands[0]
     if vector.opcode != Opcode.INSERTELEMENT or vector.type.lanes != 4:

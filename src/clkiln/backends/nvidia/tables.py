@@ -7,14 +7,13 @@ that a whole warp shares stay in constant memory, where they cost nothing.
 import functools
 from collections.abc import Iterator
 
-from clkiln.backends.nvidia import divergence
+from clkiln.backends.nvidia import divergence, spaces
 from clkiln.compiler.ir import llvm
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Linkage, Opcode
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
-_GLOBAL, _CONSTANT = 1, 4  # address spaces
 _FEWEST_ENTRIES = 8
 
 _Path = tuple[Value, ...]  # the steps from a table to an address in it
@@ -22,7 +21,7 @@ _Path = tuple[Value, ...]  # the steps from a table to an address in it
 
 def move_scattered_reads(module: Module) -> None:
     varying = functools.cache(divergence.varying)
-    for table in [one for one in module.variables if one.address_space == _CONSTANT]:
+    for table in [one for one in module.variables if one.address_space == spaces.CONSTANT]:
         largest = module.size_of(table.value_type) // _FEWEST_ENTRIES
         scattered = [
             (load, path)
@@ -54,7 +53,7 @@ def _is_plain_data(table: Value) -> bool:
 
 
 def _global_copy(module: Module, table: Value) -> Value:
-    copy = llvm.AddGlobalInAddressSpace(module.ref, table.value_type, b"", _GLOBAL)
+    copy = llvm.AddGlobalInAddressSpace(module.ref, table.value_type, b"", spaces.GLOBAL)
     llvm.SetInitializer(copy, llvm.GetInitializer(table))
     llvm.SetGlobalConstant(copy, True)
     llvm.SetLinkage(copy, Linkage.PRIVATE)
