@@ -17,6 +17,7 @@ from clkiln.compiler.options import Options
 from clkiln.compiler.source import overloads, prototypes
 from clkiln.compiler.target import Profile
 from clkiln.compiler.work import Work
+from clkiln.toolchain.process import Command
 
 _NO_EMBED = "#embed is not allowed: a build reads only source and its includes"
 
@@ -29,8 +30,11 @@ _NO_CONVERSION = "clang cannot convert between these address spaces; cast each p
 # An atomic function would work on a part of the value. Other loose pointers pass in silence.
 _LOOSE_POINTERS = "incompatible-pointer-types"
 _WARN_OF_POINTERS = (f"-W{_LOOSE_POINTERS}", f"-Wno-error={_LOOSE_POINTERS}")
-_GIVEN_TO_ATOMIC = re.compile(r"(long|double|short|char) \*.* to parameter of type 'volatile")
-_HALF_AN_ATOMIC = re.compile(r"(long|double) \*.* to parameter .*_Atomic\((\w* ?int|float)\)")
+_POINTER_AS = r"(?: \(?\*|\[).* to parameter of type 'volatile"  # or an array
+_GIVEN_TO_ATOMIC = re.compile(f"(long|double|short|char){_POINTER_AS}")
+_HALF_AN_ATOMIC = re.compile(rf"(long|double){_POINTER_AS}.*_Atomic\((\w* ?int|float)\)")
+# A pragma, or the line marker of a system header.
+_MAY_HIDE_WARNINGS = re.compile(rb'diagnostic|system_header|" ([12] )?3\b')
 _CONST_SAMPLERS = b"#define sampler_t const sampler_t\n#line 1\n"  # as NVIDIA's driver takes them
 _MOST_ERRORS = 20
 _UNDECLARED = re.compile(r"use of undeclared identifier '(\w+)'")
@@ -119,7 +123,8 @@ def _run_clang(
     text = profile.prelude + extensions.prelude(profile, options)
     text += (late.PRELUDE if options.late else b"") + source
     is_silent = "-w" in options.warnings  # clang would hide a warning that we take for an error
-    may_vote = convergence.NEEDS_NAMES in source + os.fsencode(" ".join(options.macros))
+    spelled = source + os.fsencode(" ".join(options.macros))
+    may_vote = convergence.NEEDS_NAMES in spelled
     command += [
         *confinement_flags(work, clang.header_folder(profile.llvm)),
         *("-emit-llvm-bc", "-disable-llvm-passes", "-disable-free"),
@@ -131,6 +136,11 @@ def _run_clang(
         f"-fdebug-prefix-map={clang.header_folder(profile.llvm)}=clang",
         *clang.FORGIVING,
         *(() if options.is_cpp else _WARN_OF_POINTERS),
+    ]
+    may_hide = "-Wno-" in str(options.warnings) or _MAY_HIDE_WARNINGS.search(spelled)
+    if may_hide and b"atomic" in spelled and not options.is_cpp:
+        _refuse_hidden_half_atomics(work, command, text)
+    command += [
         *(word for word in options.warnings if not is_silent or word.startswith("-Wno-")),
         *(*flags, work.write("job.cl", text), "-o", "front.bc"),
     ]
@@ -140,9 +150,7 @@ def _run_clang(
     ignored = re.compile(f"(unsupported )?OpenCL extension '({'|'.join(quiet)})'")
 
     def is_shown(found: Diagnostic) -> bool:
-        if _LOOSE_POINTERS in found.message and _HALF_AN_ATOMIC.search(found.message):
-            message = "this atomic has 32 bits and the value 64; cast to a pointer to atomic_long"
-            raise BuildError(replace(found, severity="error", message=message))
+        _refuse_half_atomic(found)
         if is_silent and found.severity == "warning":
             return False
         if _LOOSE_POINTERS in found.message and _LOOSE_POINTERS not in str(options.warnings):
@@ -154,6 +162,24 @@ def _run_clang(
         parse=lambda log: list(filter(is_shown, parse(log))),
     )
     return work.read("front.bc")
+
+
+def _refuse_half_atomic(found: Diagnostic) -> None:
+    if _LOOSE_POINTERS in found.message and _HALF_AN_ATOMIC.search(found.message):
+        message = "this atomic has 32 bits and the value 64; cast to a pointer to atomic_long"
+        raise BuildError(replace(found, severity="error", message=message))
+
+
+def _refuse_hidden_half_atomics(work: Work, command: Command, text: bytes) -> None:
+    """Clang reads it once more, with no -W of the user's and no pragma about warnings."""
+    known, unknown = "diagnostic", "diagnostiC"  # a name stays one name
+    words = [
+        str(w).replace(known, unknown) if str(w).startswith(("-D", "-U")) else w for w in command
+    ]
+    file = work.write("job.cl", text.replace(known.encode(), unknown.encode()))
+    words += ["-Wno-everything", *_WARN_OF_POINTERS, "-Wsystem-headers", "-ferror-limit", "0"]
+    for found in parse(work.attempt([*words, "-fsyntax-only", file]).log):
+        _refuse_half_atomic(found)
 
 
 def _with_pragma(found: Diagnostic, language: Language) -> Diagnostic:
