@@ -140,7 +140,7 @@ class Trial:
         )
         with (self.folder / "said").open("a") as said:
             said.write(f"$ {' '.join(words)}\n{ended.stderr}")
-        if ended.returncode and "record" not in words:  # what that leaves out shows as a miss
+        if ended.returncode not in (0, int("record" in words)):  # what it leaves out is a miss
             raise RuntimeError(
                 f"{' '.join(words)} failed in {self.folder}:\n{ended.stderr[-3000:]}"
             )

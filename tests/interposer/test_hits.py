@@ -5,12 +5,19 @@ from dataclasses import replace
 
 import pytest
 
+from clkiln.backends.registry import CATALOGUE
+from clkiln.compiler.errors import BuildError
+from clkiln.compiler.options import Options
+from clkiln.compiler.recorded.lookups import CompilerView, Search, Survey
+from clkiln.compiler.request.settings import Settings
+from clkiln.compiler.run.answers import likely_targets
 from conformance.hits.model import HOME, Application, Unit
 from conformance.hits.trial import PLAYER, Trial
 
 pytestmark = pytest.mark.xdist_group("hits")
 
 MACROS = "#define S(x) #x\n#define X(x) S(x)\n"
+GUARDED = "#ifndef E\n#define E\n+1\n#endif\n"
 SECRET = "PASSWORD=hunter2\n"
 
 
@@ -41,6 +48,25 @@ def with_option(old, new):
         app, units=[replace(one, options=[one.options[0].replace(old, new)]) for one in app.units]
     )
 
+
+def with_links(changed):
+    def edit(app):
+        files = {name: text for name, text in app.files.items() if name not in changed}
+        return replace(app, files=files, links=app.links | changed)
+
+    return edit
+
+
+def behind_an_absolute_name(text, **more):
+    """`run/alias/..` is `other`, and `base` has no `alias`."""
+    files = {"run/first.h": text, "base/e.h": GUARDED, "other/e.h": "+20", "other/deep/x": "x"}
+    files |= {f"{name.replace('_', '/')}.h": own for name, own in more.items()}
+    source, links = unit('#include "first.h"', f"-DFILES={len(files)}"), {"run/alias": "other/deep"}
+    return application(source, files=files, links=links, is_bound_to_home=True)
+
+
+BOTH_NAMES = unit('#include "x/a.h"\n#include "y/a.h"')
+TWO_FOLDERS = {"run/x/a.h": '#include "b.h"', "run/x/b.h": GUARDED, "run/y/b.h": "+20"}
 
 # By name: an application, its first sum, an edit, and what the miss then says.
 CASES = {
@@ -106,6 +132,43 @@ CASES = {
             app, links={"inc/link": "inc/sub"}, files=app.files | {"inc/sub/x": "x"}
         ),
         "link/../a.h differs",
+    ),
+    "parent_of_a_link_behind_an_absolute_name": (
+        behind_an_absolute_name(
+            f'#include "{HOME}/base/d.h"\n#define DIR {HOME}/base\n#include X(DIR/c.h)',
+            base_d='#include "e.h"\n#include "alias/../e.h"',
+            base_c='#include "./d.h"\n#if __has_include("none/../e.h")\n+100\n#endif',
+        ),
+        41,
+        with_files({"other/e.h": "+30"}),
+        "alias/../e.h differs",
+    ),
+    "link_in_an_absolute_name": (
+        behind_an_absolute_name(
+            f'#include "{HOME}/run/alias/d.h"\n#include "{HOME}/run/alias/../c.h"\n'
+            f'#include "e.h"\n#include "{HOME}/run/e.h"\n#include "{HOME}/base/e.h"',
+            other_deep_d='#include "../e.h"',
+            other_c='#include "e.h"',
+            run_e="#pragma once\n+5",
+        ),
+        46,
+        with_links({"run/alias": "base"}),
+        "alias/../c.h is missing",
+    ),
+    "header_with_names_in_two_folders": (
+        application(BOTH_NAMES, files=TWO_FOLDERS, links={"run/y/a.h": "run/x/a.h"}),
+        1,
+        with_files({"run/y/a.h": '#include "b.h"'}),
+        "no longer, a link",
+    ),
+    "equal_headers_in_two_folders": (
+        application(
+            replace(BOTH_NAMES, options=["-DCOPIES"]),
+            files=TWO_FOLDERS | {"run/y/a.h": '#include "b.h"'},
+        ),
+        21,
+        with_links({"run/y/a.h": "run/x/a.h"}),
+        "b.h is another beside a link",
     ),
     "next_folder": (
         application(
@@ -290,21 +353,15 @@ def test_a_variable_counts_as_the_driver_has_read_it(played, tmp_path, monkeypat
     assert trial.serve(script, strict=True) == [{"with": "6 0 0", "without": f"{second} 0 0"}]
 
 
-@pytest.mark.slow
-def test_a_guard_does_not_hide_that_clang_took_another_file(tmp_path):
-    """Behind an absolute name, clang's overlay drops `alias/..`, and finds the guarded file."""
-    files = {
-        "run/first.h": f'#include "{HOME}/base/d.h"\n',
-        "base/d.h": '#include "e.h"\n#include "alias/../e.h"\n',
-        "base/e.h": "#ifndef E\n#define E\n+1\n#endif\n",
-        "other/e.h": "+20\n",
-        "other/deep/notes.txt": "\n",
-    }
-    source = unit('#include "first.h"')
-    apps = {"one": application(source, files=files, links={"run/alias": "other/deep"})}
-    subprocess.run(["cc", PLAYER, "-o", tmp_path / "player", "-lOpenCL"], check=True)
-    trial = Trial(tmp_path, "Portable", "spirv", tmp_path / "player")
-    assert trial.record(apps) == {"one": "22 0 0"}
-    trial.build()
-    (served,) = trial.serve(trial.install("again", apps), strict=False)
-    assert served == {"one": "22 0 0"}
+@pytest.mark.parametrize("text", [GUARDED, "#pragma once\n"])
+@pytest.mark.parametrize("other", ["+20", None])
+def test_a_skipped_include_must_be_the_file_that_the_search_finds(tmp_path, text, other):
+    """An overlay drops `alias/..`, and this search does not."""
+    source = '#include "e.h"\n#include "alias/../e.h"\n'
+    files = {"k.cl": source, "e.h": text, "other/deep/x": "x", "other/e.h": other}
+    application(unit(""), files={n: t for n, t in files.items() if t}).install(tmp_path)
+    (tmp_path / "alias").symlink_to("other/deep")
+    reader = Settings(folder=tmp_path, allowed_folders=(tmp_path,)).reader
+    survey = Survey(reader, "k.cl", source.encode(), Search(tmp_path, ".", ()))
+    with pytest.raises(BuildError, match=r"which alias/\.\./e\.h a compiler takes"):
+        survey.read([CompilerView(likely_targets(CATALOGUE)[0].profile, Options(), {})], list)

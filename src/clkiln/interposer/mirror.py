@@ -9,6 +9,7 @@ from pathlib import Path
 from clkiln.bundle.errors import Error
 from clkiln.bundle.files import write_private
 from clkiln.bundle.protection import digest
+from clkiln.compiler.recorded.confinement import forwarded_from
 from clkiln.compiler.recorded.lookups import (
     BESIDE,
     Found,
@@ -19,6 +20,7 @@ from clkiln.compiler.recorded.lookups import (
     Survey,
 )
 from clkiln.compiler.recorded.model import LINKS, MARK, PADDING, ROOT
+from clkiln.compiler.source.includes import as_overlay_reads
 from clkiln.compiler.source.search import file_identity
 from clkiln.toolchain.forks import scratch_folder
 
@@ -98,13 +100,23 @@ class _MirrorLayout:
             place, rest = mirror.folder(own[1]), name[own.end() :]
             real, name = Path(found.name.removesuffix(rest)), rest
         elif name.startswith("/"):
-            return ROOT + os.path.normpath(name).replace("//", "/")
+            named = ROOT + as_overlay_reads(name)
+            if not self._follows_links:
+                return named
+            if named not in mirror.links:
+                start = mirror.folder(f"{LINKS}/{ROOT}")
+                mirror.links[named] = self._walk(start, Path("/"), name)
+            return mirror.links[named]
         elif found.place == BESIDE and len(lookup) > 1:
             place = posixpath.dirname(self._places[lookup[:-1]])
         else:
             place = mirror.folder(self._numbers[found.folder])
             mirror.holds_source |= found.place == BESIDE and not lookup[0].kind & LookupKind.FORCED
-        *parts, last = name.split("/")
+        return self._walk(place, real, name)
+
+    def _walk(self, place: str, real: Path, name: str) -> str:
+        """Where a name leads from `place`, which stands for the folder `real`."""
+        mirror, (*parts, last) = self.mirror, name.split("/")
         self._entered.add(place)
         for part in (part for part in parts if part not in ("", ".")):
             real /= part
@@ -147,6 +159,7 @@ def _is_found_again(survey: Survey, mirror: Mirror, marked: Callable[[str], str]
             [mirror.folder(number) for number in mirror.searched],
             str(scratch / ROOT),
             lambda path: path if is_exact else Path(os.path.normpath(path)),
+            forwarded_from(scratch / ROOT) if is_exact else {},
         )
         again: dict[Lookup, Found | None] = {}
         for lookup, found in survey.found.items():

@@ -19,13 +19,27 @@ def confined(reader: Reader, unit: RecordedUnit, options: Options) -> Reader:
     visible = [Path(os.path.normpath(here / name)) for name in named if name not in ("", ".")]
     if (outer := reader.allowed_folders) is not None:
         visible = [path for path in visible if any(map(path.resolve().is_relative_to, outer))]
-    root = here / unit.headers / ROOT
+    allowed, root = (*visible, *(path.resolve() for path in visible)), here / unit.headers / ROOT
+    if unit.headers and (here / unit.headers / LINKS).is_dir():
+        # An overlay drops `link/..` from a path, so these files are left to the file system.
+        forwarded = tuple(forwarded_from(root).items())
+        return replace(
+            reader, allowed_folders=None if outer is None else allowed, forwarded=forwarded
+        )
     tops = sorted(root.iterdir()) if unit.headers and root.is_dir() else []
-    # An overlay drops `link/..` from a path, so these files are left to the file system.
-    is_open = outer is None and _has_links(here, unit)
-    allowed = None if is_open else (*visible, *(path.resolve() for path in visible))
     roots = [_remap(Path("/", top.name), top) for top in tops]
     return replace(reader, allowed_folders=allowed, remaps=json.dumps(roots, ensure_ascii=False))
+
+
+def forwarded_from(root: Path) -> dict[str, str]:
+    """Where each absolute name leads, in a recording that has a folder of links."""
+    return {
+        f"/{path.relative_to(root)}": os.path.normpath(
+            path.parent / path.readlink() if path.is_symlink() else path
+        )
+        for path in sorted(root.rglob("*"))
+        if path.is_file()
+    }
 
 
 def search_in(reader: Reader, unit: RecordedUnit, options: Options) -> Search:
@@ -33,14 +47,14 @@ def search_in(reader: Reader, unit: RecordedUnit, options: Options) -> Search:
     here, allowed = reader.folder.resolve(), reader.allowed_folders
 
     def locate(path: Path) -> Path | None:
-        if allowed is None:  # then only files with absolute names come through the overlay
-            return Path(os.path.normpath(path)) if root and path.is_relative_to(root) else path
+        if allowed is None:
+            return path
         path = Path(os.path.normpath(path))
         return path if any(map(path.is_relative_to, allowed)) else None
 
     root = str(here / unit.headers / ROOT) if reader.remaps else ""
     beside = posixpath.dirname(unit.source) or "."
-    return Search(here, beside, options.include_folders, root, locate)
+    return Search(here, beside, options.include_folders, root, locate, dict(reader.forwarded))
 
 
 def kept_within(
@@ -57,10 +71,6 @@ def kept_within(
 
     overlay = json.dumps(remaps, ensure_ascii=False) if remaps else ""
     return replace(reader, remaps=overlay), replace(search, locate=locate)
-
-
-def _has_links(here: Path, unit: RecordedUnit) -> bool:
-    return bool(unit.headers) and (here / unit.headers / LINKS).is_dir()
 
 
 def _remap(name: Path, content: Path) -> dict[str, object]:

@@ -44,6 +44,7 @@ _SHOWING = b"#define __clkiln_spelled(x) #x\n" + b"".join(
 )
 _SHOWN = b"".join(b'#pragma pop_macro("__has_%s")\n' % probe for probe in _PROBES)
 _DEFAULT_HEADER = "opencl-c-base.h"
+_LISTING = ("-fshow-skipped-includes", "-sys-header-deps", "-header-include-file")
 
 
 class LookupKind(IntFlag):
@@ -81,6 +82,7 @@ class Search:
     folders: Sequence[str]
     root: str = ""  # where absolute names lead
     locate: Callable[[Path], Path | None] = lambda path: path
+    forwarded: Mapping[str, str] = field(default_factory=dict)  # as a reader's; before `root`
 
     def without_repeats(self) -> "Search":
         first: dict[object, str] = {}
@@ -88,10 +90,15 @@ class Search:
             first.setdefault(file_identity(self.here / folder) or folder, folder)
         return replace(self, folders=list(first.values()))
 
+    def forwards(self, name: str) -> str | None:
+        return self.forwarded.get(includes.as_overlay_reads(name)) if self.forwarded else None
+
     def find(self, step: LookupStep, includer: Found | None) -> Found | None:
         name, places = step.name, list(enumerate(self.folders))
         reached = includer.reached if includer and not name.startswith("/") else BESIDE
-        if name.startswith("/"):
+        if forwarded := self.forwards(name):
+            name, places = forwarded, [(BESIDE, "")]
+        elif name.startswith("/"):
             name = os.path.normpath(name).lstrip("/") if self.root else name
             places = [(BESIDE, self.root)]
         elif step.kind & LookupKind.NEXT and reached != BESIDE:
@@ -135,6 +142,7 @@ class Survey:
         self.search = self.search.without_repeats()
         self._done: list[CompilerView] = []
         self._tested: dict[object, macros.Tested] = {}
+        self._sought_beside: dict[object, set[object]] = {}  # the folders, for each including file
 
     def tested(self, options: Options) -> macros.Tested:
         if (key := (len(self.texts), options.macros)) not in self._tested:
@@ -185,22 +193,25 @@ class Survey:
         return [(one, at) for one, at in found if at and not one[-1].kind & LookupKind.PROBE]
 
     def same_files(self) -> dict[Lookup, Lookup]:
-        """For each file that is read once, by whatever name: the first lookup that finds it."""
+        """Where it matters that several names are one file: the first lookup that finds it."""
         imports = any(lookup[-1].kind & LookupKind.IMPORT for lookup in self.found)
         once = {file for file, text in self.texts.items() if imports or _says_once(text)}
+        linked = {file for file, folders in self._sought_beside.items() if len(folders) > 1}
         first: dict[object, Lookup] = {}
         return {
             lookup: first.setdefault(file_identity(found.file), lookup)
             for lookup, found in sorted(self.read_files())
-            if found.file in once
+            if found.file in once or file_identity(found.file) in linked
         }
 
     def _trace(self, reading: CompilerView) -> str:
         has_probes = any(b"__has_include" in text for text in (self.source, *self.texts.values()))
-        outcome = self._run(reading, [] if has_probes else includes.FORBID_PROBES)
+        outcome, taken = self._run_listing(reading, [] if has_probes else includes.FORBID_PROBES)
         if outcome.status and not has_probes:
-            outcome, has_probes = self._run(reading, []), True
-        self._follow(outcome.stdout, reading)
+            (outcome, taken), has_probes = self._run_listing(reading, []), True
+        included = self._follow(outcome.stdout, reading)
+        if not outcome.status:
+            self._confirm(included, taken)
         if has_probes:
             self._follow_probes(reading, may_fail=bool(outcome.status))
         if self.watched:
@@ -222,6 +233,23 @@ class Survey:
         action = ["-dI", *self.flags, *flags]
         return reader.preprocess([self.file], reading.profile, reading.options, action, budget)
 
+    def _run_listing(
+        self, reading: CompilerView, flags: Sequence[str]
+    ) -> tuple[Outcome, list[bytes]]:
+        """Also the file of each #include in turn, even where a guard has clang skip it."""
+        with scratch_folder() as scratch:
+            (listing := scratch / "taken").touch()
+            outcome = self._run(reading, [*flags, *_LISTING, str(listing)])
+            return outcome, listing.read_bytes().splitlines()
+
+    def _confirm(self, included: Sequence[Lookup], taken: Sequence[bytes]) -> None:
+        """Clang has taken the same files, in that order, with some of its own in between."""
+        opened = {line: self._opened(os.fsdecode(unescaped(line))) for line in set(taken)}
+        rest = map(opened.__getitem__, taken)
+        for lookup in included:
+            if not (found := self.found.get(lookup)) or file_identity(found.file) not in rest:
+                raise BuildError(f"clkiln cannot tell which {lookup[-1].name} a compiler takes")
+
     def _follow_probes(self, reading: CompilerView, *, may_fail: bool) -> None:
         """Clang does not tell what `__has_include` seeks, so it reads copies that show it."""
         files = {self.file: self.source}
@@ -239,40 +267,63 @@ class Survey:
             raise BuildError("clkiln cannot tell which files its __has_include seeks")
         self._follow(outcome.stdout, reading)
 
-    def _follow(self, output: bytes, reading: CompilerView) -> None:
-        stack: list[Lookup | None] = [()]  # None in what is the compiler's own
+    def _follow(self, output: bytes, reading: CompilerView) -> list[Lookup]:
+        """Returns the lookup of each #include in turn, but for those of clang's own headers."""
+        stack: list[Lookup | None] = [()]  # None in what is the compiler's own, or forwards a name
+        included: list[Lookup] = []
+        met: dict[object, list[Lookup]] = {}  # for each file, in turn
         sought: Lookup | None = None
         skipped = {_DEFAULT_HEADER, *reading.options.forced_includes[: bool(reading.device)]}
         in_source = True
-        for path, flag, directive, spelling, probe, raw, expanded in _EVENT.findall(output):
+        for path, flag, *event in _EVENT.findall(output):
             if flag == b"2":
                 stack, sought = stack[:-1] or stack, None
                 in_source |= len(stack) == 1
             elif flag and path == b"<built-in>" and len(stack) == 1:
                 stack.append(())
                 in_source = False
+            elif flag and self.search.forwards(os.fsdecode(unescaped(path))):
+                if sought and sought[-1].kind & LookupKind.IMPORT:
+                    raise BuildError(f"clkiln cannot follow its #import of {sought[-1].name}")
+                stack.append(None)
             elif flag:
                 stack.append(self._entered(sought, unescaped(path), reading) if sought else None)
                 sought = None
             elif (parent := stack[-1]) is not None:
-                if probe == b"embed":
-                    raise BuildError("its source uses __has_embed")
-                if probe:
-                    spelling = unescaped(raw if raw[:1] in b"<\\" else expanded)
-                kind = LookupKind.ANGLED if spelling.startswith(b"<") else LookupKind(0)
-                kind |= LookupKind.PROBE | _PROBES[probe] if probe else 0
-                kind |= {b"include_next": LookupKind.NEXT, b"import": LookupKind.IMPORT}.get(
-                    directive, 0
+                is_forced = not (parent or in_source)
+                step, sought = _step_of(*event, is_forced=is_forced), None
+                if step.name and not (is_forced and step.name in skipped):
+                    self._add(lookup := (*self._seeker(parent, step, met), step))
+                    if found := self.found[lookup]:
+                        met.setdefault(file_identity(found.file), []).append(lookup)
+                    if step.kind & LookupKind.PROBE:
+                        continue
+                    sought, own = lookup, f"{clang.header_folder(reading.profile.llvm)}/{step.name}"
+                    if found or not os.path.isfile(own):  # noqa: PTH113
+                        included.append(lookup)
+                        # This compiler fails here and makes no image, so a hit may have the file.
+                        if not found:
+                            del self.found[lookup]
+        return included
+
+    def _seeker(
+        self, parent: Lookup, step: LookupStep, met: Mapping[object, list[Lookup]]
+    ) -> Lookup:
+        """Of a file with several names, clang seeks beside the first that it entered."""
+        if step.kind & (LookupKind.ANGLED | LookupKind.NEXT) or not (own := self.found.get(parent)):
+            return parent
+        names = met[file := file_identity(own.file)]
+        first = next(one for one in names if not one[-1].kind & LookupKind.PROBE)
+        probed, entered = self.found[names[0]], self.found[first]
+        if probed is not entered:  # clang 15 goes by that name
+            either = (self.search.find(step, one) for one in (probed, entered))
+            if len({one and file_identity(one.file) for one in either}) > 1:
+                raise BuildError(
+                    f"compilers differ on which {step.name} the link {own.name} includes"
                 )
-                kind |= 0 if parent or in_source else LookupKind.FORCED
-                step, sought = LookupStep(os.fsdecode(spelling[1:-1]), kind), None
-                if step.name and not (kind & LookupKind.FORCED and step.name in skipped):
-                    self._add(lookup := (*parent, step))
-                    sought = None if probe else lookup
-                    own = f"{clang.header_folder(reading.profile.llvm)}/{step.name}"
-                    # This compiler fails here and makes no image, so a hit need not lack the file.
-                    if not (probe or self.found[lookup] or os.path.isfile(own)):  # noqa: PTH113
-                        del self.found[lookup]
+        folders = {file_identity(one.file.parent) for one in (own, entered) if one}
+        self._sought_beside.setdefault(file, set()).update(folders)
+        return first if len(folders) > 1 else parent
 
     def _add(self, lookup: Lookup) -> None:
         if lookup not in self.found:
@@ -285,10 +336,29 @@ class Survey:
         found, name = self.found.get(lookup), os.fsdecode(path)
         if not found and name.startswith(f"{clang.header_folder(reading.profile.llvm)}/"):
             return None
-        opened = self.search.locate(self.search.here / name)
-        if not (found and opened and file_identity(found.file) == file_identity(opened)):
+        if not (found and file_identity(found.file) == self._opened(name)):
             raise BuildError(f"clkiln cannot tell how a compiler comes to {name}")
         return lookup
+
+    def _opened(self, name: str) -> object:
+        """The identity of the file that clang calls so."""
+        path = self.search.locate(self.search.here / name)
+        return path and file_identity(path)
+
+
+def _step_of(
+    directive: bytes, spelling: bytes, probe: bytes, raw: bytes, expanded: bytes, *, is_forced: bool
+) -> LookupStep:
+    """From the last groups of `_EVENT`."""
+    if probe == b"embed":
+        raise BuildError("its source uses __has_embed")
+    if probe:
+        spelling = unescaped(raw if raw[:1] in b"<\\" else expanded)
+    kind = LookupKind.ANGLED if spelling.startswith(b"<") else LookupKind(0)
+    kind |= LookupKind.PROBE | _PROBES[probe] if probe else 0
+    kind |= {b"include_next": LookupKind.NEXT, b"import": LookupKind.IMPORT}.get(directive, 0)
+    kind |= LookupKind.FORCED if is_forced else 0
+    return LookupStep(os.fsdecode(spelling[1:-1]), kind)
 
 
 def _difference(reading: CompilerView, names: set[str]) -> object:

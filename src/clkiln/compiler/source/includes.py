@@ -57,6 +57,9 @@ class Reader:
     folder: Path  # what relative paths start from
     allowed_folders: tuple[Path, ...] | None = None  # None allows any
     remaps: str = ""  # as JSON, more roots for clang's overlay of the file system
+    # Absolute names, each with the file that it leads to. Clang takes one more #include to get
+    # there, and so seeks that file's own headers on the disk, where `link/..` means what it says.
+    forwarded: tuple[tuple[str, str], ...] = ()
     late_lines: tuple[LateLine, ...] = ()  # which `read_text` gives as they are compiled
 
     def from_here(self, name: str) -> str:
@@ -193,7 +196,8 @@ class Reader:
                 text = _output(outcome, files[-1])
         # The job includes that header itself, from wherever its toolchain lies.
         text = expansion.own_part(text) if expands else _END_OF_DEFAULT_HEADER.split(text, 1)[1]
-        own = f"{clang.header_folder(profile.llvm)}/"
+        own, forwarded = f"{clang.header_folder(profile.llvm)}/", dict(self.forwarded)
+        read = tuple(name for name in read if as_overlay_reads(name) not in forwarded)
         return Inlined(
             b'# 1 "<built-in>"\n' + text,
             tuple(name for name in read if not name.startswith(own)),
@@ -255,8 +259,8 @@ class Reader:
         for name in (*options.forced_includes, *files[:-1]):
             command += ["-include", name]
         with scratch_folder() as scratch:
-            if self.allowed_folders is not None or self.remaps:
-                (overlay := Path(scratch, "overlay")).write_bytes(self._overlay(profile))
+            if self.allowed_folders is not None or self.remaps or self.forwarded:
+                (overlay := scratch / "overlay").write_bytes(self._overlay(profile, scratch))
                 command += ["-ivfsoverlay", overlay]
             command.append(f"./{files[-1]}" if files[-1].startswith(("-", "@")) else files[-1])
             return self.run_clang(command, files[-1], budget)
@@ -278,9 +282,12 @@ class Reader:
             outcome = reader.run_on_files(files, profile, bare, command, budget)
         return replace(outcome, stdout=outcome.stdout.replace(quoted(str(copy)), quoted(files[-1])))
 
-    def _overlay(self, profile: Profile) -> bytes:
+    def _overlay(self, profile: Profile, scratch: Path) -> bytes:
         visible = [*(self.allowed_folders or ()), clang.header_folder(profile.llvm)]
         remaps = json.loads(self.remaps or "[]")
+        for number, (name, file) in enumerate(self.forwarded):
+            (step := scratch / str(number)).write_bytes(b'#include "%s"\n' % os.fsencode(file))
+            remaps.append({"type": "file", "name": name, "external-contents": str(step)})
         return clang.confinement(visible, remaps, hides=self.allowed_folders is not None)
 
     def run_clang(self, command: Command, name: str, budget: Budget | None = None) -> Outcome:
@@ -297,6 +304,10 @@ def _output(outcome: Outcome, name: str) -> bytes:
         crash = Diagnostic("error", "clang crashed on its includes", name)
         raise BuildError(*(diagnostics.parse(outcome.log) or [crash]))
     return outcome.stdout
+
+
+def as_overlay_reads(name: str) -> str:
+    return os.path.normpath(name).replace("//", "/")
 
 
 def may_read_files(text: bytes, options: Options) -> bool:

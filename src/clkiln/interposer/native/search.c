@@ -220,6 +220,21 @@ static int is_as_once(const finding *all, uint32_t number) {
     return 1;
 }
 
+/* A compiler seeks a quoted name beside only one of the names by which it reads a file. */
+static int is_same_beside_twin(const search *by, kiln_span name, unsigned kind, kiln_span wanted,
+                               const finding *all, finding *includer) {
+    if (kind & (ANGLED | NEXT) || !includer->file || includer->is_behind_stub) return 1;
+    for (const finding *one = includer; !includer->has_sought_beside && one-- > all + 1;)
+        if (one->has_sought_beside && !memcmp(&one->file->id, &includer->file->id, sizeof(file_id)))
+            includer->twin = one;
+    includer->has_sought_beside = 1;
+    if (!includer->twin) return 1;
+    finding other = {0};
+    find_header(by, name, kind, includer->twin, &other);
+    if (!other.file || !wanted.size) return !other.file == !wanted.size;
+    return kind & PROBED || has_content(by->seen, other.file, wanted);
+}
+
 /* Returns NULL, or how the header differs. */
 static const char *replay(const search *by, kiln_span row, finding *all, uint32_t number) {
     finding *found = &all[number];
@@ -227,16 +242,20 @@ static const char *replay(const search *by, kiln_span row, finding *all, uint32_
     found->same_as = kiln_take_u32(&row);
     const kiln_span sealed = kiln_take_string(&row), wanted = kiln_take_string(&row);
     if (row.bad || parent >= number) return "has a malformed record";
-    const finding *includer = &all[parent];
+    finding *includer = &all[parent];
     found->is_behind_stub = includer->is_behind_stub;
     if ((found->is_unseen = parent && !includer->file)) return NULL;
     kiln_buffer marked = {0}, name = {0};
     add_unmasked(&marked, sealed, &by->seen->unit->hash);
-    if (add_bound(&name, kiln_span_of_text(kiln_text(&marked)), by->bindings))
+    int is_unambiguous = 1;
+    if (add_bound(&name, kiln_span_of_text(kiln_text(&marked)), by->bindings)) {
         find_header(by, kiln_view(&name), kind, includer, found);
+        is_unambiguous = is_same_beside_twin(by, kiln_view(&name), kind, wanted, all, includer);
+    }
     kiln_free(&marked);
     name_for_messages(found, kiln_view(&name), includer);
     kiln_free(&name);
+    if (!is_unambiguous) return "is another beside a link to the header that includes it";
     if (!found->file) {
         found->is_unseen = wanted.size && found->is_behind_stub;
         return wanted.size && !found->is_unseen ? "is missing" : NULL;

@@ -38,12 +38,14 @@ typedef struct file {
 } file;
 
 /* What one lookup came to. */
-typedef struct {
+typedef struct finding {
     file *file;
     int place; /* among the searched folders; its includer's, if it is beside that */
     int is_searched;
     int is_behind_stub, is_unseen;
     uint32_t same_as;
+    int has_sought_beside;
+    const struct finding *twin; /* an earlier one that has too, of the same file */
     kiln_buffer shown; /* its name, as from a searched folder */
 } finding;
 
