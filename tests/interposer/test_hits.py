@@ -1,6 +1,7 @@
 """What makes a hit and what a miss. One recording holds all the cases, so that they are quick."""
 
 import subprocess
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -356,12 +357,24 @@ def test_a_variable_counts_as_the_driver_has_read_it(played, tmp_path, monkeypat
 @pytest.mark.parametrize("text", [GUARDED, "#pragma once\n"])
 @pytest.mark.parametrize("other", ["+20", None])
 def test_a_skipped_include_must_be_the_file_that_the_search_finds(tmp_path, text, other):
-    """An overlay drops `alias/..`, and this search does not."""
-    source = '#include "e.h"\n#include "alias/../e.h"\n'
-    files = {"k.cl": source, "e.h": text, "other/deep/x": "x", "other/e.h": other}
+    """Clang searches `x`, whose header it has read already, and the search `y`."""
+    source = '#include "x/e.h"\n#include <e.h>\n'
+    files = {"k.cl": source, "x/e.h": text, "y/e.h": other}
     application(unit(""), files={n: t for n, t in files.items() if t}).install(tmp_path)
-    (tmp_path / "alias").symlink_to("other/deep")
-    reader = Settings(folder=tmp_path, allowed_folders=(tmp_path,)).reader
-    survey = Survey(reader, "k.cl", source.encode(), Search(tmp_path, ".", ()))
-    with pytest.raises(BuildError, match=r"which alias/\.\./e\.h a compiler takes"):
+    reader, search = Settings(folder=tmp_path).reader, Search(tmp_path, ".", ["y"])
+    view = CompilerView(likely_targets(CATALOGUE)[0].profile, Options(include_folders=("x",)), {})
+    with pytest.raises(BuildError, match=r"which e\.h a compiler takes"):
+        Survey(reader, "k.cl", source.encode(), search).read([view], list)
+
+
+@pytest.mark.parametrize("are_copies", [False, True])
+def test_a_link_that_drivers_read_differently_is_refused(tmp_path, are_copies):
+    """PoCL 3 takes x/b.h, and PoCL 7 y/b.h. Copies lack what was not read, and so cannot tell."""
+    source = '#if __has_include("x/a.h")\n#include "y/a.h"\n#endif\n'
+    files, links = TWO_FOLDERS | {"run/k.cl": source}, {"run/y/a.h": "run/x/a.h"}
+    application(unit(""), files=files, links=links).install(tmp_path)
+    reader, search = Settings(folder=tmp_path / "run").reader, Search(tmp_path / "run", ".", [])
+    survey = Survey(reader, "k.cl", source.encode(), search, reads_copies=are_copies)
+    with nullcontext() if are_copies else pytest.raises(BuildError, match="compilers differ"):
         survey.read([CompilerView(likely_targets(CATALOGUE)[0].profile, Options(), {})], list)
+        assert b"+20" in survey.texts.values()

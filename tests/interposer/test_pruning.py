@@ -66,6 +66,14 @@ def test_it_drops_the_old_program_with_its_files_and_nothing_else(versions, reco
     assert (recording / "notes.cl").exists() and len(list((recording / "headers").iterdir())) == 1
 
 
+def test_it_keeps_a_file_that_a_program_of_the_user_names(versions, recording):
+    source = programs(recording)[0]["sources"]
+    with (recording / "clkiln.toml").open("a") as project:
+        project.write(f'\n[program.mine]\nsources = "./{source}"\n')
+    assert prune(recording, versions[1])[1][-1].startswith("pruned 1 program")
+    assert (recording / source).exists()
+
+
 def edit(path, old, new):
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))

@@ -4,6 +4,7 @@ The line stays, and only its number gives way. So `#ifdef`, `#undef` and a later
 what they meant, and a use that needs a constant is an error, as it is for a late `-D`.
 """
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -47,5 +48,5 @@ def outline_of(text: bytes) -> bytes:
 def rewritten(text: bytes, lines: Sequence[LateLine], file: str) -> bytes:
     if not (macros := {one.place: one.macro.encode() for one in lines if one.file == file}):
         return text
-    places = iter(range(len(text)))
+    places = itertools.count()
     return _LINE.sub(lambda found: found[1] + macros.get(next(places), found[3]), text)

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -222,12 +223,15 @@ class _Taker:
                 yield CompilerView(profile_of(target, own, CATALOGUE), own, {})
 
         options = self._options((), folders, asked.quoting)
-        survey, values = Survey(reader, file, source, search, flags, given.replaced), None
+        fresh = partial(
+            Survey, reader, file, source, search, flags, given.replaced, bool(asked.within)
+        )
+        survey, values = fresh(), None
         # The macros choose the headers, and those may test more macros.
         while values != (values := self._values(survey, options, macros_of, values or {})):
             (header := scratch / "macros.h").write_text(macros.as_source(values))
             first = [*self._device_options(values), *([f"-include{header}"] if values else [])]
-            survey = Survey(reader, file, source, search, flags, given.replaced)
+            survey = fresh()
             if any(MARK.search(word) for word in self._marked.words):
                 survey.watched = re.compile(re.escape(os.fsencode(self._link)) + rb"(\d+)")
             as_read = self._options([*self._added(self._target), *first], folders, asked.quoting)

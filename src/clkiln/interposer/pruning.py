@@ -100,7 +100,8 @@ def _prune(recording: Recording, unused: Collection[str], targets: Collection[st
         rest = without("".join(kept), lambda name, _: name in result.dropped)
         _refuse_other_changes(whole, rest, result.dropped, recording.project)
         write_private(recording.project, rest.encode())  # first, so that a kill breaks nothing
-        files.remove(gone - set(re.findall(r"[^\s\"']+", rest)) - _headers_named_in(rest))
+        named = set(re.findall(r"[\w.-]+", rest))  # by whatever path
+        files.remove([path for path in gone if posixpath.basename(path) not in named])
     return result
 
 
@@ -120,10 +121,6 @@ def _is_table_unedited(name: str, block: str, table: Table) -> bool:
 def _paths_in(table: Table) -> set[str]:
     keys = "source", "headers", "macros"
     return {unit[key] for unit in table["recorded"] for key in keys if key in unit}
-
-
-def _headers_named_in(text: str) -> set[str]:
-    return set(re.findall(r"headers/[0-9a-f-]+", text))
 
 
 def _refuse_other_changes(whole: Table, rest: str, dropped: list[str], project: Path) -> None:

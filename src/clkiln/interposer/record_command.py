@@ -32,7 +32,7 @@ def record(
     pretended = identity.named(as_gpu) if as_gpu else None
     recording, warn = Recording(folder.absolute()), session.warning_once(say)
     recording.start()
-    earlier = recording.recorded_names()
+    earlier = recording.recorded_names() if prunes else set()
     recorder = (
         Pretender(recording, warn, pretended.target, upgrades)
         if pretended

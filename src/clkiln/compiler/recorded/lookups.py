@@ -132,6 +132,7 @@ class Survey:
     search: Search
     flags: Sequence[str] = ()  # more for clang
     replaced: Mapping[object, bytes] = field(default_factory=dict)  # by a file's identity
+    reads_copies: bool = True  # which lack the files that clang did not open
     found: dict[Lookup, Found | None] = field(default_factory=dict)
     texts: dict[Path, bytes] = field(default_factory=dict)  # of the files that are read
     failure: str = ""  # the first compiler's, if it cannot read the source
@@ -315,7 +316,7 @@ class Survey:
         names = met[file := file_identity(own.file)]
         first = next(one for one in names if not one[-1].kind & LookupKind.PROBE)
         probed, entered = self.found[names[0]], self.found[first]
-        if probed is not entered:  # clang 15 goes by that name
+        if probed is not entered and not self.reads_copies:  # clang 15 goes by that name
             either = (self.search.find(step, one) for one in (probed, entered))
             if len({one and file_identity(one.file) for one in either}) > 1:
                 raise BuildError(
