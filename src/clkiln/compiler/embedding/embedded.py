@@ -55,7 +55,6 @@ class _JoinedText:
 def embedded_source(planned: Planned, reader: Reader) -> tuple[Image, bytes, list[str]]:
     """The image, its text, and the files that went into it."""
     options = planned.options
-    reader = replace(reader, late_lines=options.late_lines)
     if planned.source is None:
         raise BuildError(f"{planned.program.label} has no OpenCL C source to embed")
     if any(link.stage == SOURCE for item in planned.items for link in item.links):
@@ -63,7 +62,7 @@ def embedded_source(planned: Planned, reader: Reader) -> tuple[Image, bytes, lis
     files = planned.source.files
     profiles = {item.target.profile.family: item.target.profile for item in planned.items}
     clang_profiles = [profile for profile in profiles.values() if not profile.read_by_driver]
-    headers = Headers(reader, options.include_folders, files[-1])
+    headers = Headers(reader, options.include_folders, files[-1], options.late_lines)
     computed = ComputedIncludes(
         reader, clang_profiles[0].llvm if clang_profiles else None, files[-1]
     )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from clkiln.compiler.late_lines import LateLine
 from clkiln.compiler.source.directives import ScannedFile, scan
 from clkiln.compiler.source.includes import Reader
 from clkiln.compiler.source.lexer import HEADER_NAME
@@ -25,8 +26,14 @@ class Header:
 
 
 class Headers:
-    def __init__(self, reader: Reader, folders: Sequence[str], program: str) -> None:
-        self._reader = reader
+    def __init__(
+        self,
+        reader: Reader,
+        folders: Sequence[str],
+        program: str,
+        late_lines: Sequence[LateLine] = (),
+    ) -> None:
+        self._reader, self._late_lines = reader, late_lines
         self._folders = IncludeFolders(reader.folder, folders)
         self._scanned: dict[object, ScannedFile] = {}
         self.check_time = reader.timer(program)
@@ -54,7 +61,8 @@ class Headers:
     def scanned(self, header: Header) -> ScannedFile:
         self.used[header.name] = None
         if (identity := self.identity(header)) not in self._scanned:
-            self._scanned[identity] = scan(self._reader.read_text(header.name), self.check_time)
+            text = self._reader.read_text(header.name, self._late_lines)
+            self._scanned[identity] = scan(text, self.check_time)
         return self._scanned[identity]
 
     def answer_probes(self, text: bytes, askers: Collection[Header], *, angled: bool) -> bytes:

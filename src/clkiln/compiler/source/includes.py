@@ -60,7 +60,6 @@ class Reader:
     # Absolute names, each with the file that it leads to. Clang takes one more #include to get
     # there, and so seeks that file's own headers on the disk, where `link/..` means what it says.
     forwarded: tuple[tuple[str, str], ...] = ()
-    late_lines: tuple[LateLine, ...] = ()  # which `read_text` gives as they are compiled
 
     def from_here(self, name: str) -> str:
         """A file's path as this process must spell it."""
@@ -104,14 +103,14 @@ class Reader:
         except ValueError as error:
             raise BuildError(f"cannot read {name!r}: {error}") from None
 
-    def read_text(self, name: str) -> bytes:
+    def read_text(self, name: str, late_lines: Sequence[LateLine] = ()) -> bytes:
         data = self.read(name)
         marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         if marked or (b"\0" in data[:2] and data.strip(b"\0")):
             raise BuildError(Diagnostic("error", "the file is UTF-16; save it as UTF-8", name))
         data = data.removeprefix(codecs.BOM_UTF8)
-        is_rewritten = any(line.file == name for line in self.late_lines)
-        return rewritten(LINE_END.sub(b"\n", data), self.late_lines, name) if is_rewritten else data
+        is_rewritten = any(line.file == name for line in late_lines)
+        return rewritten(LINE_END.sub(b"\n", data), late_lines, name) if is_rewritten else data
 
     def inline_includes(self, files: Sequence[str], profile: Profile, options: Options) -> Inlined:
         inlined = self._inline(files, profile, options)
@@ -134,7 +133,7 @@ class Reader:
         return replace(inlined, requested=requested)
 
     def _inline(self, files: Sequence[str], profile: Profile, options: Options) -> Inlined:
-        text = list(map(replace(self, late_lines=options.late_lines).read_text, files))[-1]
+        *_, text = (self.read_text(file, options.late_lines) for file in files)
         if len(files) > 1 or options.forced_includes or may_read_files(text, options):
             inlined = self._rewrite_includes(files, profile, options)
             inlined = self._with_same_meaning(inlined, files, profile, options)
@@ -275,11 +274,12 @@ class Reader:
     ) -> Outcome:
         """Clang reads a copy in the source's place, and calls it by the copy's name."""
         with scratch_folder() as scratch:
-            reader = replace(self.also_allowing(scratch), late_lines=options.late_lines)
-            (copy := scratch / "late").write_bytes(reader.read_text(files[-1]))
+            (copy := scratch / "late").write_bytes(self.read_text(files[-1], options.late_lines))
             command = [*start, "-remap-file", f"{files[-1]};{copy}"]
             bare = replace(options, late_lines=())
-            outcome = reader.run_on_files(files, profile, bare, command, budget)
+            outcome = self.also_allowing(scratch).run_on_files(
+                files, profile, bare, command, budget
+            )
         return replace(outcome, stdout=outcome.stdout.replace(quoted(str(copy)), quoted(files[-1])))
 
     def _overlay(self, profile: Profile, scratch: Path) -> bytes:
