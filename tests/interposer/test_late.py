@@ -1,5 +1,6 @@
 """A recorded application gives the late values itself, in its own options."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -59,3 +60,15 @@ def test_record_suggests_them_and_exec_takes_them(cli, app, tmp_path):
 )
 def test_a_number_has_the_type_that_c_gives_it(text, type_):
     assert literal_type(text) == type_
+
+
+@pytest.mark.slow
+def test_a_single_precision_constant_is_rounded_twice_as_the_driver_does(cli, app, tmp_path):
+    (tmp_path / "k.cl").write_text("kernel void k(global int *out) { *out = as_int(G) & 1; }\n")
+    start = app, "build", tmp_path / "k.cl"
+    cli("record", "-o", "r", "--", *start, "-cl-single-precision-constant -DG=1.5")
+    cli("build", "r/clkiln.toml", "--late", "G:float", "-o", "app.clbin")
+    for suffix, last_bit in (("", "0\n"), ("f", "1\n")):  # a double has it halfway between floats
+        command = *start, f"-cl-single-precision-constant -DG=1.00000005960464478{suffix}"
+        assert subprocess.check_output(command, text=True) == last_bit
+        assert cli("exec", "app.clbin", "--strict", "--", *command).stdout == last_bit

@@ -36,11 +36,11 @@ static const char *read_literal(kiln_span text, int has_single_constants, clkiln
         return may_be_unsigned && !is_negative ? "ulong" : "";
     }
     const int has_suffix = (start[text.size - 1] | 32) == 'f';
-    const int is_single = has_suffix || has_single_constants;
-    double real = read_real(start, text.size, is_single, &used);
+    /* Under -cl-single-precision-constant too, a compiler first rounds to a double. */
+    double real = read_real(start, text.size, has_suffix, &used);
     *value = clkiln_real(NULL, is_negative ? -real : real);
     if (used + has_suffix != text.size || strcspn(start, ".eEpP") >= text.size) return "";
-    return is_single ? "float" : "double";
+    return has_suffix || has_single_constants ? "float" : "double";
 }
 
 /* A specialization constant's word has only its bytes, so it fits each type of that size. */
