@@ -322,6 +322,30 @@ def test_a_link_that_misses_has_each_header_as_it_was(played):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("targets", [("-t", "gfx1100", "--embed-source"), ("-t", "device:0")])
+def test_source_for_a_driver_has_the_recorded_copy_of_an_absolute_name(cli, tmp_path, targets):
+    subprocess.run(["cc", PLAYER, "-o", tmp_path / "player", "-lOpenCL"], check=True)
+    trial = Trial(tmp_path, "Portable", "spirv", tmp_path / "player")
+    apps = {
+        "plain": behind_an_absolute_name(f'#include "{HOME}/base/d.h"', base_d='#include "e.h"'),
+        "linked": CASES["link_in_an_absolute_name"][0],
+    }
+    recorded = trial.record(apps)
+    for header in (tmp_path / "homes").rglob("e.h"):
+        header.write_text("+100")
+    cli("build", "recording/clkiln.toml", *targets, "-o", "app.clbin")
+    assert trial.serve(trial.install("again", apps), strict=False) == [recorded]
+    said = (tmp_path / "again.script.log").read_text()
+    assert said.count("miss\tembedded\t" if "--embed-source" in targets else "hit\t") == len(apps)
+    if "device:0" in targets:  # which has to read the files itself for a __has_include
+        trial.record({"probing": CASES["parent_of_a_link_behind_an_absolute_name"][0]})
+        assert (
+            "not its recorded copy"
+            in cli("build", "recording/clkiln.toml", *targets, status=1).stderr
+        )
+
+
+@pytest.mark.slow
 def test_a_device_with_other_macros_misses(played, cli):
     """The system's PoCL lacks sub-groups, and both have __x86_64__."""
     trial, one = played[1], CASES["device_s_macros"][0]

@@ -19,6 +19,7 @@ from clkiln.compiler.embedding.needs import source_conditions
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.job import SOURCE
 from clkiln.compiler.options import CPP, FIRST_CPP, Options, build_options
+from clkiln.compiler.recorded.confinement import for_inliner
 from clkiln.compiler.request.plan import Planned
 from clkiln.compiler.source.expansion import squeezed
 from clkiln.compiler.source.includes import PART_OF_PROBE, Inlined, Reader
@@ -60,6 +61,7 @@ def embedded_source(planned: Planned, reader: Reader) -> tuple[Image, bytes, lis
     if any(link.stage == SOURCE for item in planned.items for link in item.links):
         raise BuildError("--embed-source cannot hold a linked .cl file; use --join or #include")
     files = planned.source.files
+    reader = for_inliner(reader, planned.program.recorded, files, options)
     profiles = {item.target.profile.family: item.target.profile for item in planned.items}
     clang_profiles = [profile for profile in profiles.values() if not profile.read_by_driver]
     headers = Headers(reader, options.include_folders, files[-1], options.late_lines)
@@ -107,6 +109,8 @@ def source_for_driver(files: Sequence[str], options: Options, reader: Reader) ->
     # As with clBuildProgram, a -D beats the driver's own definition.
     text = b"".join(b"#undef %s\n" % name for name in _given_macros(options))
     if inlined.obstacles or inlined.probes:  # then the driver reads the files itself
+        for name, _ in reader.forwarded:
+            raise BuildError(f"the driver must read {name} itself, and not its recorded copy")
         text += b"".join(
             b"#define %s/**/\n" % each for each in _given_macros(options).values() if each
         )

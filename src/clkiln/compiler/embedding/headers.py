@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from clkiln.compiler.late_lines import LateLine
 from clkiln.compiler.source.directives import ScannedFile, scan
-from clkiln.compiler.source.includes import Reader
+from clkiln.compiler.source.includes import Reader, as_overlay_reads
 from clkiln.compiler.source.lexer import HEADER_NAME
 from clkiln.compiler.source.search import IncludeFolders, file_identity
 
@@ -34,6 +34,7 @@ class Headers:
         late_lines: Sequence[LateLine] = (),
     ) -> None:
         self._reader, self._late_lines = reader, late_lines
+        self._forwarded = dict(reader.forwarded)
         self._folders = IncludeFolders(reader.folder, folders)
         self._scanned: dict[object, ScannedFile] = {}
         self.check_time = reader.timer(program)
@@ -43,6 +44,7 @@ class Headers:
         """`spelled` has its quotes or brackets. `following` is for `#include_next`."""
         self.check_time()
         name, after = os.fsdecode(spelled[1:-1]), includer.position if following else -1
+        name = self._forwarded.get(as_overlay_reads(name), name)
         found = [Header(path, at) for at, path in self._folders.candidates(name) if at > after]
         if name.startswith("/") or (spelled.startswith(b'"') and after < 0):
             found.insert(0, Header(posixpath.join(includer.folder, name)))

@@ -3,16 +3,27 @@
 import json
 import os
 import posixpath
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from clkiln.compiler.options import Options
 from clkiln.compiler.recorded.lookups import Search
-from clkiln.compiler.recorded.model import LINKS, ROOT, RecordedUnit
+from clkiln.compiler.recorded.model import LINKS, ROOT, Recorded, RecordedUnit
 from clkiln.compiler.source.includes import Reader
 
 
-def confined(reader: Reader, unit: RecordedUnit, options: Options) -> Reader:
+def for_inliner(
+    reader: Reader, recorded: Recorded | None, files: Sequence[str], options: Options
+) -> Reader:
+    """For source that goes to a driver. clkiln inlines that itself, and knows no overlay."""
+    unit = recorded and recorded.device and len(files) == 1 and recorded.unit_of(files[0])
+    return confined(reader, unit, options, forwards=True) if unit else reader
+
+
+def confined(
+    reader: Reader, unit: RecordedUnit, options: Options, *, forwards: bool = False
+) -> Reader:
     """The files and folders that the user has added to `options` are there too."""
     here = reader.folder.resolve()
     named = (unit.source, unit.headers, *options.include_folders, *options.forced_includes)
@@ -20,11 +31,12 @@ def confined(reader: Reader, unit: RecordedUnit, options: Options) -> Reader:
     if (outer := reader.allowed_folders) is not None:
         visible = [path for path in visible if any(map(path.resolve().is_relative_to, outer))]
     allowed, root = (*visible, *(path.resolve() for path in visible)), here / unit.headers / ROOT
-    if unit.headers and (here / unit.headers / LINKS).is_dir():
+    has_links = (here / unit.headers / LINKS).is_dir()
+    if unit.headers and (has_links or forwards):
         # An overlay drops `link/..` from a path, so these files are left to the file system.
-        forwarded = tuple(forwarded_from(root).items())
+        within = None if has_links and outer is None else allowed
         return replace(
-            reader, allowed_folders=None if outer is None else allowed, forwarded=forwarded
+            reader, allowed_folders=within, forwarded=tuple(forwarded_from(root).items())
         )
     tops = sorted(root.iterdir()) if unit.headers and root.is_dir() else []
     roots = [_remap(Path("/", top.name), top) for top in tops]
@@ -32,7 +44,7 @@ def confined(reader: Reader, unit: RecordedUnit, options: Options) -> Reader:
 
 
 def forwarded_from(root: Path) -> dict[str, str]:
-    """Where each absolute name leads, in a recording that has a folder of links."""
+    """Where each absolute name leads. Its own headers lie beside that, and not beside a link."""
     return {
         f"/{path.relative_to(root)}": os.path.normpath(
             path.parent / path.readlink() if path.is_symlink() else path

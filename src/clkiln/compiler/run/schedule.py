@@ -169,8 +169,10 @@ class Runner:
         options = for_file(item.options, origin.files[-1]) if item.options.by_file else item.options
         if item.target.profile.read_by_driver:
             from clkiln.compiler.embedding.embedded import source_for_driver  # slow to import
+            from clkiln.compiler.recorded.confinement import for_inliner
 
-            return source_for_driver(origin.files, options, self._reader)
+            reader = for_inliner(self._reader, planned.program.recorded, origin.files, options)
+            return source_for_driver(origin.files, options, reader)
         includes, recorded = self._includes, planned.program.recorded
         unit = recorded and recorded.device and recorded.unit_of(origin.files[-1])
         if unit and len(origin.files) == 1:
