@@ -23,6 +23,15 @@ def without_repeats(module: bytes) -> bytes:
     return spirv.encode(module, body)
 
 
+def with_extension(module: bytes, name: str) -> bytes:
+    """`ocloc` states the capability for its fast maths, and not the extension that has it."""
+    body = list(spirv.instructions(module))
+    stated = Op.EXTENSION, spirv.string_words(name.encode())
+    if stated not in body:
+        body.insert(sum(opcode == Op.CAPABILITY for opcode, _ in body), stated)
+    return spirv.encode(module, body)
+
+
 def without_alias_scopes(module: bytes) -> bytes:
     """DPC++'s hints. They would also hold across a barrier, as `restrict` must not."""
     body = []

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Callable
 
 from clkiln.backends.spirv import module, quirks
 from clkiln.backends.spirv.translator import debug
@@ -11,6 +12,7 @@ from clkiln.compiler.formats.spirv import (
     HEADER_WORDS,
     LEVEL_OPERAND,
     MAGIC,
+    Capability,
     Op,
     encode,
     instructions,
@@ -24,11 +26,14 @@ _UNSTATED_VERSION = "1.2"
 _ERROR = re.compile(r"error: (?:line )?(\d+): (?:(\d+): )?(.*)")
 _STATED_VERSION = re.compile(rb"(?m)^; Version: (1\.[0-6])\b")
 _TOKEN = re.compile(rb'"(?:\\.|[^"\\])*"|;[^\n]*|[^\s;"]+', re.DOTALL)
-_MENDS = {
+_NO_VALUE = re.compile(rb"(?m)(?<= = OpConstant )%\S+ $")
+# By what the validator says. A mend also gets the pattern's groups.
+_MENDS: dict[str, Callable[..., bytes]] = {
     "is not listed as an interface": module.with_whole_interfaces,
     "multiple times is not allowed": quirks.without_repeats,
     "expected Format data type": quirks.with_formats_as_characters,
     "INTEL must appear in a block": quirks.without_alias_scopes,
+    r"of Capability: .* requires one of these extensions: (\w+)": quirks.with_extension,
 }
 
 
@@ -46,7 +51,7 @@ def validate(work: Work, spirv: bytes, name: str, text: bytes = b"") -> None:
     outcome = work.attempt([validator, work.write("job.spv", code)])
     if "Image Operand Lod" in outcome.log:
         outcome = work.attempt([validator, work.write("job.spv", _writing_level_0(code))])
-    if outcome.status:
+    if outcome.status and not _is_declared_width(spirv, outcome.log):
         place = _ERROR.search(outcome.log)
         message, _, detail = _ERROR.sub(r"\3", outcome.log, count=1).strip().partition("\n")
         raise _invalid(name, message, _line_of(text, int(place[1])) if place else 0, detail)
@@ -61,12 +66,21 @@ def validated(work: Work, spirv: bytes, name: str, text: bytes = b"") -> bytes:
         try:
             validate(work, spirv, name, text)
         except BuildError as error:
-            mend = next((one for said, one in _MENDS.items() if said in str(error)), None)
-            if not mend or spirv == (spirv := mend(spirv)):
+            said = next(filter(None, (re.search(one, str(error)) for one in _MENDS)), None)
+            if not said or spirv == (spirv := _MENDS[said.re.pattern](spirv, *said.groups())):
                 raise
             text = b""  # its instructions no longer count up to a line
         else:
             return spirv
+
+
+def _is_declared_width(spirv: bytes, log: str) -> bool:
+    """The validator does not know Intel's integers of any width, and stops at the first.
+
+    It has checked the layout and the ids by then. The types are left to the translator and LLVM.
+    """
+    is_width = re.search(r"Invalid number of bits \([1-9]\d*\) used for OpTypeInt", log)
+    return bool(is_width) and Capability.INTEL_ANY_WIDTH in module.summarise(spirv).capabilities
 
 
 def _writing_level_0(spirv: bytes) -> bytes:
@@ -92,7 +106,10 @@ def _line_of(text: bytes, number: int) -> int:
 
 
 def disassemble(work: Work, spirv: bytes, *flags: str) -> bytes:
-    return work.run([LLVM.install() / "bin/spirv-dis", *flags, work.write("job.spv", spirv)])
+    """The tool leaves out a number of more than 64 bits. The assembler takes it as raw words."""
+    text = work.run([LLVM.install() / "bin/spirv-dis", *flags, work.write("job.spv", spirv)])
+    wide = (words[2:] for op, words in instructions(spirv) if op == Op.CONSTANT and len(words) > 4)
+    return _NO_VALUE.sub(lambda line: line[0] + b" ".join(b"!%d" % one for one in next(wide)), text)
 
 
 def assemble(work: Work, text: bytes, name: str = "job.spvasm") -> bytes:

@@ -33,7 +33,7 @@ _EVERYWHERE = {
     "RoundingModeRTE": 4467,
     "ExpectAssumeKHR": 5629,
     "FPFastMathModeINTEL": 5837,
-    "ArbitraryPrecisionIntegersINTEL": 5844,
+    "ArbitraryPrecisionIntegersINTEL": Capability.INTEL_ANY_WIDTH,
     "UnstructuredLoopControlsINTEL": 5886,
     "MemoryAccessAliasingINTEL": 5910,
     "DotProductInputAll": 6016,

@@ -35,9 +35,10 @@ def mend(module: bytes) -> bytes:
 def for_validator(module: bytes) -> bytes:
     """The module's code, without the descriptions of its types and variables.
 
-    The validator holds those to Vulkan's rules, which have no float8 and no array bounds.
+    The validator holds those to Vulkan's rules, which have no float8 and no array bounds. Nor does it
+    know the set that DPC++ writes.
     """
-    if _DEBUG_SET.encode() not in module or not _is_well_formed(module):
+    if b"DebugInfo" not in module or not _is_well_formed(module):
         return module
     return names.with_lines_only(module)
 
