@@ -1,18 +1,6 @@
 // A generic pointer may be a local argument.
 // for gfx1100+wave64 -O1 -cl-std=CL2.0
-#pragma OPENCL FP_CONTRACT OFF
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-#pragma OPENCL EXTENSION cl_khr_extended_bit_ops : enable
-#pragma OPENCL EXTENSION cl_khr_integer_dot_product : enable
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-#pragma OPENCL EXTENSION cl_khr_subgroups : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_ballot : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_shuffle : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_extended_types : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_non_uniform_vote : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_non_uniform_arithmetic : enable
+#include "pragmas.h"
 typedef struct __attribute__((packed)) { float f0[5]; } packed1;
 typedef struct { double f0; int f1; uint f2; ulong f3; packed1 f4; ulong f5; } struct13;
 kernel void k(local packed1 *l6, global double3 *__restrict g0, global struct13 *__restrict g14, long4 a4, global packed1 *g2) {

@@ -1,19 +1,6 @@
 // A switch's paths meet with a large vector.
 // for gfx1100 -O1 -cl-std=CL3.0
-#pragma OPENCL FP_CONTRACT OFF
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-#ifdef __cplusplus
-#define AT(variable) &((void)0, variable) // clang refuses a plain & on what a lambda captures
-#define COPY(type, x) static_cast<type>(x) // the arms of ?: must be in one address space
-#else
-#define AT(variable) &variable
-#define COPY(type, x) x
-#endif
-#pragma OPENCL EXTENSION cl_khr_extended_bit_ops : enable
-#pragma OPENCL EXTENSION cl_khr_integer_dot_product : enable
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#include "pragmas.h"
 typedef struct __attribute__((packed)) { float8 f0; } packed5;
 typedef struct { packed5 f0; uint f1; } struct9;
 typedef struct { int f0; uint f1; ushort3 f2; } struct2;
@@ -31,7 +18,7 @@ kernel void k(struct2 a3, global ushort *g1, global int *g0, global struct9 *g10
         break;
     }
     case 1: {
-        packed5 *v7 = (signbit(v6.f0.s5) ? ((packed5 *)AT(v6)) : ((packed5 *)AT(v6)));
+        packed5 *v7 = (signbit(v6.f0.s5) ? ((packed5 *)&v6) : ((packed5 *)&v6));
         (*v7).f0.s32 = fmax(((*v7).f0.s32 - as_float2((as_uint2(((double)g1[((uint)get_global_id(0))])) & ((uint2)(4286578687u))))), ((float2)((-0x1.fffffep+127f))));
     }
     case 4: {

@@ -1,12 +1,6 @@
 // Two branches share the arm that gives a pointer.
 // for gfx1100 -O3 -cl-std=CLC++2021
-#pragma OPENCL FP_CONTRACT OFF
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-#pragma OPENCL EXTENSION cl_khr_extended_bit_ops : enable
-#pragma OPENCL EXTENSION cl_khr_integer_dot_product : enable
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#include "pragmas.h"
 typedef struct { char f0[4]; short f1; } struct0;
 typedef struct { long f0[5]; ushort3 f1; struct0 f2; } struct2;
 typedef struct { long f0; int f1; } struct7;

@@ -1,18 +1,6 @@
 // A local argument follows a packed one.
 // for gfx1100 -O3 -cl-std=CL3.0
-#pragma OPENCL FP_CONTRACT OFF
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-#pragma OPENCL EXTENSION cl_khr_extended_bit_ops : enable
-#pragma OPENCL EXTENSION cl_khr_integer_dot_product : enable
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-#pragma OPENCL EXTENSION cl_khr_subgroups : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_ballot : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_shuffle : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_extended_types : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_non_uniform_vote : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_non_uniform_arithmetic : enable
+#include "pragmas.h"
 typedef struct { bool f0; bool f1[2]; } struct5;
 typedef struct { uchar4 f0; int f1; ushort f2; struct5 f3; int f4; } struct13;
 typedef struct __attribute__((packed)) { uint3 f0; float f1; } packed3;

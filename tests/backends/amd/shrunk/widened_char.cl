@@ -1,18 +1,6 @@
 // A char is widened to ushort, and multiplied.
 // for gfx942 -O3 -cl-std=CL2.0
-#pragma OPENCL FP_CONTRACT OFF
-#ifdef cl_khr_fp64
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#endif
-#pragma OPENCL EXTENSION cl_khr_extended_bit_ops : enable
-#pragma OPENCL EXTENSION cl_khr_integer_dot_product : enable
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-#pragma OPENCL EXTENSION cl_khr_subgroups : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_ballot : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_shuffle : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_extended_types : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_non_uniform_vote : enable
-#pragma OPENCL EXTENSION cl_khr_subgroup_non_uniform_arithmetic : enable
+#include "pragmas.h"
 typedef struct { double4 f0; char4 f1; } struct20;
 typedef struct __attribute__((packed)) { char4 f0; } packed1;
 kernel void k(global struct20 *g21, global packed1 *__restrict g2) {
