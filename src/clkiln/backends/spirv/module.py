@@ -73,11 +73,12 @@ class Summary:
     for_opencl: bool = False
     has_local_variables: bool = False
     has_global_variables: bool = False
+    has_image_objects: bool = False  # structs that hold an image or a sampler
 
 
 def summarise(module: bytes) -> Summary:
     summary = Summary(f"{module[6]}.{module[5]}", set(), [], [])
-    kernels = {}
+    kernels, handles = {}, set()
     for opcode, operands in spirv.instructions(module):
         if opcode == Op.CAPABILITY:
             summary.capabilities.add(operands[0])
@@ -97,6 +98,10 @@ def summarise(module: bytes) -> Summary:
             name = spirv.string(operands[2:])
             if operands[-1] == spirv.IMPORT and not name.startswith(_BUILTIN_VARIABLE):
                 summary.imports.append(name)
+        elif opcode in (Op.TYPE_IMAGE, Op.TYPE_SAMPLER):
+            handles.add(operands[0])
+        elif opcode == Op.TYPE_STRUCT:
+            summary.has_image_objects |= not handles.isdisjoint(operands[1:])
         elif opcode == Op.VARIABLE:
             summary.has_local_variables |= operands[2] == spirv.LOCAL_STORAGE
             summary.has_global_variables |= operands[2] == spirv.GLOBAL_STORAGE

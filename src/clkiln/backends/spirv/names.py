@@ -5,7 +5,7 @@ builtins, and Intel's GPU compiler silently drops a pointer to a variable that h
 takes every nameless `local` variable for the first kernel's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from clkiln.compiler.formats import spirv
 from clkiln.compiler.formats.spirv import Op
@@ -68,18 +68,22 @@ def with_lines_only(module: bytes) -> bytes:
 
 def name_variables(module: bytes) -> bytes:
     """Numbers the variables that have no name, but for the private ones."""
-    body = list(spirv.instructions(module))
     named, variables = set(), []
-    for opcode, operands in body:
+    for opcode, operands in spirv.instructions(module):
         if opcode == Op.FUNCTION:
             break
         if opcode == Op.NAME and spirv.string(operands[1:]):
             named.add(operands[0])
         elif opcode == Op.VARIABLE and operands[2] in _DATA_CLASSES:
             variables.append(operands[1])
-    end = next(index for index, (opcode, _) in enumerate(body) if opcode not in _UP_TO_NAMES)
-    body[end:end] = [
-        (Op.NAME, [variable, *spirv.string_words(b"gVar.%d" % number)])
-        for number, variable in enumerate(found for found in variables if found not in named)
+    nameless = (found for found in variables if found not in named)
+    return with_names(module, {one: f"gVar.{number}" for number, one in enumerate(nameless)})
+
+
+def with_names(module: bytes, names: Mapping[int, str]) -> bytes:
+    body = [
+        (op, own) for op, own in spirv.instructions(module) if op != Op.NAME or own[0] not in names
     ]
+    end = next(index for index, (opcode, _) in enumerate(body) if opcode not in _UP_TO_NAMES)
+    body[end:end] = [(Op.NAME, [one, *spirv.string_words(names[one].encode())]) for one in names]
     return spirv.encode(module, body)

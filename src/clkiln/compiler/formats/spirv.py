@@ -40,6 +40,8 @@ class Op(IntEnum):
     TYPE_INT = 21
     TYPE_FLOAT = 22
     TYPE_VECTOR = 23
+    TYPE_IMAGE = 25
+    TYPE_SAMPLER = 26
     TYPE_ARRAY = 28
     TYPE_STRUCT = 30
     TYPE_OPAQUE = 31

@@ -7,10 +7,11 @@ Only the names that clang gives to blocks tell such code from that which follows
 """
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from clkiln.compiler.ir import blocks, builtins, llvm, survey
+from clkiln.compiler.ir.blocks import Graph
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Predicate
 from clkiln.compiler.ir.llvm import Value
@@ -23,35 +24,62 @@ _START = re.compile(r"(for\.cond|while\.cond|while\.body|do\.body)\d*")
 _END = re.compile(r"(for|while|do)\.end\d*")
 _LABEL = re.compile(r"(?!cleanup\d*$)[^.]+")  # of the source's own
 
-_Graph = dict[Value, list[Value]]
+Votes = dict[Value, Value]  # of each block's, the last is enough
 
 
 @dataclass(eq=False)
-class _VotingLoop:
+class WrittenLoop:
     header: Value
-    body: set[Value]  # the blocks that only the header leads to
-    latches: set[Value]
-    is_left: bool = False  # by a `goto`, before the block at hand
+    text: set[Value] = field(default_factory=set)  # its blocks, with those on the way to a `break`
+    step: Value | None = None  # where `continue` goes, so that a counted loop stays one
 
 
 def keep_votes_in_loops(module: Module) -> None:
-    if not module.is_spir:  # it keeps the source's flow, and the driver decides who is active
-        add_ways_back(module)
+    for function, votes in votes_by_function(module).items():
+        graph = blocks.successors(function)
+        if module.is_spir:
+            _tie_ways_out(module, graph, votes)
+        else:
+            add_ways_back(module, graph, votes, named_loops(graph))
 
 
-def add_ways_back(module: Module) -> None:
-    voting = survey.callers_of(
-        module, builtins.declared(module, lambda one: one.asks_who_is_active)
-    )
-    for function in [one for one in module.definitions if one in voting]:
-        calls = [one for one in function.instructions if one.is_a("CallInst")]
-        # Of a block's votes, the last is enough.
-        votes = {llvm.GetInstructionParent(call): call for call in calls if call.callee in voting}
-        ways = list(_ways_back(function, votes))
-        loops = dict.fromkeys(loop for _, loop in ways)
-        turns = {loop: _join_latches(module, loop) for loop in loops}
-        for block, loop in ways:
-            _add_way_back(module, votes[block], turns[loop])
+def votes_by_function(module: Module) -> dict[Value, Votes]:
+    """A call of a function that votes counts as a vote."""
+    asking = builtins.declared(module, lambda one: one.asks_who_is_active)
+    voting = survey.callers_of(module, asking)
+    return {
+        function: {
+            llvm.GetInstructionParent(one): one
+            for one in function.instructions
+            if one.is_a("CallInst") and one.callee in voting
+        }
+        for function in module.definitions
+        if function in voting
+    }
+
+
+def add_ways_back(module: Module, graph: Graph, votes: Votes, loops: Sequence[WrittenLoop]) -> None:
+    """No header or step of these loops may have a phi."""
+    ways = list(_ways_back(graph, votes, loops))
+    voting = dict.fromkeys(loop for _, loop in ways)
+    joined = {loop: _join_latches(module, graph, loop.header) for loop in voting}
+    starts = {loop: llvm.GetFirstInstruction(loop.step or joined[loop]) for loop in voting}
+    for block, loop in ways:
+        builder = Builder.after(votes[block])
+        # A vote itself, so that no compiler learns its answer from another.
+        answer = builder.call(module.declare(_NEVER, module.integer_type(32), []), [])
+        never = builder.compare(Predicate.NE, answer, module.int32(0))
+        _branch(builder, never, starts[loop])
+
+
+def _tie_ways_out(module: Module, graph: Graph, votes: Votes) -> None:
+    """SPIR-V will not have the names. Its reader finds these votes in the loop, and goes on."""
+    bodies, loops = blocks.loops(graph), named_loops(graph)
+    starts = {loop: llvm.GetFirstInstruction(loop.step or loop.header) for loop in loops}
+    for block, loop in list(_ways_back(graph, votes, loops)):
+        if block not in bodies.get(loop.header, ()):
+            builder = Builder.after(votes[block])
+            _branch(builder, never_true(module, builder), starts[loop])
 
 
 def forget_names(module: Module) -> None:
@@ -63,32 +91,26 @@ def forget_names(module: Module) -> None:
                     value.rename("")
 
 
-def _ways_back(function: Value, votes: Collection[Value]) -> Iterator[tuple[Value, _VotingLoop]]:
-    """Each vote's block, with each loop around it that has turns without that vote."""
-    graph = {block: llvm.GetBasicBlockTerminator(block).successors for block in function.blocks}
-    for block, loops in _loops_around(graph):
-        for loop in loops if block in votes else ():
-            inside = {one: graph[one] if one in loop.body and one != block else [] for one in graph}
-            if survey.reachable(inside, [loop.header]) & loop.latches - {block}:
-                yield block, loop
-
-
-def _loops_around(graph: _Graph) -> Iterator[tuple[Value, list[_VotingLoop]]]:
-    """Each block with the loops whose text holds it. Clang's blocks are in the source's order."""
-    entry, loops, ahead = next(iter(graph)), list[_VotingLoop](), set(graph)
+def named_loops(graph: Graph) -> list[WrittenLoop]:
+    """Clang's blocks are in the source's order."""
+    found, around, left, ahead = [], list[WrittenLoop](), set[WrittenLoop](), set(graph)
+    bodies: dict[WrittenLoop, set[Value]] = {}
     for block in graph:
-        while loops and block not in loops[-1].body:  # one that has no `break` has no end
-            loops.pop()
-        if loops and _END.fullmatch(block.name):
-            loops.pop()
+        while around and block not in bodies[around[-1]]:  # one that has no `break` has no end
+            around.pop()
+        if around and _END.fullmatch(block.name):
+            around.pop()
         elif _starts_loop(block):
-            body = set(graph) - survey.reachable({**graph, block: []}, [entry]) | {block}
-            loops.append(_VotingLoop(block, body, {one for one in body if block in graph[one]}))
-        elif _LABEL.fullmatch(block.name):
-            for loop in loops:
-                loop.is_left |= not loop.latches & ahead
+            steps = (one for one in _latches(graph, block) if one.name.startswith("for.inc"))
+            found.append(loop := WrittenLoop(block, step=next(steps, None)))
+            around.append(loop)
+            bodies[loop] = dominated(graph, block)
+        elif _LABEL.fullmatch(block.name):  # a `goto` may have left these
+            left |= {loop for loop in around if not _latches(graph, loop.header) & ahead}
         ahead.remove(block)
-        yield block, [loop for loop in loops if not loop.is_left]
+        for loop in set(around) - left:
+            loop.text.add(block)
+    return found
 
 
 def _starts_loop(block: Value) -> bool:
@@ -97,27 +119,50 @@ def _starts_loop(block: Value) -> bool:
     return bool(_START.fullmatch(block.name)) and not (is_tested and "while.body" in block.name)
 
 
-def _join_latches(module: Module, loop: _VotingLoop) -> Value:
-    """Two jumps to one header would make two nested loops, with the vote after the inner one.
+def dominated(graph: Graph, header: Value) -> set[Value]:
+    """The blocks that only it leads to, and itself."""
+    return set(graph) - survey.reachable({**graph, header: []}, [next(iter(graph))]) | {header}
 
-    Returns where `continue` goes, so that a counted loop stays one.
-    """
-    start = llvm.GetFirstInstruction(loop.header)
+
+def _latches(graph: Graph, header: Value) -> set[Value]:
+    return {one for one in dominated(graph, header) if header in graph[one]}
+
+
+def _ways_back(
+    graph: Graph, votes: Votes, loops: Sequence[WrittenLoop]
+) -> Iterator[tuple[Value, WrittenLoop]]:
+    """Each vote's block, with each loop around it that has turns without that vote."""
+    for block in votes:
+        for loop in (one for one in loops if block in one.text):
+            body = dominated(graph, loop.header) - {block}
+            inside = {one: graph[one] if one in body else [] for one in graph}
+            if any(loop.header in inside[one] for one in survey.reachable(inside, [loop.header])):
+                yield block, loop
+
+
+def _join_latches(module: Module, graph: Graph, header: Value) -> Value:
+    """Two jumps to one header would make two nested loops, with the vote after the inner one."""
+    start = llvm.GetFirstInstruction(header)
     joined = llvm.AppendBasicBlockInContext(module.context, start.function, b"")
     builder = Builder(start)
     builder.go_to(joined)
     builder.call(module.intrinsic("llvm.sideeffect"), [])  # or the empty block would go
-    builder.jump(loop.header)
-    blocks.redirect(map(llvm.GetBasicBlockTerminator, loop.latches), loop.header, joined)
-    return next((one for one in loop.latches if one.name.startswith("for.inc")), joined)
+    builder.jump(header)
+    blocks.redirect(map(llvm.GetBasicBlockTerminator, _latches(graph, header)), header, joined)
+    return joined
 
 
-def _add_way_back(module: Module, vote: Value, next_turn: Value) -> None:
-    builder = Builder.after(vote)
-    # A vote itself, so that no compiler learns its answer from another.
-    question = module.declare(_NEVER, module.integer_type(32), [])
-    never = builder.compare(Predicate.NE, builder.call(question, []), module.int32(0))
+def never_true(module: Module, builder: Builder) -> Value:
+    """A test that only the launch can answer. The reader of SPIR-V knows it."""
+    group, groups = (
+        builder.call(builtins.work_item_function(module, name), [module.int32(0)])
+        for name in ("get_group_id", "get_num_groups")
+    )
+    return builder.compare(Predicate.EQ, group, groups)
+
+
+def _branch(builder: Builder, never: Value, next_turn: Value) -> None:
+    """`next_turn` is an instruction, since another vote may have split its block."""
     rest = llvm.GetInstructionParent(never)
-    first = blocks.split_before(llvm.GetNextInstruction(never))
-    builder.go_to(first)
-    builder.branch(never, next_turn, rest)
+    builder.go_to(blocks.split_before(llvm.GetNextInstruction(never)))
+    builder.branch(never, llvm.GetInstructionParent(next_turn), rest)

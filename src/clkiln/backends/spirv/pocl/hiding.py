@@ -7,9 +7,9 @@ so how a value comes about here says nothing of what it will know.
 import math
 import re
 
-from clkiln.compiler.ir import builtins, llvm, passes
+from clkiln.compiler.ir import builtins, convergence, llvm, passes
 from clkiln.compiler.ir.builder import Builder, integer
-from clkiln.compiler.ir.enums import Opcode, Predicate, TypeKind
+from clkiln.compiler.ir.enums import Opcode, TypeKind
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
@@ -51,11 +51,7 @@ def _is_finite_constant(number: Value) -> bool:
 
 
 def _hidden(module: Module, builder: Builder, number: Value) -> Value:
-    group, groups = (
-        builder.call(builtins.work_item_function(module, name), [module.int32(0)])
-        for name in ("get_group_id", "get_num_groups")
-    )
-    never, lane = builder.compare(Predicate.EQ, group, groups), number.type.scalar
+    never, lane = convergence.never_true(module, builder), number.type.scalar
     no_sign_copies = integer(lane, 1 << lane.width - 2)
     zero = builder.build(llvm.BuildSelect, never, no_sign_copies, integer(lane, 0))
     if number.type.kind == TypeKind.VECTOR:

@@ -1,10 +1,11 @@
 """Brings the translator's IR to the form that clang gives source. This runs in the LLVM child."""
 
 import re
+from collections.abc import Mapping
 from functools import partial
 
 from clkiln.backends.spirv.reading import frame, loops
-from clkiln.compiler.ir import builtins, convergence, llvm, passes, survey
+from clkiln.compiler.ir import builtins, llvm, passes, prepare, survey
 from clkiln.compiler.ir.builder import Builder, splat
 from clkiln.compiler.ir.builtins import Builtin
 from clkiln.compiler.ir.constants import is_blank
@@ -26,17 +27,22 @@ _UPDATE = re.compile(
 _ATOMIC_TYPE = re.compile(r"_Atomic([ijlmf])")
 
 
-def framed(data: bytes, llvm_version: int, is_linked: bool) -> tuple[bytes, frame.Frame]:
+def framed(
+    data: bytes,
+    llvm_version: int,
+    is_linked: bool,
+    merges: Mapping[str, str],
+    has_image_objects: bool,
+) -> tuple[bytes, frame.Frame]:
     module = Module.parse(data)
     module.verify()
     pipeline = [
         lowering(drop_lifetimes),
+        erratum(loops.keep_votes, merges),
         lowering(_forget_names),
         lowering(_mark_constants),
         lowering(_keep_shared_definitions).when(is_linked),
-        erratum(loops.name_as_clang),
-        erratum(convergence.add_ways_back),
-        lowering(convergence.forget_names),
+        lowering(_inline_around_images).when(has_image_objects),
         lowering(_forgive),
         lowering(_call_older_atomics),
         lowering(_call_older_fences),
@@ -58,7 +64,7 @@ def drop_lifetimes(module: Module, call: Value) -> None:
 
 @passes.each_function
 def _forget_names(module: Module, function: Value) -> None:
-    """After a producer's optimiser, a block's name no longer tells which loop holds its text."""
+    """Or `convergence` would take them for those of source."""
     for value in (*function.parameters, *function.blocks, *function.instructions):
         if value.name:
             value.rename("")
@@ -78,6 +84,16 @@ def _keep_shared_definitions(module: Module) -> None:
             llvm.SetLinkage(one, Linkage.WEAK)
 
 
+def _inline_around_images(module: Module) -> None:
+    """SYCL keeps an image in an object, and NVIDIA's GPUs must trace each to its argument."""
+    accesses = builtins.declared(module, lambda builtin: builtin.takes_image)
+    for function in survey.reachable(
+        survey.call_graph(module), survey.callers_of(module, accesses)
+    ):
+        if not (function.is_declaration or function.is_kernel):
+            prepare.force_inlining(function)
+
+
 @passes.each_instruction
 def _forgive(module: Module, one: Value) -> None:
     """What SPIR-V calls an undefined value would take the code around it away in LLVM."""
@@ -88,7 +104,7 @@ def _forgive(module: Module, one: Value) -> None:
                 llvm.SetOperand(one, index, llvm.ConstNull(operand.type))
     if opcode in _MAY_WRAP:
         llvm.SetNUW(one, False)
-    if opcode in _SHIFTS:
+    if opcode in _SHIFTS and one.type.scalar.width.bit_count() == 1:  # others are an optimiser's
         last = splat(one.type, one.type.scalar.width - 1)
         llvm.SetOperand(one, 1, Builder(one).build(llvm.BuildAnd, one.operands[1], last))
     elif opcode == Opcode.FREM:  # which GPUs only approximate
@@ -169,7 +185,7 @@ def _read_without_level(module: Module, call: Value) -> None:
 
 @passes.each_instruction
 def _see_through_hiding(module: Module, one: Value) -> None:
-    """clkiln's own modules hide values from PoCL behind a test that never holds."""
+    """clkiln's own modules have `convergence.never_true`, for PoCL and for `loops`."""
     if one.opcode == Opcode.ICMP and one.predicate == Predicate.EQ:
         calls = [_lane_of(operand) for operand in one.operands]
         names = [builtins.called(call).name for call in calls]

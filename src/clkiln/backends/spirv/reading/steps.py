@@ -1,7 +1,7 @@
 """A job's modules as IR for its target. From there on they are linked files like any other."""
 
 from clkiln.backends.spirv import module, modules
-from clkiln.backends.spirv.reading import capabilities, habits, joining, layouts
+from clkiln.backends.spirv.reading import capabilities, habits, joining, layouts, loops
 from clkiln.backends.spirv.reading.frame import Frame
 from clkiln.compiler import clang, extensions
 from clkiln.compiler.diagnostics import Diagnostic
@@ -36,8 +36,9 @@ def _for_target(work: Work, link: Link, options: Options, lanes: int, is_linked:
     capabilities.check(work, link.data, link.name, lanes)
     profile, summary = work.target.profile, module.summarise(link.data)
     is_linked |= link.name != work.job.name
-    ir = modules.translated(work, link.data, link.name)
-    ir, frame = work.with_llvm(habits.framed, ir, profile.llvm, is_linked)
+    data, merges = loops.with_merges_named(link.data)
+    ir, in_objects = modules.translated(work, data, link.name), summary.has_image_objects
+    ir, frame = work.with_llvm(habits.framed, ir, profile.llvm, is_linked, merges, in_objects)
     options = for_file(options, link.name)
     switches = set(options.switches)
     stated = clang.language_version(profile, options) if options.standard else 0

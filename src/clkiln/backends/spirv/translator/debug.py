@@ -35,8 +35,8 @@ def mend(module: bytes) -> bytes:
 def for_validator(module: bytes) -> bytes:
     """The module's code, without the descriptions of its types and variables.
 
-    The validator holds those to Vulkan's rules, which have no float8 and no array bounds. Nor does it
-    know the set that DPC++ writes.
+    The validator holds those to Vulkan's rules, which have no float8 and no array bounds.
+    Nor does it know the set that DPC++ writes.
     """
     if b"DebugInfo" not in module or not _is_well_formed(module):
         return module
