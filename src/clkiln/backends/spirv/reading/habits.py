@@ -37,11 +37,13 @@ def framed(
     module = Module.parse(data)
     module.verify()
     pipeline = [
+        lowering(_keep_shared_definitions).when(is_linked),
+        lowering(prepare.internalise).when(not is_linked),
+        lowering.of_llvm("globaldce"),  # a module exports the helpers of all its headers
         lowering(drop_lifetimes),
         erratum(loops.keep_votes, merges),
         lowering(_forget_names),
         lowering(_mark_constants),
-        lowering(_keep_shared_definitions).when(is_linked),
         lowering(_inline_around_images).when(has_image_objects),
         lowering(_forgive),
         lowering(_call_older_atomics),
