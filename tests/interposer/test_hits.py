@@ -391,6 +391,16 @@ def test_a_skipped_include_must_be_the_file_that_the_search_finds(tmp_path, text
         Survey(reader, "k.cl", source.encode(), search).read([view], list)
 
 
+def test_a_forced_include_may_be_skipped(tmp_path):
+    files = {"k.cl": "\n", "a.h": '#include "e.h"\n#include "e.h"\n', "e.h": GUARDED}
+    application(unit(""), files=files).install(tmp_path)
+    survey = Survey(Settings(folder=tmp_path).reader, "k.cl", b"\n", Search(tmp_path, ".", []))
+    options = Options(forced_includes=("a.h", "e.h"))
+    survey.read([CompilerView(likely_targets(CATALOGUE)[0].profile, options, {})], list)
+    names = [[step.name for step in lookup] for lookup in survey.found]
+    assert names == [["a.h"], ["a.h", "e.h"], ["e.h"]]
+
+
 @pytest.mark.parametrize("are_copies", [False, True])
 def test_a_link_that_drivers_read_differently_is_refused(tmp_path, are_copies):
     """PoCL 3 takes x/b.h, and PoCL 7 y/b.h. Copies lack what was not read, and so cannot tell."""

@@ -248,6 +248,8 @@ class Survey:
         opened = {line: self._opened(os.fsdecode(unescaped(line))) for line in set(taken)}
         rest = map(opened.__getitem__, taken)
         for lookup in included:
+            if lookup[-1].kind & LookupKind.FORCED:  # which it does not list if it skips it
+                continue
             if not (found := self.found.get(lookup)) or file_identity(found.file) not in rest:
                 raise BuildError(f"clkiln cannot tell which {lookup[-1].name} a compiler takes")
 
