@@ -97,6 +97,21 @@ static int scaled(int much) {
 static int rounded(void) { return scaled(0); }
 static int far(void) { return scaled(1); }
 
+static int residue(int much) {
+    float x[127];
+    for (int i = 0; i < 64; i++) x[i] = 1 / (i + 3.1f);
+    for (int i = 0; i < 63; i++) x[64 + i] = x[i] * x[i + 1];
+    cl_kernel kernel = clCreateKernel(program, "cancels", NULL);
+    cl_mem from = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof x, x, NULL), to = buffer(0);
+    SET(kernel, 0, from);
+    SET(kernel, 1, to);
+    SET(kernel, 2, much);
+    return launch(kernel, 63), first_of(to);
+}
+
+static int cancelled(void) { return residue(0); }
+static int spoilt(void) { return residue(1); }
+
 static int image(void) {
     const cl_image_format format = {CL_RGBA, CL_FLOAT};
     const cl_image_desc shape = {CL_MEM_OBJECT_IMAGE2D, 4, 2};
@@ -225,7 +240,7 @@ static const struct {
 } STEPS[] = {STEP(apart),     STEP(same),     STEP(parts),     STEP(same_part), STEP(host),
              STEP(same_host), STEP(rounded),  STEP(far),       STEP(image),     STEP(prints),
              STEP(counts),    STEP(svm),      STEP(reordered), STEP(unsteady),  STEP(beyond),
-             STEP(gated),     STEP(callback), STEP(cached),
+             STEP(gated),     STEP(callback), STEP(cached), STEP(cancelled), STEP(spoilt),
 #ifndef _WIN32
              STEP(threads)
 #endif

@@ -21,6 +21,15 @@ kernel void reals(global uchar *bytes, int much) {
     *x = (*x + get_global_id(0)) * OTHER(0.3f, much && get_global_id(0) == 9 ? 0.31f : 0.3000001f);
 }
 
+/* All that is left of a product is its rounding. If `much`, one keeps a thousandth. */
+typedef float real;
+kernel void cancels(global const real *x, global real *left, int much) {
+    const size_t i = get_global_id(0);
+    const volatile real product = x[i] * x[i + 1];
+    left[i] = OTHER(product - x[i + 64], fma(x[i], x[i + 1], -x[i + 64]));
+    if (much && i == 9) left[i] += OTHER(0, product / 1000);
+}
+
 kernel void paints(read_only image2d_t from, sampler_t how, write_only image2d_t to) {
     const int2 at = {get_global_id(0), 1};
     write_imagef(to, at, read_imagef(from, how, at) + OTHER(1, at.x == 2 ? 2 : 1));

@@ -18,6 +18,15 @@ pytestmark = pytest.mark.xdist_group("check")
 
 WINDOWS_CC = "x86_64-w64-mingw32-gcc"
 SOURCE, OPTIONS = HERE / "checked.cl", "-cl-std=CL3.0"
+TINY = """typedef float real;
+kernel void k(global real *out) {
+#ifdef WRONG
+    *out = fabs(0x8p-149f);
+#else
+    *out = fabs(0x7p-149f);
+#endif
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +72,8 @@ def test_the_application_gets_the_driver_s_result_and_the_report_no_data(run, tm
     first, *rest = re.sub(r"shared-\w+", "P", written).splitlines()
     assert re.fullmatch(r"checking bundle \w+; image spirv; device .*; driver Portable .*", first)
     assert rest == [
-        "kernel shared of P differs: in launch 2, argument 0 has 1 of 1024 ints wrong",
+        "kernel shared of P differs: in launch 2, argument 0 has 1 of 1024 ints wrong; "
+        "the driver's build changes 2",
         "kernel shared of P: 1 of 2 launches different",
         "checked 2 of 2 launches: 1 equal, 0 within the tolerance, "
         "0 within the driver's own spread, 1 different",
@@ -78,6 +88,7 @@ def test_the_application_gets_the_driver_s_result_and_the_report_no_data(run, tm
         ("gated callback", "130 5", (1, 0, 0, 2, 0), "argument 1 has"),
         ("cached", "5", (0, 0, 0, 1, 0), ""),
         ("rounded far", "0 0", (0, 1, 0, 1, 0), "launch 2, argument 0 has 1 of 1024 floats"),
+        ("cancelled spoilt", "0 0", (0, 0, 1, 1, 0), "launch 2, argument 1 has 1 of 1024 floats"),
         ("reordered unsteady", "4 4", (0, 0, 2, 0, 0), "2 of 2 launches within the driver's"),
         ("beyond", "4", (0, 0, 0, 1, 0), "the driver also disagrees with itself"),
         ("prints", "printed 1 printed 2 2", (0, 0, 0, 0, 2), "not checked, since it may call pr"),
@@ -94,7 +105,7 @@ def test_each_launch_has_its_verdict(run, steps, result, verdicts, said):
 
 
 def test_the_tolerance_can_be_changed(run):
-    assert totals(run("rounded", CLKILN_CHECK_TOLERANCE="0")[1]) == (0, 0, 0, 1, 0)
+    assert totals(run("rounded cancelled", CLKILN_CHECK_TOLERANCE="0")[1]) == (0, 0, 0, 2, 0)
     assert totals(run("far", CLKILN_CHECK_TOLERANCE="1000")[1]) == (0, 1, 0, 0, 0)
 
 
@@ -139,6 +150,13 @@ def test_a_linked_program_and_a_bundle_that_tells_no_effects(cli, app, tmp_path)
     command = app, "build", "k.cl", "-DN=2 -DGAIN=.5f -DFIXED=1"
     ended = cli("exec", HERE / "late1.clbin", "--check", "--", *command)
     assert (ended.stdout, totals(ended.stderr)) == ("2\n", (1, 0, 0, 0, 0))
+
+
+def test_a_stored_bundle_tells_that_small_integers_are_tiny_floats(cli, app, tmp_path):
+    """It was built with -DWRONG."""
+    (tmp_path / "k.cl").write_text(TINY)
+    ended = cli("exec", HERE / "pointees1.clbin", "--check", "--", app, "build", "k.cl", "")
+    assert (ended.stdout, totals(ended.stderr)) == ("7\n", (0, 1, 0, 0, 0))
 
 
 @pytest.mark.slow

@@ -20,6 +20,10 @@ int verdict(void *before, void *wanted, void *got, size_t size, char *type, unsi
         kiln_span_of(got, size), &(yardstick){element_named(type), effects, 1});
     return found.wrong ? 2 : !found.is_equal;
 }
+__attribute__((visibility("default")))
+size_t nudged(void *memory, size_t size, char *type, unsigned round) {
+    return nudge(memory, size, element_named(type), round);
+}
 """
 EQUAL, CLOSE, WRONG = range(3)
 FLOATS, DOUBLES = KernelEffect.FLOATS, KernelEffect.DOUBLES
@@ -29,18 +33,23 @@ PIXELS = np.random.default_rng(0).integers(1, 255, 400)
 
 
 @pytest.fixture(scope="module")
-def verdict(tmp_path_factory, app):
+def compiled(tmp_path_factory, app):
     folder = tmp_path_factory.mktemp("comparison")
     includes = [word for word in library.write_generated(folder) if str(word).startswith("-I")]
     (folder / "caller.c").write_text(CALLER)
     command = ["cc", "-shared", "-fPIC", "-w", *includes, "caller.c", "-o", "caller.so"]
     only_needed = ["-fvisibility=hidden", "-ffunction-sections", "-Wl,--gc-sections"]
     subprocess.run([*command, *only_needed], cwd=folder, check=True)
-    judge = ctypes.CDLL(str(folder / "caller.so")).verdict
+    return ctypes.CDLL(str(folder / "caller.so"))
 
+
+@pytest.fixture
+def verdict(compiled):
     def verdict(wanted, got, type_name, effects):
         memories = bytes(wanted.nbytes), wanted.tobytes(), got.astype(wanted.dtype).tobytes()
-        return judge(*memories, ctypes.c_size_t(wanted.nbytes), type_name.encode(), effects)
+        return compiled.verdict(
+            *memories, ctypes.c_size_t(wanted.nbytes), type_name.encode(), effects
+        )
 
     return verdict
 
@@ -58,6 +67,7 @@ F32, F16, U8, I32 = (
     PIXELS.astype("i4"),
 )
 MIXED = np.where(np.arange(400) % 2, I32, F32.view("i4"))  # as a struct of a float and an int
+TINY = np.float32(REALS * 1e-43)
 MARKED = changed(F32, 3e38, slice(100, None))
 CASES = {
     "the same": (F32, F32, "float*", FLOATS, EQUAL),
@@ -70,6 +80,11 @@ CASES = {
     "a NaN": (F32, changed(F32, np.nan), "float*", FLOATS, WRONG),
     "two NaNs": (changed(F32, np.nan), changed(F32, -np.nan), "real*", FLOATS, CLOSE),
     "infinities": (changed(F32, np.inf), changed(F32, -np.inf), "float*", FLOATS, WRONG),
+    "tiny": (F32 * 1e-30, F32 * 1.000001e-30, "float*", FLOATS, CLOSE),
+    "huge": (REALS * 1e300, REALS * 1.0000000000001e300, "double*", DOUBLES, CLOSE),
+    "subnormal": (TINY, np.nextafter(TINY, 1), "float*", FLOATS, CLOSE),
+    "subnormal signs": (TINY * 1e4, TINY * -1e4, "float*", FLOATS, WRONG),
+    "subnormal, or ints": (TINY, np.nextafter(TINY, 1), "item*", FLOATS, WRONG),
     "padding": (F32, changed(F32, 9, at=7), "float3*", FLOATS, EQUAL),
     "halves": (F16, F16 * 1.001, "half*", FLOATS, CLOSE),
     "halves by another name": (F16, F16 * 1.001, "real*", KernelEffect.HALVES, CLOSE),
@@ -97,3 +112,34 @@ CASES = {
 def test_rounding_passes_and_nothing_else(verdict, name):
     *given, expected = CASES[name]
     assert verdict(*given) == expected
+
+
+@pytest.mark.parametrize(
+    ("numbers", "name"), [(F16, b"half*"), (F32, b"float*"), (REALS, b"double*")]
+)
+def test_a_nudge_is_small_and_spares_what_may_be_no_measurement(compiled, numbers, name):
+    limits = np.finfo(numbers.dtype)
+    spared = [
+        0,
+        1,
+        -37,
+        1001,
+        2**limits.nmant - 3,
+        0.25,
+        limits.max,
+        limits.smallest_subnormal * 5,
+        np.inf,
+        np.nan,
+    ]
+    given = np.concatenate([numbers, -numbers, spared]).astype(numbers.dtype)
+
+    def steps(round_, name=name):
+        copy = given.copy()
+        compiled.nudged(copy.ctypes, ctypes.c_size_t(copy.nbytes), name, round_)
+        return copy.view(f"i{copy.itemsize}") - given.view(f"i{copy.itemsize}")
+
+    first = steps(0)
+    assert abs(first).max() <= 16 and (first > 0).sum() > 200 < (first < 0).sum()
+    assert not first[800:].any() and (first[:400] == first[400:800]).all()
+    assert (steps(1) == -first).all() and (steps(2) != first).any()
+    assert not steps(0, b"int*").any() and not steps(0, b"item*").any()

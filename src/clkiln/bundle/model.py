@@ -129,10 +129,12 @@ class Kernel:
     # As CL_KERNEL_ATTRIBUTES gives them. Only a recorded program's table keeps them.
     attributes: str = field(default="", compare=False, repr=False)
     effects: int | None = field(default=None, compare=False, repr=False)  # likewise, where known
+    # With the effects: for each argument, a type such as `float*` that says what it leads to.
+    pointees: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def without_names(self) -> "Kernel":
         arguments = (replace(argument, name="", type_name="") for argument in self.arguments)
-        return replace(self, arguments=tuple(arguments))
+        return replace(self, arguments=tuple(arguments), pointees=())
 
 
 class Form(Code):

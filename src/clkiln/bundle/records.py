@@ -167,6 +167,7 @@ def pack_kernels(kernels: Sequence[Kernel], *, with_attributes: bool = False) ->
 
 def _recorded_fields(kernel: Kernel) -> bytes:
     effects = b"" if kernel.effects is None else _U32.pack(kernel.effects)
+    effects += string_list(map(str.encode, kernel.pointees)) if kernel.pointees else b""
     return strings(kernel.attributes) + effects if kernel.attributes or effects else b""
 
 

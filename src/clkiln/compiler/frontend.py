@@ -171,9 +171,10 @@ def outline(work: Work, module: bytes) -> survey.Outline:
 
 
 def kernel_table(work: Work, module: bytes) -> bytes:
-    found = work.with_llvm(effects.of_kernels, module) if work.options.tells_effects else {}
     kernels = outline(work, module).kernels
-    return encode_kernels(replace(kernel, effects=found.get(kernel.name)) for kernel in kernels)
+    if work.options.tells_effects:
+        kernels = work.with_llvm(effects.told_of, kernels, module)
+    return encode_kernels(kernels)
 
 
 def undefined_functions(work: Work, names: Collection[str]) -> BuildError:

@@ -19,6 +19,7 @@ def decode_kernels(data: bytes) -> tuple[Kernel, ...]:
             tuple(size) if (size := row["required_work_group_size"]) else None,
             row["attributes"],
             row["effects"],
+            tuple(row["pointees"]),
         )
         for row in json.loads(data)
     )

@@ -42,7 +42,7 @@ def _described(program: "Program") -> dict[str, Any]:
             {
                 key: value
                 for key, value in asdict(kernel).items()
-                if key not in ("attributes", "effects")
+                if key not in ("attributes", "effects", "pointees")
             }
             | {"sub_group_sizes": sizes}
             for kernel in program.kernels

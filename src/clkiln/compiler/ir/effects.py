@@ -1,10 +1,11 @@
 """What each kernel does that a check of its launches has to know. This runs in the LLVM child."""
 
 from collections import defaultdict
+from dataclasses import replace
 
-from clkiln.bundle.model import KernelEffect
+from clkiln.bundle.model import Kernel, KernelEffect
 from clkiln.compiler import late
-from clkiln.compiler.ir import builtins, llvm, survey
+from clkiln.compiler.ir import builtins, llvm, pointees, survey
 from clkiln.compiler.ir.enums import TypeKind
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
@@ -16,8 +17,18 @@ _OF_TYPE: dict[int, KernelEffect] = {
 }
 
 
-def of_kernels(data: bytes) -> dict[str, int]:
+def told_of(kernels: list[Kernel], data: bytes) -> list[Kernel]:
+    """The same kernels, with their effects and pointees."""
     module = Module.parse(data)
+    effects = _of_kernels(module)
+    module.run_passes("function(mem2reg)")
+    return [
+        replace(one, effects=effects[one.name], pointees=tuple(pointees.of_kernel(module, one)))
+        for one in kernels
+    ]
+
+
+def _of_kernels(module: Module) -> dict[str, int]:
     own = defaultdict[Value, int](int)
     for function in module.functions:
         own[function] = _of_function(function)

@@ -10,7 +10,7 @@ import re
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -133,10 +133,10 @@ class Answering:
                 f"the application asks for them; to strip them, remove its {_ARGUMENT_INFO}"
             )
             answer.warnings.append(Diagnostic("warning", message))
-        common = {(kernel, kernel.attributes, kernel.effects) for kernel in answer.kernels}
+        common = set(map(astuple, answer.kernels))
         return answer, {
             name: records.pack_kernels(own, with_attributes=True)
-            if any((kernel, kernel.attributes, kernel.effects) not in common for kernel in own)
+            if not common.issuperset(map(astuple, own))
             else b""
             for name, own in kernels.items()
         }

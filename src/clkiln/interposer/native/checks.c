@@ -143,11 +143,12 @@ static verdict keep_described(launch_check *check, cl_command_queue queue, cl_ke
     const strings arguments = take_strings(&row);
     kiln_take_string(&row); /* its attributes */
     if (!row.bad && row.size >= sizeof(uint32_t)) check->effects = kiln_take_u32(&row);
+    const strings pointees = take_strings(&row);
     if (check->effects & PRINTS) return IT_PRINTS;
     if (check->effects & VARIABLES) return HAS_VARIABLES;
     if (check->effects & ENQUEUES) return IT_ENQUEUES;
-    return has_room_to_wait() ? save_launch(&check->launch, queue, kernel, range, arguments)
-                              : TOO_MANY_WAIT;
+    if (!has_room_to_wait()) return TOO_MANY_WAIT;
+    return save_launch(&check->launch, queue, kernel, range, arguments, pointees);
 }
 
 static cl_int launch_and_check(cl_command_queue queue, cl_kernel kernel, launch_range range,

@@ -1,10 +1,9 @@
 #include "comparison.h"
 
-#define ANY_REALS (HALVES | FLOATS | DOUBLES)
-
 enum {
     FEW = 20,          /* one in so many */
     MOST = 10,         /* all but one in so many */
+    MOST_STEPS = 16,   /* of a nudge: as much as a long sum's rounding */
     TAME_EXPONENT = 64 /* a number beyond it, either way, is more likely some other thing's bits */
 };
 
@@ -64,8 +63,10 @@ typedef struct {
     int is_zero, is_subnormal, is_finite, is_nan, is_usual_nan;
 } real_number;
 
+static int fraction_width(unsigned size) { return size == 2 ? 10 : size == 4 ? 23 : 52; }
+
 static real_number real_from(uint64_t bits, unsigned size) {
-    const int width = size == 2 ? 10 : size == 4 ? 23 : 52, sign = (int)size * 8 - 1;
+    const int width = fraction_width(size), sign = (int)size * 8 - 1;
     const int top = (1 << (sign - width)) - 1, field = (int)(bits >> width) & top;
     const uint64_t one = (uint64_t)1 << width, fraction = bits & (one - 1);
     real_number read = {0, (field ?: 1) - top / 2, !field && !fraction, !field && fraction,
@@ -79,7 +80,13 @@ static real_number real_from(uint64_t bits, unsigned size) {
     return read;
 }
 
-/* How large the numbers are that the driver's build wrote, a few outliers aside. */
+/* Such as FLT_MAX, an infinity or a NaN. */
+static int is_marker(real_number one, unsigned size) {
+    return one.exponent > (size == 2 ? 14 : size == 4 ? 120 : 1000);
+}
+
+/* How large the numbers are that the driver's build wrote, a few outliers aside. It is at least the
+ * least normal number, below which rounding takes no smaller steps. */
 static double usual_size(kiln_span before, kiln_span wanted, element type) {
     enum { BIAS = 1023 };
     size_t counts[2 * BIAS + 1] = {0}, total = 0;
@@ -87,14 +94,13 @@ static double usual_size(kiln_span before, kiln_span wanted, element type) {
         const uint64_t bits = bits_at(wanted, i, type);
         if (bits == bits_at(before, i, type)) continue;
         const real_number one = real_from(bits, type.size);
-        const int is_marker = one.exponent > (type.size == 8 ? 1000 : 120); /* such as FLT_MAX */
-        if (!one.is_zero && !one.is_subnormal && one.is_finite && !is_marker)
+        if (!one.is_zero && !one.is_subnormal && !is_marker(one, type.size))
             counts[one.exponent + BIAS]++, total++;
     }
     size_t above = 0;
     for (int exponent = BIAS; total; exponent--)
         if ((above += counts[exponent + BIAS]) > total / MOST) return power_of_two(exponent);
-    return 0;
+    return power_of_two(real_from(0, type.size).exponent);
 }
 
 static int looks_like_reals(kiln_span memory, element type) {
@@ -134,24 +140,25 @@ static difference compare_as(element type, kiln_span before, kiln_span wanted, k
     const double tolerance = leniency * (type.size == 2 ? 4e-3 : has_floats ? 1e-4 : 1e-10);
     const double usual = type.is_real ? usual_size(before, wanted, type) : 0;
     difference found = {1, type, wanted.size / type.size};
-    size_t written = 0;
     for (size_t i = 0; i < found.count; i++) {
         const uint64_t a = bits_at(wanted, i, type), b = bits_at(got, i, type);
-        written += a != bits_at(before, i, type);
+        found.written += a != bits_at(before, i, type);
         if (a == b) continue;
-        const double error = type.is_real
-                                 ? real_error(real_from(a, type.size), real_from(b, type.size),
-                                              usual, !by->type.size)
-                                 : integer_error(a, b, type.size);
         found.is_equal = 0;
-        if (type.is_real && error <= tolerance) continue;
+        double error = integer_error(a, b, type.size);
+        if (type.is_real) {
+            const real_number x = real_from(a, type.size), y = real_from(b, type.size);
+            if ((error = real_error(x, y, usual, !by->type.size)) <= tolerance) continue;
+            found.not_finite += !x.is_finite || !y.is_finite;
+        }
         found.wrong++;
         if (error > found.largest) found.largest = error;
     }
     /* A few may be off by more: a narrow integer by a step, or a real number on a slope. */
     const double step = type.size <= 2 && !by->type.is_own_type ? leniency : 0;
-    if (found.largest <= (type.is_real ? 10 * tolerance : step) && found.wrong <= written / FEW)
-        found.wrong = 0;
+    if (found.largest <= (type.is_real ? 10 * tolerance : step) &&
+        found.wrong <= found.written / FEW)
+        found.wrong = 0, found.largest = 0;
     const size_t end = found.count * type.size;
     if (!kiln_same(part_of(wanted, end, wanted.size), part_of(got, end, got.size)))
         found.is_equal = 0, found.wrong++;
@@ -176,13 +183,54 @@ difference compare_memory(kiln_span before, kiln_span wanted, kiln_span got, con
     return found;
 }
 
+static uint64_t scrambled(uint64_t bits) {
+    for (int round = 0; round < 3; round++) bits = (bits ^ bits >> 31) * 0x9E3779B97F4A7C15;
+    return bits;
+}
+
+/* A whole, round, subnormal or huge number may be an index, an exact weight or a marker. */
+static int may_be_exact(uint64_t bits, unsigned size) {
+    const real_number one = real_from(bits, size);
+    const int width = fraction_width(size), after_point = width - one.exponent;
+    const int last = after_point >= 0 && after_point < width / 2 ? after_point : width / 2;
+    return one.is_subnormal || is_marker(one, size) || bits % ((uint64_t)1 << last) == 0;
+}
+
+/* The step depends on the size alone, so that numbers which are equal or opposite remain so. */
+size_t nudge(kiln_byte *memory, size_t size, element type, unsigned round) {
+    size_t moved = 0;
+    for (size_t i = 0; type.is_real && i < size / type.size; i++) {
+        uint64_t bits = bits_at(kiln_span_of(memory, size), i, type);
+        if (may_be_exact(bits, type.size)) continue;
+        const uint64_t without_sign = bits << (65 - 8 * type.size);
+        const uint64_t chance = scrambled(without_sign ^ scrambled(round / 2)) >> 32;
+        const unsigned step = type.size == 2 ? 1 : 1 + chance / 2 % MOST_STEPS;
+        bits = (chance + round) % 2 ? bits + step : bits - step;
+        memcpy(memory + i * type.size, &bits, type.size);
+        moved++;
+    }
+    return moved;
+}
+
+static double distance(uint64_t a, uint64_t b, element type) {
+    if (!type.is_real || a == b) return integer_error(a, b, type.size);
+    const real_number x = real_from(a, type.size), y = real_from(b, type.size);
+    if (x.is_finite && y.is_finite) return __builtin_fabs(x.value - y.value);
+    return x.is_nan && y.is_nan ? 0 : __builtin_inf();
+}
+
+void excuse(kiln_byte *got, kiln_span wanted, kiln_span nudged, element type) {
+    for (size_t i = 0; i < wanted.size / type.size; i++) {
+        const uint64_t right = bits_at(wanted, i, type), moved = bits_at(nudged, i, type);
+        const uint64_t ours = bits_at(kiln_span_of(got, wanted.size), i, type);
+        if (moved != right && distance(right, ours, type) / LEEWAY <= distance(right, moved, type))
+            memcpy(got + i * type.size, &right, type.size);
+    }
+}
+
 static uint64_t sum_in_any_order(kiln_span memory, element type) {
     uint64_t sum = 0;
-    for (size_t i = 0; i < memory.size / type.size; i++) {
-        uint64_t bits = bits_at(memory, i, type);
-        for (int round = 0; round < 3; round++) bits = (bits ^ bits >> 31) * 0x9E3779B97F4A7C15;
-        sum += bits;
-    }
+    for (size_t i = 0; i < memory.size / type.size; i++) sum += scrambled(bits_at(memory, i, type));
     return sum;
 }
 

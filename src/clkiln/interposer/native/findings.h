@@ -1,5 +1,4 @@
-/* What CLKILN_CHECK finds, and its report. That has names, counts and sizes of errors, and no more.
- */
+/* What CLKILN_CHECK finds, and its report: names, counts and sizes of errors, and no more. */
 #pragma once
 #include "lists.h"
 
@@ -31,8 +30,7 @@ typedef struct tally tally;
 
 /* Of a kernel. It lasts as long as the process; NULL if memory ran out. */
 tally *tally_of(const char *program, const char *kernel);
-/* The launch counts as unfinished until it has its verdict. Returns its number among the kernel's.
- */
+/* The launch counts as unfinished until it has its verdict. Returns its number in the tally. */
 size_t begin_launch(tally *of);
 /* The first detail of a kernel's that comes with DIFFERENT is reported at once. */
 void end_launch(tally *of, verdict found, const char *detail);

@@ -67,18 +67,27 @@ static int would_come_apart(const kept_memory *a, const kept_memory *b) {
            b->host_address < a->host_address + a->size;
 }
 
-static verdict keep_memory(saved_launch *into, cl_kernel kernel, cl_uint index, cl_mem handle,
-                           size_t *number) {
+static int overlap(const kept_memory *a, const kept_memory *b) {
+    return a->root == b->root && a->offset < b->offset + b->size && b->offset < a->offset + a->size;
+}
+
+/* The driver knows only a type's name, and the bundle what is behind that. */
+static element element_of_argument(cl_kernel kernel, cl_uint index, kiln_span pointee) {
     char type[64] = "";
+    if (pointee.size) return element_named((const char *)pointee.data);
     clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof type - 1, type, NULL);
-    kept_memory made = {handle, .argument = index, .type = element_named(type),
-                        .start = into->total};
+    return element_named(type);
+}
+
+static verdict keep_memory(saved_launch *into, element type, cl_uint index, cl_mem handle,
+                           size_t *number) {
+    kept_memory made = {handle, .argument = index, .type = type, .start = into->total};
     const verdict described = describe_memory(&made);
     if (described) return described;
     for (*number = 1; *number <= MEMORY_COUNT(into); ++*number) {
         kept_memory *known = &MEMORIES(into)[*number - 1];
         if (known->original != handle && would_come_apart(known, &made)) return OVERLAPS;
-        if (known->root == made.root && memcmp(&known->type, &made.type, sizeof made.type) != 0)
+        if (overlap(known, &made) && memcmp(&known->type, &made.type, sizeof made.type) != 0)
             known->type = made.type = (element){0};
         if (known->original == handle) return EQUAL;
     }
@@ -87,7 +96,7 @@ static verdict keep_memory(saved_launch *into, cl_kernel kernel, cl_uint index, 
 }
 
 static verdict keep_one_argument(saved_launch *into, const kept_kernel *kernel, cl_uint index,
-                                 kiln_span row) {
+                                 kiln_span row, kiln_span pointee) {
     const kept_argument *given = &kernel->arguments[index];
     kiln_take_string(&row), kiln_take_string(&row); /* its name and its type's */
     const kiln_span kind = kiln_take_string(&row);
@@ -100,12 +109,14 @@ static verdict keep_one_argument(saved_launch *into, const kept_kernel *kernel, 
     if (made.bytes.size == sizeof handle && !is_text(kind, "value"))
         memcpy(&handle, made.bytes.data, sizeof handle);
     if (handle && is_text(kind, "sampler")) clRetainSampler(made.sampler = handle);
-    else if (handle) found = keep_memory(into, kernel->handle, index, handle, &made.memory);
+    else if (handle)
+        found = keep_memory(into, element_of_argument(kernel->handle, index, pointee), index,
+                            handle, &made.memory);
     return kiln_add(&into->arguments, BYTES_OF(made)) ? found : NO_COPY;
 }
 
 verdict save_launch(saved_launch *made, cl_command_queue queue, cl_kernel kernel,
-                    launch_range range, strings described) {
+                    launch_range range, strings described, strings pointees) {
     const size_t **parts[] = {&made->range.offset, &made->range.global, &made->range.local};
     const kept_kernel *known = kept(kernel);
     if (!known || known->count != described.count || range.dimensions > 3 ||
@@ -118,7 +129,8 @@ verdict save_launch(saved_launch *made, cl_command_queue queue, cl_kernel kernel
             *parts[i] = memcpy(made->sizes[i], *parts[i], range.dimensions * sizeof(size_t));
     verdict found = EQUAL;
     for (cl_uint i = 0; !found && i < known->count; i++)
-        found = keep_one_argument(made, known, i, next_string(&described));
+        found = keep_one_argument(made, known, i, next_string(&described),
+                                  pointees.count ? next_string(&pointees) : (kiln_span){0});
     return found;
 }
 

@@ -43,9 +43,9 @@ typedef struct {
 #define MEMORIES(of) ITEMS(kept_memory, (of)->memories)
 #define MEMORY_COUNT(of) ITEM_COUNT(kept_memory, (of)->memories)
 
-/* These return EQUAL, or why the launch cannot be checked. `described` is from the kernel table. */
+/* These return EQUAL, or why the launch cannot be checked. The lists are the kernel table's. */
 verdict save_launch(saved_launch *made, cl_command_queue queue, cl_kernel kernel,
-                    launch_range range, strings described);
+                    launch_range range, strings described, strings pointees);
 /* It never waits, so it is safe behind a user event. */
 verdict enqueue_snapshots(saved_launch *of, cl_command_queue queue, cl_uint count,
                           const cl_event *events);
