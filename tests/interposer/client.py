@@ -46,7 +46,8 @@ def ask(function, *arguments):
     if function(*arguments, c_size_t(0), None, byref(size)):
         return None
     answer = ctypes.create_string_buffer(size.value)
-    assert not function(*arguments, size, answer, None)
+    if size.value:  # a driver may refuse a buffer with no room, even for an empty answer
+        assert not (error := function(*arguments, size, answer, None)), (error, arguments, size)
     return answer.raw
 
 

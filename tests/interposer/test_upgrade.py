@@ -1,6 +1,7 @@
 """`--upgrade`, and programs from SPIR-V. The scripted driver plays NVIDIA's for the queries."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -101,10 +102,17 @@ class Machine:
         self.target = "gfx1100" if platform == "interpreter" else "nvidia"
 
     def __call__(self, words, *jobs, **variables):
-        client = sys.executable, HERE / "client.py", self._platform, *map(json.dumps, jobs)
+        client = self._client(*jobs)
         ended = self._cli(*words.split(), "--", *client, env=self._environment | variables)
         self.said = ended.stderr
         return list(map(json.loads, ended.stdout.splitlines()))
+
+    def _client(self, *jobs):
+        return sys.executable, HERE / "client.py", self._platform, *map(json.dumps, jobs)
+
+    def report_without_clkiln(self):
+        environment = os.environ | self._environment
+        return json.loads(subprocess.check_output(self._client(ASK), env=environment))
 
     def source(self, text, **job):
         name = f"{len(list(self.folder.glob('*.cl')))}.cl"
@@ -316,6 +324,7 @@ def test_modules_are_recorded_and_served(cli, gpu):
     cli("build", "r/clkiln.toml", "--strip", "-t", gpu.target, "-o", "app.clbin")
     seen, *results = gpu("exec app.clbin --strict", ASK, *jobs)
     assert [one[0] for one in results] == wanted and not seen["il"]
+    assert seen | {"functions": []} == gpu.report_without_clkiln() | {"functions": []}
     (gpu.folder / "other.spv").write_bytes((gpu.folder / "k.spv").read_bytes() + b"\0\0\1\0")
     assert gpu("exec app.clbin", {"file": "other.spv"}) == [INVALID_OPERATION]
 
