@@ -108,6 +108,8 @@ def common_features(targets: Sequence[str], extensions: Sequence[str] = ()) -> F
                 raise
             complaints += str(error)
     found = {name: f"lacks {macro}" not in complaints for name, macro in _MACROS.items()}
+    # Clang loses the whole expression around such a quotient, and only clkiln brings it back.
+    found["constant_quotients"] = not any("+ocloc" in t or "+clang" in t for t in targets)
     return Features(**found, extensions=tuple(extensions))
 
 

@@ -217,6 +217,9 @@ class Expressions:
         """Of a vector, every lane is divided."""
         divisor = self.often_zero(type, 0)
         quotient = apply(self._random.choice("/%"), self.number(type, depth), divisor)
+        if not self._random.features.constant_quotients and guards.may_be_folded(quotient):
+            divisor = guards.divisor(divisor, negative=False)
+            quotient = apply(quotient.op, quotient.args[0], divisor)
         return Node("?:", type, (guards.can_divide(divisor), quotient, self._leaf(type)))
 
     def _vector(self, type: Number, depth: int) -> Node:

@@ -9,7 +9,7 @@ import math
 
 from conformance.random.datatypes import Number
 from conformance.random.operations import FORMATS, largest, to_float
-from conformance.random.tree import Node, constant
+from conformance.random.tree import READ_ONLY, Node, constant, space_of
 
 _FINITE, _NOT_NAN, _ANYTHING = range(3)
 _PLACES = ("variable", "field", "element", "deref", "vload")
@@ -95,6 +95,14 @@ def can_divide(divisor: Node) -> Node:
     type = divisor.type
     tests = [Node("!=", type.truth, (divisor, constant(type, x))) for x in (0, -1)]
     return apply("&&", *tests) if type.is_signed else tests[0]
+
+
+def may_be_folded(value: Node) -> bool:
+    """Whether a front end might compute it, with no optimiser."""
+    if value.op == "variable":
+        return space_of(value) in READ_ONLY
+    always_evaluated = value.args[:1] if value.op in ("?:", "&&", "||") else value.args
+    return value.op != "work_item" and all(map(may_be_folded, always_evaluated))
 
 
 def halved(value: Node) -> Node:

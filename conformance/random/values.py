@@ -40,6 +40,7 @@ class Features:
     doubles: bool = True
     generic: bool = True  # the generic address space, and so OpenCL C 2.0 and C++
     long_atomics: bool = True
+    constant_quotients: bool = True  # a constant may be divided by a constant zero, and dropped
     extensions: tuple[str, ...] = ()  # keys of EXTENSIONS
 
 
