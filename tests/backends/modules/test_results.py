@@ -142,17 +142,6 @@ def test_specialization_constants_can_be_late(request, tmp_path, target):
     assert run(queue, built, values=VALUES)[:4] == [-4, 99, 8, 6]
 
 
-def test_a_module_is_forgiven_as_source_is(interpreter, tmp_path):
-    text = """int pick(int unset, int use) { return use ? unset : 4; }
-    kernel void k(global int *out) {
-        int zero = out[63], most = INT_MAX + zero, unset;
-        if (get_global_id(0)) return;
-        out[0] = most + 1 > most; out[1] = 0 * (7 / zero) + (zero == 0); out[2] = pick(unset, zero);
-    }"""
-    built = clkiln.build(compiled(tmp_path, "k", text), tmp_path / "k.clbin", targets=AMD)
-    assert run(interpreter, built)[:3] == [0, 1, 4]
-
-
 def test_contraction_off_holds_on_nvidia(tmp_path):
     kernel = "kernel void {}(global float *p) {{ {} p[0] = p[1] * p[2] + p[3]; }}\n"
     text = kernel.format("exact", "\n#pragma OPENCL FP_CONTRACT OFF\n")

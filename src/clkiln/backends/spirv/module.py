@@ -71,6 +71,7 @@ class Summary:
     opencl_c_version: int = 0  # 120 for the same, and 0 for any other language
     unfused_kernels: list[str] = field(default_factory=list)  # those with ContractionOff
     for_opencl: bool = False
+    is_sycl: bool = False
     has_local_variables: bool = False
     has_global_variables: bool = False
     has_image_objects: bool = False  # structs that hold an image or a sampler
@@ -87,6 +88,7 @@ def summarise(module: bytes) -> Summary:
             summary.for_opencl = operands[1] == spirv.OPENCL_MEMORY_MODEL
         elif opcode == Op.SOURCE:
             summary.language_version = operands[1]
+            summary.is_sycl = operands[0] == spirv.OPENCL_CPP
             if operands[0] == spirv.OPENCL_C:
                 summary.opencl_c_version = operands[1] // 100000 * 100 + operands[1] // 100 % 100
         elif opcode == Op.ENTRY_POINT:

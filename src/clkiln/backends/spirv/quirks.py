@@ -9,6 +9,7 @@ _OPENCL, _PRINTF = "OpenCL.std", 184
 _ALIAS_DECLARATIONS = range(5911, 5914)
 _ALIAS_DECORATIONS = 5914, 5915
 _ALIAS_OPERANDS = 0x30000  # the last two of an access's optional operands
+_PARTLY_DEFINED = {134, 135, 137, 138, 139, 194, 195, 196}  # integers' divisions, and shifts
 _MASK_PLACES: dict[int, int] = {Op.LOAD: 3, Op.STORE: 2, Op.COPY_MEMORY: 2, Op.COPY_MEMORY_SIZED: 3}
 
 
@@ -82,3 +83,20 @@ def with_plain_sizes(module: bytes) -> bytes:
             size = [values[one] for one in operands[2:]]
             body[index] = Op.EXECUTION_MODE, [operands[0], spirv.LOCAL_SIZE, *size]
     return spirv.encode(module, body)
+
+
+def with_operands_hidden(module: bytes) -> bytes:
+    """The translator folds constants, and loses the whole expression around `1 / 0` or `1 << 40`.
+
+    It does not look through a cast to the same type.
+    """
+    fresh = itertools.count(memoryview(module).cast("I")[spirv.ID_BOUND])
+    body = list[spirv.Instruction]()
+    for opcode, words in spirv.instructions(module):
+        if opcode in _PARTLY_DEFINED:
+            type_, result, first, second = words
+            body.append((Op.BITCAST, [type_, hidden := next(fresh), first]))
+            body.append((opcode, [type_, result, hidden, second]))
+        else:
+            body.append((opcode, words))
+    return spirv.encode(module, body, bound=next(fresh))

@@ -282,7 +282,8 @@ GetTarget = GetDataLayoutStr = GetErrorMessage = text(Ref)
 PrintModuleToString = PrintValueToString = PrintTypeToString = text(Ref)
 SetTarget = SetDataLayout = SetSection = action(Ref, c_char_p)
 DisposeModule = DeleteFunction = DeleteGlobal = InstructionEraseFromParent = action(Ref)
-InstructionRemoveFromParent = action(Ref)
+InstructionRemoveFromParent = RemoveBasicBlockFromParent = DeleteBasicBlock = action(Ref)
+AppendExistingBasicBlock = action(Ref, Ref)
 
 # Passes and code generation
 ParseCommandLineOptions = action(c_int, c_void_p, c_char_p)

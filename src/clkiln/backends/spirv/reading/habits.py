@@ -113,12 +113,12 @@ def _forgive(module: Module, one: Value) -> None:
         code = builtins.TYPE_CODES[one.type.scalar.kind]
         both = f"Dv{one.type.lanes}_{code}S_" if one.type.lanes > 1 else code * 2
         Builder(one).replace(_call(module, one, builtins.mangle("fmod", both), one.operands))
-    elif _is_same_address(one):
+    elif _changes_nothing(one):
         Builder(one).replace(one.operands[0])
 
 
-def _is_same_address(one: Value) -> bool:
-    """Later passes look for a variable itself, such as the format of `printf`."""
+def _changes_nothing(one: Value) -> bool:
+    """Later passes look for a constant or a variable itself, such as the format of `printf`."""
     if one.opcode == Opcode.BITCAST:
         return one.type == one.operands[0].type
     if one.opcode != Opcode.ELEMENT_ADDRESS or not one.operands[0].is_a("Constant"):

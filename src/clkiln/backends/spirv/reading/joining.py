@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from clkiln.backends.spirv.reading import habits, spaces
 from clkiln.backends.spirv.reading.frame import INNER, MODEL, OUTER
-from clkiln.compiler.ir import builtins, llvm, passes, prepare, survey
+from clkiln.compiler.ir import blocks, builtins, llvm, passes, prepare, survey
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import FastMath, Linkage, Opcode, TypeKind
 from clkiln.compiler.ir.llvm import Value
@@ -85,7 +85,7 @@ def _copy_values(module: Module, function: Value) -> None:
 
 
 def _connect(module: Module, names: Sequence[str]) -> None:
-    inlined, scopes = [], {}
+    inlined, bodies = [], {}
     for number, name in enumerate(names):
         own, outer, inner = (module.function(f"{one}{number}") for one in (_OWN, OUTER, INNER))
         if not own:  # a declaration that nothing calls
@@ -98,8 +98,8 @@ def _connect(module: Module, names: Sequence[str]) -> None:
             if outer.is_kernel:
                 twin = module.function(builtins.KERNEL_TWIN + outer.name)
                 _describe(module, outer, own)
-                inlined += [own, twin]
-                scopes[outer] = llvm.GetSubprogram(own)
+                inlined.append(twin)
+                bodies[outer] = own
             elif llvm.GetLinkage(own) != Linkage.EXTERNAL:
                 llvm.SetLinkage(outer, Linkage.WEAK)
             llvm.SetLinkage(own, Linkage.INTERNAL)
@@ -109,9 +109,28 @@ def _connect(module: Module, names: Sequence[str]) -> None:
                 other.rename(f"{name}.own")
             outer.rename(name)
     _inline(module, inlined)
-    for kernel, scope in scopes.items():
-        if scope:
-            llvm.SetSubprogram(kernel, scope)
+    for kernel, own in bodies.items():
+        _take_body(kernel, own)
+
+
+def _take_body(kernel: Value, own: Value) -> None:
+    """LLVM's inliner would fold `x / 0` and its kin before the language's rules have seen them."""
+    if len(own.users) > 1:  # another kernel calls it, so it is inlined after those rules
+        prepare.force_inlining(own)
+        return
+    (call,), (frame,) = own.calls, kernel.blocks
+    for parameter, argument in zip(own.parameters, call.operands[:-1], strict=True):
+        llvm.ReplaceAllUsesWith(parameter, argument)
+    builder, head = Builder(next(own.instructions)), blocks.instructions(frame)
+    for one in head[: head.index(call)]:
+        builder.move(one)
+    for block in own.blocks:
+        llvm.RemoveBasicBlockFromParent(block)
+        llvm.AppendExistingBasicBlock(kernel, block)
+    llvm.DeleteBasicBlock(frame)
+    if scope := llvm.GetSubprogram(own):
+        llvm.SetSubprogram(kernel, scope)
+    llvm.DeleteFunction(own)
 
 
 def _redirect(declared: Value, function: Value) -> None:

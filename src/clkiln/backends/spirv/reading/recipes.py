@@ -6,6 +6,8 @@ A recipe is an expression. Its arguments are a0, a1 and so on.
 import re
 from collections.abc import Callable, Sequence
 
+ILOGB_OF_NAN = "CLKILN_ILOGB_OF_NAN"  # a macro, for the producer's FP_ILOGBNAN
+
 _VECTOR = re.compile(r"u?([a-z]+)(\d*)")
 _LANE, _SIZE = "get_sub_group_local_id()", "get_max_sub_group_size()"
 _IS_UNSIGNED = " || ".join(
@@ -30,6 +32,10 @@ def _texel(name: re.Match[str], types: Sequence[str], result: str) -> str:
         return ""
     arguments = ", ".join(f"a{index}" for index in range(len(types)))
     return f"{_IS_UNSIGNED} ? as_int4(read_imageui({arguments})) : read_imagei({arguments})"
+
+
+def _exponent(name: re.Match[str], types: Sequence[str], result: str) -> str:
+    return f"select(ilogb(a0), ({result}){ILOGB_OF_NAN}, convert_{result}(isnan(a0)))"
 
 
 def _dot(name: re.Match[str], types: Sequence[str], result: str) -> str:
@@ -97,6 +103,7 @@ def _collective(name: re.Match[str], types: Sequence[str], result: str) -> str:
 
 _RECIPES: dict[str, Recipe] = {
     "read_imagei": _texel,
+    "ilogb": _exponent,
     r"__spirv_(S|U|SU)Dot(AccSat)?(?:KHR)?_R\w+": _dot,
     rf"(work|sub)_group_(reduce|scan_..clusive)_{_OPERATION}": _collective,
     r"intel_sub_group_shuffle(|_xor|_up|_down)": _shuffle,

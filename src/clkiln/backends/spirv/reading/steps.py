@@ -1,7 +1,7 @@
 """A job's modules as IR for its target. From there on they are linked files like any other."""
 
-from clkiln.backends.spirv import module, modules
-from clkiln.backends.spirv.reading import capabilities, habits, joining, layouts, loops
+from clkiln.backends.spirv import module, modules, quirks
+from clkiln.backends.spirv.reading import capabilities, habits, joining, layouts, loops, recipes
 from clkiln.backends.spirv.reading.frame import Frame
 from clkiln.compiler import clang, extensions
 from clkiln.compiler.diagnostics import Diagnostic
@@ -36,7 +36,7 @@ def _for_target(work: Work, link: Link, options: Options, lanes: int, is_linked:
     capabilities.check(work, link.data, link.name, lanes)
     profile, summary = work.target.profile, module.summarise(link.data)
     is_linked |= link.name != work.job.name
-    data, merges = loops.with_merges_named(link.data)
+    data, merges = loops.with_merges_named(quirks.with_operands_hidden(link.data))
     ir, in_objects = modules.translated(work, data, link.name), summary.has_image_objects
     ir, frame = work.with_llvm(habits.framed, ir, profile.llvm, is_linked, merges, in_objects)
     options = for_file(options, link.name)
@@ -51,7 +51,9 @@ def _for_target(work: Work, link: Link, options: Options, lanes: int, is_linked:
         switches=tuple(sorted(switches)),
         pragmas=work.options.pragmas,
     )
-    text = _HALVES * (extensions.HALF in own.pragmas) + _START + frame.text
+    # SYCL takes FP_ILOGBNAN from the host's C library, and OpenCL C from clang's header.
+    of_nan = f"#define {recipes.ILOGB_OF_NAN} {'INT_MIN' if summary.is_sycl else 'INT_MAX'}\n"
+    text = _HALVES * (extensions.HALF in own.pragmas) + of_nan.encode() + _START + frame.text
     try:
         outer = compile_source(work, text, Language(profile, own))
     except BuildError as error:
