@@ -133,7 +133,10 @@ void append_to_file(const char *path, kiln_span bytes) {
     close(file);
 }
 
-void set_variable(const char *name, const char *value) { setenv(name, value, 1); }
+/* The C library's own: bash has another, which must not be called before its `main`. */
+void set_variable(const char *name, const char *value) {
+    ((__typeof__(setenv) *)dlsym(RTLD_NEXT, "setenv"))(name, value, 1);
+}
 
 static kiln_buffer scratch_folder;
 static pid_t scratch_owner;

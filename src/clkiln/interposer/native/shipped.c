@@ -62,18 +62,27 @@ static void open_bundle(void) {
     if (status.error) complain_once(kiln_text(&shipped.fault));
 }
 
-static void check_for_key(void) {
+static int has_key(void) {
     kiln_buffer path = {0};
-    if ((*built_in.bundle || kiln_add_variable(&path, "CLKILN_BUNDLE")) &&
-        (*built_in.key || kiln_add_variable(&path, "CLKILN_KEY"))) {
-        set_variable("CUDA_CACHE_DISABLE", "1");
-        set_variable("NEO_CACHE_PERSISTENT", "0");
-        set_variable("MESA_SHADER_CACHE_DISABLE", "true");
-        set_variable("AMD_COMGR_CACHE", "0");
-        set_variable("POCL_KERNEL_CACHE", "0");
-        set_to_scratch_folder("POCL_CACHE_DIR"); /* it writes there even so */
-    }
+    const int has = (*built_in.bundle || kiln_add_variable(&path, "CLKILN_BUNDLE")) &&
+                    (*built_in.key || kiln_add_variable(&path, "CLKILN_KEY"));
     kiln_free(&path);
+    return has;
+}
+
+/* As soon as the library is loaded, since a loader starts the drivers before its layers. */
+__attribute__((constructor)) static void switch_caches_off(void) {
+    if (!has_key()) return;
+    set_variable("CUDA_CACHE_DISABLE", "1");
+    set_variable("NEO_CACHE_PERSISTENT", "0");
+    set_variable("MESA_SHADER_CACHE_DISABLE", "true");
+    set_variable("AMD_COMGR_CACHE", "0");
+    set_variable("POCL_KERNEL_CACHE", "0");
+}
+
+static void check_for_key(void) {
+    switch_caches_off(); /* the application may have set the key itself */
+    if (has_key()) set_to_scratch_folder("POCL_CACHE_DIR"); /* it writes there even so */
 }
 
 void keep_out_of_drivers_caches(void) {
