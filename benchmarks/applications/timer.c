@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 static union {
     cl_icd_dispatch named;
@@ -23,7 +24,8 @@ static union {
 #include "calls.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static int turn; /* a file whose lock lets one process at a time have a kernel on the device */
+static int turn; /* a file whose lock lets one process at a time have kernels on the device */
+static int is_busy;
 static FILE *launches;
 static cl_program *programs;
 static size_t program_count;
@@ -69,6 +71,16 @@ static void note(cl_kernel kernel, cl_event event) {
     fflush(launches);
 }
 
+/* Only in a pause, since a kernel that follows another process's finds every cache cold. */
+static void *give_up_turns(void *unused) {
+    for (;; usleep(20000)) {
+        pthread_mutex_lock(&mutex);
+        if (!is_busy) flock(turn, LOCK_UN);
+        is_busy = 0;
+        pthread_mutex_unlock(&mutex);
+    }
+}
+
 static cl_int on_launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                         const size_t *offset, const size_t *global, const size_t *local,
                         cl_uint count, const cl_event *after, cl_event *given) {
@@ -78,7 +90,7 @@ static cl_int on_launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimens
     cl_int error = clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, count,
                                           after, &event);
     if (!error) CHECK(clWaitForEvents(1, &event));
-    flock(turn, LOCK_UN);
+    is_busy = 1;
     if (!error) note(kernel, event);
     pthread_mutex_unlock(&mutex);
     if (!error && given) *given = event;
@@ -114,7 +126,9 @@ static void start(void) {
     void *loader = dlopen(getenv("TIMER_LOADER"), RTLD_NOW);
     turn = open(getenv("TIMER_TURN"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     launches = fopen("launches", "ae");
-    need(loader && turn >= 0 && launches, "starting");
+    pthread_t thread;
+    need(loader && turn >= 0 && launches && !pthread_create(&thread, NULL, give_up_turns, NULL),
+         "starting");
 #define FIND(index, name, if_missing) below.all[index] = dlsym(loader, #name);
     FOR_EACH_CALL(FIND)
     front = below;

@@ -22,7 +22,15 @@ def build(folder: Path) -> None:
     with scratch_folder() as scratch:
         words = library.write_generated(scratch)
         words[words.index(scratch / "all.c")] = Path(__file__).with_suffix(".c")
-        command = ["cc", "-O2", "-shared", "-fPIC", "-Wl,-Bsymbolic", *words]
+        command = [
+            "cc",
+            "-O2",
+            "-shared",
+            "-fPIC",
+            "-pthread",
+            "-Wl,-Bsymbolic,-z,nodelete",
+            *words,
+        ]
         subprocess.run([*command, "-o", folder / _LIBRARY], check=True)
 
 

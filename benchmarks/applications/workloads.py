@@ -44,7 +44,7 @@ def opencv(place: Place, shrink: int) -> list[Run]:
 def pyfai(place: Place, shrink: int) -> list[Run]:
     (run,) = runs.pyfai(place)
     detector = "Pilatus1M" if shrink == 1 else "Pilatus100k"
-    return [replace(run, command=[*run.command, detector, str(REPEATS)])]
+    return [replace(run, command=[*run.command, detector, "4"])]  # one of its kernels is slow
 
 
 def _user(name: str, place: Place, shrink: int) -> list[Run]:
@@ -60,6 +60,7 @@ TUNED = {
     "opencv": opencv,
     "hashcat": hashcat,
     **_users("darktable", "clblast", "pyopencl", "clesperanto", "reikna", "clfft"),
+    **_users("opencv_features"),
 }
 # Their figures say what users can expect only while nobody reads their code. One whose kernels
 # lead to a change moves to the other half, and a new application takes its place.

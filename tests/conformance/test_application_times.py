@@ -45,6 +45,6 @@ def test_an_application_is_recorded_built_and_timed(tmp_path):
 
     small = ["-p", "PoCL", "--shrink", "64", "--only", "pyopencl"]
     step("record", *small)
-    step("build", "-t", "spirv")
+    step("build", "-t", "spirv", "--builds", "general")
     printed = step("run", *small, "--rounds", "1")
-    assert int(re.search(r"tuned on: geometric mean of (\d+)", printed)[1]) > 20
+    assert int(re.search(r"tuned on, general: geometric mean of (\d+)", printed)[1]) > 20
