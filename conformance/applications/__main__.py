@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from clkiln.interposer.session import NO_CACHES
 from clkiln.toolchain.home import home
 from conformance.applications.runs import APPLICATIONS, Place, Result, Run, differing
 
@@ -22,12 +23,7 @@ _CHECKED = re.compile(
     r"checked (\d+) of (\d+) launch.*?: (\d+) equal, (\d+) within.*?, (\d+) within"
 )
 _RACING = {"Canny"}  # OpenCV's, which differs from run to run
-_NO_CACHES = {
-    "CUDA_CACHE_DISABLE": "1",
-    "POCL_KERNEL_CACHE": "0",
-    "PYOPENCL_NO_CACHE": "1",
-    "OPENCV_OPENCL_CACHE_ENABLE": "false",
-}
+_COLD_DRIVERS = {"CUDA_CACHE_DISABLE": "1", "POCL_KERNEL_CACHE": "0"}
 
 
 @dataclass(frozen=True)
@@ -40,10 +36,10 @@ class Ran:
 
 
 def _start(folder: Path, words: list[str], run: Run) -> Ran:
-    """With all caches cold."""
+    """With the application's own caches cold."""
     (own := folder / run.name).mkdir(parents=True)
     homes = {"XDG_CACHE_HOME": str(own / "cache"), "XDG_DATA_HOME": str(own / "data")}
-    environment = os.environ | _NO_CACHES | homes | run.environment
+    environment = os.environ | NO_CACHES | homes | run.environment
     start = time.monotonic()
     result, said = run.start(own, [*_CLKILN, *words, "--"], environment)
     seconds, building = time.monotonic() - start, _SECONDS.search(said)
@@ -149,6 +145,8 @@ def main() -> int:
     arguments = parser.parse_args()
     place = Place.of(arguments.platform)
     os.environ["CLKILN_HOME"] = str(home())  # which would follow the runs' own cache folders
+    if "alone" in arguments.steps:  # whose times are the baseline
+        os.environ |= _COLD_DRIVERS
     failures = 0
     for name in arguments.names:
         runs = [run for run in APPLICATIONS[name](place) if re.search(arguments.only, run.name)]

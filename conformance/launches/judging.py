@@ -58,10 +58,9 @@ def _build(
     return [facts for item in program.versions.planned.items for facts in item.options.launches]
 
 
-def judge(seeds: range, features: Features, target: str, platform: str, folder: Path) -> Tally:
-    """With no platform, it only builds."""
+def _prepare(seeds: range, features: Features, target: str, folder: Path) -> tuple[Tally, int]:
+    """Also returns how many launches should be specialised."""
     tally, work, expected = Tally(), [], 0
-    folder = folder.absolute() / f"from-{seeds.start}"
     for _, some in groupby(seeds, lambda seed: seed // PROGRAM_SIZE):
         own = list(some)
         trials, place = [trial_of(seed, features) for seed in own], folder / f"p{own[0]}"
@@ -76,10 +75,21 @@ def judge(seeds: range, features: Features, target: str, platform: str, folder: 
             expected += sum(any(holds(facts, call) for facts in tables) for call in trial.calls)
             tally.counts.update(kernels=1, versions=len(tables), launches=len(trial.calls))
             tally.counts["kernels with a version"] += bool(tables)
-    if not (platform and work):
-        return tally
     (folder / "work").write_bytes(pickle.dumps(work))
     combine.merge([Bundle.open(bundle.read_bytes()) for bundle, _ in work], folder / "all.clbin")
+    return tally, expected
+
+
+def judge(seeds: range, features: Features, target: str, platform: str, folder: Path) -> Tally:
+    """With no platform it only builds, and a later call with one runs what that has built."""
+    folder = folder.absolute() / f"{target}-{seeds.start}-{seeds.stop}"
+    if platform and (folder / "built").exists():
+        tally, expected = pickle.loads((folder / "built").read_bytes())
+    else:
+        tally, expected = built = _prepare(seeds, features, target, folder)
+    if not platform:
+        (folder / "built").write_bytes(pickle.dumps(built))
+        return tally
     interposed = [sys.executable, "-m", "clkiln", "exec", folder / "all.clbin", "--"]
     results = []
     for before in ([], interposed):
