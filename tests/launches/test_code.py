@@ -17,6 +17,7 @@ ROUNDED = {
     "two_products": "c[i] = a[i] * a[i + 1] - a[i + 2] * a[i + 3];",
     "forwarded": "c[i] = a[i] * a[i + 1]; ((global float *)a)[i] = 0; c[i] += a[i + 2];",
     "chosen": "float p = a[i]; if (n == 3) { p *= a[i + 3]; c[99] = 0; } c[i] = p + a[i + 2];",
+    "open": "float p = a[i] * a[i + 1]; if (n > i) c[i] = p + a[2]; else c[i + 77] = p - a[7];",
     "quotient": "c[i] = a[i] / a[i + 1] + a[i + 2];",
     "by_constant": "c[i] = a[i + 2] - a[i] / 3;",
     "reciprocal": "c[i] = 1 / a[i + 1] + a[i + 2];",
@@ -27,7 +28,6 @@ OTHERS = {
     "dot": "for (int k = 0; k < n; k++) c[i] += a[i * n + k] * a[k];",
     "waits": "c[i] = a[i]; barrier(CLK_GLOBAL_MEM_FENCE); c[i + 64] = c[i ^ 1] + c[i];",
     "strays": "c[i] = 1; *(global float *)(size_t)as_uint(a[i]) = 2; c[i] *= 3;",
-    "open": "float p = a[i] * a[i + 1]; if (n > i) c[i] = p + a[2]; else c[i + 77] = p - a[7];",
     "calls": "c[i] = pow((double)a[i], n) + pow(a[1] + 0.5, n + 0.5) + log((double)a[3]);",
     "mean": "c[i] = 0; for (int k = 0; k < n; k++) c[i] += a[k]; c[i] /= n;",
     "wide": "c[i] = get_local_id(0) / 256;",
@@ -79,7 +79,7 @@ def test_each_target_specialises_what_it_can_keep_exact(built):
     every = {*ROUNDED, *OTHERS} - {"counts", "prints", "local_ids", "takes_turns"}
     assert with_versions(built / "k.clbin") == {
         "gfx1100": every - {"wide"},
-        "sm_90": every - {"open"},
+        "sm_90": every,
         "spirv": every - {"forwarded", "chosen"},
     }
 
@@ -115,6 +115,14 @@ def test_memory_that_others_may_write_is_not_taken_to_be_unaliased(built, target
         for name in ("dot", "waits", "strays")
     }
     assert marked == {"dot": [True, True], "waits": [True, False], "strays": [False, False]}
+
+
+def test_versions_share_their_constants(tmp_path):
+    kernels = dict.fromkeys(("first", "second"), "c[i] = table[get_group_id(0)] + n;")
+    source = project(tmp_path, kernels).with_name("k.cl")
+    source.write_text(f"constant float table[10000] = {{{'1, 2, ' * 5000}}};" + source.read_text())
+    clkiln.build(tmp_path / "clkiln.toml", tmp_path / "k", targets="sm_90")
+    assert with_versions(tmp_path / "k") == {"sm_90": set(kernels)}
 
 
 @pytest.mark.slow

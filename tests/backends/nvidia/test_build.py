@@ -9,7 +9,7 @@ import clkiln
 from clkiln.bundle.errors import Error
 from clkiln.bundle.reader import Bundle
 
-DIVIDE = "kernel void k(global float *o) { o[0] = o[1] / o[2] + sqrt(o[3]) * o[4]; }"
+DIVIDE = "kernel void k(global float *o) { o[0] = o[1] / (o[2] + sqrt(o[3]) * o[4]); }"
 IMAGE = "const sampler_t s = CLK_FILTER_NEAREST | CLK_ADDRESS_CLAMP;"
 
 

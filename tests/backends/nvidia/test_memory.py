@@ -79,6 +79,9 @@ def loads_in_a_row(ptx):
         (f"{GRID} y[i] += ((volatile global float *)x)[i] + x[i + 1];", 2),
         (f"{GRID} {{ y[i] += x[i]; barrier(CLK_GLOBAL_MEM_FENCE); }}", 2),
         (f"{GRID} y[(int)x[i]] = 1;", 1),
+        (f"local int bins[99]; {GRID} atomic_inc(bins + (int)x[i]); *y = bins[n];", 5),
+        (f"local int bins[99]; float sum = 0; {GRID} sum += atomic_inc(bins) * x[i]; *y = sum;", 1),
+        (f"{GRID} atomic_inc((global int *)y + (int)x[i]);", 1),
     ],
 )
 def test_loads_start_together_only_where_no_store_or_barrier_forbids_it(build, body, loads):

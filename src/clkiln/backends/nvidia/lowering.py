@@ -21,6 +21,7 @@ from clkiln.backends.nvidia.passes import (
     printf,
     stack,
     strides,
+    sums,
     symbols,
     tables,
     unswitching,
@@ -29,11 +30,13 @@ from clkiln.backends.nvidia.ptx import text as ptx
 from clkiln.backends.nvidia.targets import PROFILE
 from clkiln.compiler.extensions import HALF, asked
 from clkiln.compiler.ir import addresses, hints, llvm, passes, prepare, survey, unknown
-from clkiln.compiler.ir.builder import integer
+from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import Linkage
 from clkiln.compiler.ir.language import unset
+from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module, read_library
 from clkiln.compiler.ir.passes import Pass, erratum, lowering, speed
+from clkiln.compiler.ir.versions import floats
 from clkiln.compiler.options import Options
 
 
@@ -56,8 +59,16 @@ class LoweredPtx:
     undefined: tuple[str, ...] = ()
 
 
+def zero_unknown_to_ptxas(module: Module, builder: Builder) -> Value:
+    """A launch has at most three dimensions."""
+    dimensions = builder.call(module.intrinsic("llvm.nvvm.read.ptx.sreg.envreg9"), [])
+    return builder.build(llvm.BuildLShr, dimensions, module.int32(2))
+
+
 def _to_ir(library: Module, options: Options, has_halves: bool, has_pairs: bool) -> list[Pass]:
-    level = options.optimisation
+    level, in_full_range = options.optimisation, codegen.divides_in_full_range(options)
+    is_exact = level and not codegen.is_relaxed(options)
+    operations: dict[str, floats.Operation] = {}
     return [
         erratum(arguments.limit_alignment),
         lowering(images.inline_users),
@@ -82,15 +93,22 @@ def _to_ir(library: Module, options: Options, has_halves: bool, has_pairs: bool)
         speed(bounds.merge_checks).when(level),
         speed(stack.align).when(level),
         speed(tables.move_scattered_reads).when(level),
+        speed(float_division.share_divisors).when(level and in_full_range),
+        speed(fusion.spell_out_quotients).when(level and in_full_range),
+        lowering(fusion.limit).when(is_exact),
+        lowering(fusion.settle).when(is_exact),
+        # Versions start here, so no later pass may fold what the GPU only approximates.
+        lowering(floats.conceal, operations, floats.may_be_approximate).when(is_exact),
+        speed(sums.keep_in_registers).when(level),
         speed(batching.batch_loads).when(level),
         speed(optimiser.unroll_other_loops, has_pairs).when(level),
+        lowering(floats.reveal, operations, zero_unknown_to_ptxas, may_refuse=False).when(is_exact),
         speed(stack.store_three_lanes).when(level),
         lowering(unset.settle),
-        speed(float_division.share_divisors).when(level and codegen.divides_in_full_range(options)),
         speed(optimiser.mark_read_only_loads).when(level),
         speed(division.share_reciprocals).when(level),
         speed(packed.accumulate_dot_products).when(level),
-        lowering(fusion.limit),
+        lowering(fusion.limit).when(not is_exact),
         lowering(printf.lower),
         lowering.of_llvm("globaldce,strip" if options.strip else "globaldce"),
     ]
@@ -129,10 +147,10 @@ def translate(data: bytes, request: LoweringRequest) -> LoweredPtx:
         if undefined := _undefined(module, request):
             return LoweredPtx(undefined=undefined)
         usage = survey.local_memory(module), _constant_memory(module)
-        return LoweredPtx(to_ptx(module, options) if request.to_ptx else module.text(), *usage)
+        return LoweredPtx(_to_ptx(module, options) if request.to_ptx else module.text(), *usage)
 
 
-def to_ptx(module: Module, options: Options) -> bytes:
+def _to_ptx(module: Module, options: Options) -> bytes:
     passes.run(module, _TO_PTX)
     described = "-cl-kernel-arg-info" in options.switches and not options.strip
     kernels = [survey.describe_kernel(module, kernel) for kernel in module.kernels if described]

@@ -1,56 +1,82 @@
 """Has a loop start the loads of several turns at once, so that it waits for memory less often.
 
-LLVM's unrolling does not serve two common loops. One steps by the size of the grid, so its turns
-cannot be counted cheaply. The other also stores, perhaps where a later turn loads. Here a new loop
-runs whole batches while their turns exist and their addresses differ. The old one does the rest.
+LLVM's unrolling does not serve three common loops. One steps by the size of the grid, so its turns
+cannot be counted cheaply. One also tallies, or stores where a later turn may load. One is so short
+that it needs many turns at once, for which LLVM would keep an address each. Here a new loop runs
+whole batches while their turns exist and their addresses differ. The old one does the rest.
 """
 
 from clkiln.backends.nvidia import spaces
-from clkiln.backends.nvidia.passes.loops import SimpleLoop, Turn, simple_loops
+from clkiln.backends.nvidia.passes.loops import (
+    SimpleLoop,
+    Turn,
+    address_of,
+    are_apart,
+    simple_loops,
+    space_of,
+    type_of,
+)
 from clkiln.compiler.ir import llvm
-from clkiln.compiler.ir.builder import Builder
+from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import Opcode, Predicate, TypeKind
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
 _REGISTERS = {32: "r", 64: "l"}
-_MOST_TURNS = 4
+_TURNS, _TURNS_IF_SHORT = (4, 2), (16, 8)
 _MOST_BYTES = 64  # that a batch loads ahead
+_MOST_BYTES_IF_SHORT = 128
 _MOST_INSTRUCTIONS = 320
 _MOST_ADDRESSES = 12  # a store's counts twice, as it is compared and then kept
-
-_Pair = tuple[Value, Value]
+_UPWARDS = Predicate.NE, Predicate.ULT, Predicate.ULE, Predicate.SLT, Predicate.SLE
+_DOWNWARDS = Predicate.NE, Predicate.UGT, Predicate.UGE, Predicate.SGT, Predicate.SGE
 
 
 def batch_loads(module: Module) -> None:
-    module.run_passes("function(infer-address-spaces,loop-simplify,lcssa)")
-    for loop in simple_loops(module):
-        loads = [one for one in loop.body if one.opcode == Opcode.LOAD and _streams(loop, one)]
-        stores = [one for one in loop.body if one.opcode == Opcode.STORE]
-        stores = [one for one in stores if _space(one) not in (spaces.LOCAL, spaces.PRIVATE)]
-        if not loads or (loop.has_constant_step and not stores):
-            continue
-        if all(_space(one) == spaces.GLOBAL and loop.foresees(_address(one)) for one in stores):
-            for turns in (_MOST_TURNS, _MOST_TURNS // 2):
-                if _fits(module, loop, loads, stores, turns):
-                    _batch(module, loop, loads, stores, turns)
-                    break
-
-
-def _address(access: Value) -> Value:
-    return access.operands[-1]
-
-
-def _space(access: Value) -> int:
-    return _address(access).address_space
-
-
-def _size(module: Module, access: Value) -> int:
-    return module.size_of((access if access.opcode == Opcode.LOAD else access.operands[0]).type)
+    for loop in simple_loops(module, _MOST_INSTRUCTIONS // min(_TURNS)):
+        loads = [one for one in loop.loads if _streams(loop, one)]
+        stores = [one for one in loop.stores if space_of(one) not in (spaces.LOCAL, spaces.PRIVATE)]
+        is_open = loop.condition in loop.foreseen and not loop.is_unrolling_settled
+        if loads and is_open and (turns := _turns(module, loop, loads, stores)):
+            _batch(module, loop, loads, stores, turns)
 
 
 def _streams(loop: SimpleLoop, load: Value) -> bool:
-    return _space(load) == spaces.GLOBAL and _address(load) in loop.foreseen
+    return space_of(load) == spaces.GLOBAL and address_of(load) in loop.foreseen
+
+
+def _turns(module: Module, loop: SimpleLoop, loads: list[Value], stores: list[Value]) -> int:
+    """The limits keep a small kernel within the 32 registers that let all its warps run."""
+    size = sum(module.size_of(type_of(load)) for load in loads)
+    most = _MOST_INSTRUCTIONS // len(loop.body)
+    if loop.has_constant_step and not (stores or loop.has_tallies):
+        most = min(most, _MOST_BYTES_IF_SHORT // size) if _step_to_bound(loop) else 0
+        return next((turns for turns in _TURNS_IF_SHORT if turns <= most), 0)
+    if not all(space_of(one) == spaces.GLOBAL and loop.foresees(address_of(one)) for one in stores):
+        return 0
+    addresses = {address_of(access) for access in (*loads, *stores)}
+    most = min(most, _MOST_BYTES // size, _MOST_ADDRESSES // (len(addresses) + len(stores)))
+    return next((turns for turns in _TURNS if turns <= most), 0)
+
+
+def _step_to_bound(loop: SimpleLoop) -> int:
+    """If the loop goes on while a counter has not reached a fixed bound, its step; or else 0."""
+    if loop.condition.opcode != Opcode.ICMP or loop.condition.operands[1] in loop.inside:
+        return 0
+    counter = loop.condition.operands[0]
+    for phi in loop.phis:
+        after = loop.next_value(phi)
+        if counter in (phi, after) and after.opcode == Opcode.ADD and after.operands[0] == phi:
+            if not after.operands[1].is_a("ConstantInt") or phi.type.width not in _REGISTERS:
+                return 0
+            half = 1 << phi.type.width - 1
+            step = (after.operands[1].integer + half) % (2 * half) - half
+            stays = loop.branch.successors[0] == loop.block
+            ahead, behind = (_UPWARDS, _DOWNWARDS) if step > 0 else (_DOWNWARDS, _UPWARDS)
+            predicates = ahead if stays else (Predicate.EQ, *behind[1:])
+            is_small = abs(step) * max(_TURNS_IF_SHORT) < half
+            return step if is_small and loop.condition.predicate in predicates else 0
+    return 0
 
 
 def _passings(
@@ -67,44 +93,28 @@ def _passings(
     ]
 
 
-def _fits(
-    module: Module, loop: SimpleLoop, loads: list[Value], stores: list[Value], turns: int
-) -> bool:
-    """The limits keep a small kernel within the 32 registers that let all its warps run."""
-    addresses = {_address(access) for access in (*loads, *stores)}
-    return (
-        turns * len(loop.body) <= _MOST_INSTRUCTIONS
-        and turns * sum(_size(module, load) for load in loads) <= _MOST_BYTES
-        and turns * (len(addresses) + len(stores)) <= _MOST_ADDRESSES
-    )
-
-
 def _batch(
     module: Module, loop: SimpleLoop, loads: list[Value], stores: list[Value], count: int
 ) -> None:
-    blocks = [llvm.InsertBasicBlockInContext(module.context, loop.block, b"") for _ in range(4)]
-    guard, counting, comparing, running = blocks
+    guard, counting, comparing, running = loop.new_blocks(4)
     builder, firsts = Builder(loop.branch), {phi: loop.first_value(phi) for phi in loop.phis}
     builder.go_to(guard)  # many such loops turn once, and should not pay for setting up a batch
-    builder.branch(Turn(loop, builder, firsts).goes_on(), counting, loop.block)
+    first, is_long = Turn(loop, builder, firsts), count in _TURNS_IF_SHORT
+    builder.branch(_exist(loop, builder, first, count if is_long else 2), counting, loop.block)
 
     builder.go_to(counting)
     starts = {phi: builder.build(llvm.BuildPhi, phi.type) for phi in loop.phis}
     turns = [Turn(loop, builder, {phi: _hidden(builder, starts[phi]) for phi in starts})]
     for _ in range(count - 1):
         turns.append(turns[-1].next())
-
-    # A turn that does not exist may overflow, so its condition counts only after those before it.
-    exist = turns[0].goes_on()
-    for turn in turns[1:-1]:
-        exist = builder.build(llvm.BuildSelect, exist, turn.goes_on(), llvm.ConstNull(exist.type))
+    exist = _exist(loop, builder, turns[0], count)
     builder.branch(exist, comparing, loop.block)
 
     builder.go_to(comparing)
     apart = llvm.ConstAllOnes(exist.type)
     for late, load, early, store in _passings(loop, loads, stores, count):
-        addresses = turns[late].value(_address(load)), turns[early].value(_address(store))
-        differ = _are_apart(module, builder, (load, store), addresses)
+        addresses = turns[late].value(address_of(load)), turns[early].value(address_of(store))
+        differ = are_apart(module, builder, (load, store), addresses)
         apart = builder.build(llvm.BuildAnd, apart, differ)
     builder.branch(apart, running, loop.block)
 
@@ -120,8 +130,25 @@ def _batch(
     for phi in loop.results:
         phi.add_incoming(last.value(phi.operands[0]), running)
     loop.forbid_unrolling(builder.branch(last.goes_on(), counting, loop.exit))
-    loop.forbid_unrolling(loop.branch)
+    if not is_long:
+        loop.forbid_unrolling(loop.branch)
     loop.enter_through(guard, {guard: firsts, counting: starts, comparing: starts})
+
+
+def _exist(loop: SimpleLoop, builder: Builder, first: Turn, count: int) -> Value:
+    """True only if there are that many turns from the first on."""
+    tests, turn = [], first
+    exist = first.goes_on()
+    if step := count > 2 and _step_to_bound(loop):
+        counter, bound = map(first.value, loop.condition.operands)
+        left = builder.build(llvm.BuildSub, *((bound, counter) if step > 0 else (counter, bound)))
+        tests = [builder.compare(Predicate.UGT, left, integer(left.type, (count - 2) * abs(step)))]
+    for _ in range(0 if step else count - 2):
+        tests.append((turn := turn.next()).goes_on())
+    # A turn that does not exist may overflow, so its condition counts only after those before it.
+    for test in tests:
+        exist = builder.build(llvm.BuildSelect, exist, test, llvm.ConstNull(exist.type))
+    return exist
 
 
 def _hidden(builder: Builder, start: Value) -> Value:
@@ -130,13 +157,3 @@ def _hidden(builder: Builder, start: Value) -> Value:
         return start
     register = _REGISTERS[start.type.width]
     return builder.assembly(f"mov.b{start.type.width} $0, $1;", f"={register},{register}", start)
-
-
-def _are_apart(module: Module, builder: Builder, accesses: _Pair, addresses: _Pair) -> Value:
-    """True only if two accesses share no byte. The low half of each address is enough to tell."""
-    low = [builder.build(llvm.BuildPtrToInt, one, module.integer_type(32)) for one in addresses]
-    first, second = (_size(module, access) for access in accesses)
-    if first == second and all(llvm.GetAlignment(access) >= first for access in accesses):
-        return builder.compare(Predicate.NE, *low)
-    from_end = builder.build(llvm.BuildAdd, builder.build(llvm.BuildSub, *low), module.int32(first))
-    return builder.compare(Predicate.UGE, from_end, module.int32(first + second))

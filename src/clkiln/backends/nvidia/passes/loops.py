@@ -1,14 +1,15 @@
-"""Finds the loops of one block, and copies their turns. They must be in LLVM's LCSSA form."""
+"""Finds the loops of one block, copies their turns, and compares their accesses."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from clkiln.compiler.ir import llvm
+from clkiln.backends.nvidia import spaces
+from clkiln.compiler.ir import blocks, llvm
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.enums import Opcode
+from clkiln.compiler.ir.enums import Opcode, Predicate
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
-_LONGEST = 160
+_RELAXED = 2  # an atomic's ordering
 _DIVISIONS = (Opcode.UDIV, Opcode.SDIV, Opcode.UREM, Opcode.SREM)
 _ARITHMETIC = ("BinaryOperator", "CastInst", "CmpInst", "SelectInst", "GetElementPtrInst")
 _HARMLESS = (
@@ -16,25 +17,65 @@ _HARMLESS = (
     *("ExtractElementInst", "InsertElementInst", "ShuffleVectorInst"),
 )
 
+_Pair = tuple[Value, Value]
 
-def simple_loops(module: Module) -> Iterator["SimpleLoop"]:
-    """Those that only compute, load and store, and whose end does not depend on what they load."""
+
+def simple_loops(module: Module, longest: int) -> Iterator["SimpleLoop"]:
+    """Those that only compute, load, store and tally. It puts all into LLVM's LCSSA form."""
+    module.run_passes("function(infer-address-spaces,loop-simplify,lcssa)")
     for function in module.functions:
-        for block in llvm.chain(llvm.GetFirstBasicBlock(function), llvm.GetNextBasicBlock):
+        for block in function.blocks:
             branch = llvm.GetBasicBlockTerminator(block)
             targets = branch.successors if branch.is_a("BranchInst") else []
-            if len(set(targets)) == 2 and block in targets and not _has_pragma(module, branch):
-                inside = llvm.chain(llvm.GetFirstInstruction(block), llvm.GetNextInstruction)[:-1]
-                if len(inside) <= _LONGEST and all(map(_may_be_reordered, inside)):
-                    loop = SimpleLoop(module, block, inside)
-                    if loop.phis and loop.condition in loop.foreseen:
-                        yield loop
+            if len(set(targets)) == 2 and block in targets:
+                inside = blocks.instructions(block)[:-1]
+                is_simple = len(inside) <= longest and _is_simple(inside)
+                if is_simple and (loop := SimpleLoop(module, block, inside)).phis:
+                    yield loop
 
 
-def _has_pragma(module: Module, branch: Value) -> bool:
-    node = llvm.GetMetadata(branch, module.metadata_kind("llvm.loop"))
-    names = (llvm.GetMDString(one.operands[0]) for one in node.operands[1:]) if node else ()
-    return any(name.startswith(b"llvm.loop.unroll") for name in names)
+def address_of(access: Value) -> Value:
+    return access.operands[-1]
+
+
+def space_of(access: Value) -> int:
+    return address_of(access).address_space
+
+
+def type_of(access: Value) -> Value:
+    return (access if access.opcode == Opcode.LOAD else access.operands[0]).type
+
+
+def are_apart(module: Module, builder: Builder, accesses: _Pair, addresses: _Pair) -> Value:
+    """True only if two accesses share no byte. The low half of each address is enough to tell."""
+    low = [builder.build(llvm.BuildPtrToInt, one, module.integer_type(32)) for one in addresses]
+    first, second = (module.size_of(type_of(access)) for access in accesses)
+    if first == second and all(llvm.GetAlignment(access) >= first for access in accesses):
+        return builder.compare(Predicate.NE, *low)
+    from_end = builder.build(llvm.BuildAdd, builder.build(llvm.BuildSub, *low), module.int32(first))
+    return builder.compare(Predicate.UGE, from_end, module.int32(first + second))
+
+
+def _is_simple(inside: Sequence[Value]) -> bool:
+    """`builtins/atomic.h` puts a barrier for the compiler on each side of an atomic."""
+    others = [one for one in inside if not _may_be_reordered(one)]
+    before, tallies, after = others[::3], others[1::3], others[2::3]
+    return (
+        len(before) == len(after)
+        and all(map(_is_tally, tallies))
+        and all(map(_is_empty_assembly, before + after))
+    )
+
+
+def _is_tally(one: Value) -> bool:
+    """An atomic whose result goes unused takes no lock, so later loads may start before it."""
+    is_local = one.opcode == Opcode.ATOMIC and one.operands[0].address_space == spaces.LOCAL
+    return is_local and not one.users and llvm.GetOrdering(one) == _RELAXED
+
+
+def _is_empty_assembly(one: Value) -> bool:
+    is_assembly = one.opcode == Opcode.CALL and one.callee.is_a("InlineAsm")
+    return is_assembly and not llvm.GetInlineAsmAsmString(one.callee)
 
 
 def _may_be_reordered(instruction: Value) -> bool:
@@ -56,6 +97,10 @@ class SimpleLoop:
         self.body = list(inside[len(self.phis) :])
         self.condition = self.branch.operands[0]
         (self.exit,) = (target for target in self.branch.successors if target != block)
+        self.loads, self.stores = (
+            [one for one in self.body if one.opcode == kind] for kind in (Opcode.LOAD, Opcode.STORE)
+        )
+        self.has_tallies = any(one.opcode == Opcode.ATOMIC for one in self.body)
         self.foreseen = self._without_loads()
 
     def _without_loads(self) -> set[Value]:
@@ -76,6 +121,17 @@ class SimpleLoop:
         return value in self.foreseen or value not in self.inside
 
     @property
+    def settings(self) -> Value:
+        """The node with its pragmas, if any."""
+        return llvm.GetMetadata(self.branch, self._module.metadata_kind("llvm.loop"))
+
+    @property
+    def is_unrolling_settled(self) -> bool:
+        nodes = self.settings.operands[1:] if self.settings else ()
+        names = (llvm.GetMDString(one.operands[0]) for one in nodes)
+        return any(name.startswith(b"llvm.loop.unroll") for name in names)
+
+    @property
     def has_constant_step(self) -> bool:
         """Whether LLVM can count the turns without a division."""
         counters = [
@@ -94,8 +150,11 @@ class SimpleLoop:
     @property
     def results(self) -> list[Value]:
         """The phis through which all later code sees the loop's values."""
-        after = llvm.chain(llvm.GetFirstInstruction(self.exit), llvm.GetNextInstruction)
-        return [one for one in after if one.opcode == Opcode.PHI]
+        return [one for one in blocks.instructions(self.exit) if one.opcode == Opcode.PHI]
+
+    def new_blocks(self, count: int) -> list[Value]:
+        context = self._module.context
+        return [llvm.InsertBasicBlockInContext(context, self.block, b"") for _ in range(count)]
 
     def first_value(self, phi: Value) -> Value:
         return phi.incoming[self.entry]
@@ -142,6 +201,9 @@ class Turn:
                 operands = [self.value(operand) for operand in original.operands]
                 self._values[original] = self._builder.clone(original, operands)
         return self._values.get(original, original)
+
+    def define(self, original: Value, value: Value) -> None:
+        self._values[original] = value
 
     def goes_on(self) -> Value:
         condition = self.value(self._loop.condition)

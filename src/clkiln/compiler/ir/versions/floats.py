@@ -4,6 +4,7 @@ Meanwhile each operation is a call that LLVM can move and share, but cannot look
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from clkiln.compiler.ir import builtins, llvm, unknown
@@ -80,9 +81,20 @@ def refuse_flags(module: Module, flags: int) -> None:
         raise Inexact("relaxed mathematics lets the compiler reorder its floating point")
 
 
-def conceal(module: Module, operations: dict[str, Operation]) -> None:
+def may_be_approximate(one: Value) -> bool:
+    if one.opcode != Opcode.CALL:
+        return one.opcode == Opcode.FDIV
+    is_free = builtins.called(one).is_intrinsic and not one.callee.attribute("convergent")
+    return is_free and not is_plain(name_of(one)) and is_operation(one)
+
+
+def conceal(
+    module: Module,
+    operations: dict[str, Operation],
+    is_wanted: Callable[[Value], bool] = is_operation,
+) -> None:
     """Notes what each of the new functions stands for."""
-    names = {one: name_of(one) for one in module.instructions if is_operation(one)}
+    names = {one: name_of(one) for one in module.instructions if is_wanted(one)}
     origins = {
         one: {at: _origin(one.operands[at], names) for at in _variable_places(one)} for one in names
     }
@@ -120,9 +132,14 @@ def _origin(value: Value, names: dict[Value, str]) -> _Provenance:
     return _Provenance(names.get(value, ""), frozenset(constants))
 
 
-def reveal(module: Module, operations: dict[str, Operation], zero: unknown.Zero) -> None:
+def reveal(
+    module: Module, operations: dict[str, Operation], zero: unknown.Zero, may_refuse: bool = True
+) -> None:
     """What the optimiser has newly brought to an operand stays hidden from the code generator."""
-    _hide_news(module, operations, zero)
+    if not operations:
+        return
+    if _hide_news(module, operations, zero) and may_refuse:
+        raise Inexact("the optimiser would part two operations that may be fused")
     module.run_passes("function(early-cse,loop-mssa(licm))")
     for call, operation in _calls(module, operations).items():
         operands = operation.template.operands
@@ -142,8 +159,9 @@ def _calls(module: Module, operations: dict[str, Operation]) -> dict[Value, Oper
     return {call: operations[function.name] for function in functions for call in function.calls}
 
 
-def _hide_news(module: Module, operations: dict[str, Operation], zero: unknown.Zero) -> None:
-    calls = _calls(module, operations)
+def _hide_news(module: Module, operations: dict[str, Operation], zero: unknown.Zero) -> bool:
+    """Returns whether two operations have been parted that a GPU may take together."""
+    calls, has_parted = _calls(module, operations), False
     names = {call: operation.name for call, operation in calls.items()}
     for call, operation in calls.items():
         for place, before in enumerate(operation.origins.values()):
@@ -151,9 +169,10 @@ def _hide_news(module: Module, operations: dict[str, Operation], zero: unknown.Z
             # Such as a square root and a division, of which a GPU makes one instruction.
             is_paired_anew = now.operation != before.operation and not is_plain(operation.name)
             if is_paired_anew and before.operation and not is_plain(before.operation):
-                raise Inexact("the optimiser would part two operations that may be fused")
+                has_parted = True
             if is_paired_anew or not now.constants <= before.constants:
                 _hide(module, call, place, zero)
+    return has_parted
 
 
 def is_plain(name: str) -> bool:

@@ -13,6 +13,8 @@ from clkiln.compiler.ir.passes import Pass, lowering, speed
 from clkiln.compiler.ir.versions.floats import Inexact
 from clkiln.compiler.late import TABLE
 
+_OWN = Linkage.INTERNAL, Linkage.PRIVATE
+
 
 class VersionOrder(NamedTuple):
     """One version to make. Arguments go by their places."""
@@ -37,7 +39,7 @@ Specialise = Callable[[Module, VersionOrder], None]
 
 def make(general: Module, orders: Sequence[VersionOrder], specialise: Specialise) -> Made:
     """`specialise` gets a module with the kernel alone, and may raise `Inexact`."""
-    whole, refusals = None, {}
+    whole, refusals, tables = None, {}, _share_tables(general)
     for order in orders:
         module = alone(general, order.kernel)
         module.function(order.kernel).rename(order.name)
@@ -51,9 +53,23 @@ def make(general: Module, orders: Sequence[VersionOrder], specialise: Specialise
         if whole:
             whole.link(module)
         whole = whole or module
+    for variable in whole.variables if whole else ():
+        if variable.name in tables:
+            llvm.SetLinkage(variable, tables[variable.name])
     if whole:
         whole.run_passes("constmerge")
     return Made(whole.text() if whole else b"", refusals)
+
+
+def _share_tables(general: Module) -> dict[str, int]:
+    """So that the versions have one copy of each between them. Returns their linkages."""
+    linkages = {}
+    for number, table in enumerate(general.variables):
+        if llvm.IsGlobalConstant(table) and llvm.GetLinkage(table) in _OWN:
+            table.rename(table.name or f".table{number}")
+            linkages[table.name] = llvm.GetLinkage(table)
+            llvm.SetLinkage(table, Linkage.LINK_ONCE_ODR)
+    return linkages
 
 
 def alone(general: Module, kernel: str) -> Module:
