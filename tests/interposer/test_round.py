@@ -145,8 +145,9 @@ def test_pyopencl(cli, bundle_of):
 
 def test_compile_gives_clkiln_s_errors_and_leaves_no_kernel_to_the_driver(cli, app, tmp_path):
     (tmp_path / "k.cl").write_text("kernel void k(global int *out) {\n*out = nothing; }")
-    log = cli("exec", "--compile", "--", app, "build", "k.cl", "", status=2).stdout
-    assert ":2:8: error: use of undeclared identifier 'nothing'" in log
+    ran = cli("exec", "--compile", "--", app, "build", "k.cl", "", status=2)
+    error = ":2:8: error: use of undeclared identifier 'nothing'"
+    assert error in ran.stdout and error in ran.stderr  # as an application may not show its log
     script = "import pyopencl as cl; cl.Program(cl.create_some_context(0), 'int f();').build()"
     assert (
         "left 1 to the driver"

@@ -207,6 +207,7 @@ class Compiler(Responder):
             response = self._compiled(*self._builds(request))
         except BuildError as error:
             response = Response(Decision.REFUSED, str(error))
+            self._warn(f"one program is refused, since {first_error(error)}")
         self.decisions.append(response.decision)
         return response
 
