@@ -140,6 +140,21 @@ def truths():
     return family
 
 
+def signs():
+    """A negative part of a word becomes an unsigned integer, and that a float."""
+    family = Family("signs", ("cl_khr_fp16",))
+    parts = {f"byte{at}": f"as_char4(word).s{at}" for at in range(4)}
+    parts |= {f"short{at}": f"as_short2(word).s{at}" for at in range(2)}
+    parts["shifted"] = "(char)(word >> 8)"
+    start = "out[g] = -0x02030405 - g; int word = ((volatile global int *)out)[g];"
+    for (name, part), through, real in product(
+        parts.items(), ("uint", "ulong"), ("half", "float", "double")
+    ):
+        body = f"{start} {real} x = ({through})(uint){part};"
+        family.add((name, through, real), f"{body} out[g] = x + z > 1000;", lambda g: 1)
+    return family
+
+
 def shorts():
     """The least short is negated, or an extreme of two is compared."""
     family = Family("shorts")
@@ -309,5 +324,8 @@ def recursion():
     return family
 
 
-PORTABLE = retries, own_retries, low_halves, low_bits, shorts, counters, tables, structs, constants
+PORTABLE = (
+    *(retries, own_retries, low_halves, low_bits, signs, shorts),
+    *(counters, tables, structs, constants),
+)
 FAMILIES = (*PORTABLE, truths, assembled_retries, rings, names, recursion)

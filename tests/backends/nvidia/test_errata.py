@@ -63,6 +63,12 @@ def test_no_float_is_converted_as_a_truth_value(cli, tmp_path):
     assert not [name for name, text in found.items() if re.search(ones, text)]
 
 
+@pytest.mark.parametrize("target", ["sm_90", pytest.param("sm_50", marks=pytest.mark.slow)])
+def test_no_unsigned_integer_is_converted_as_signed(target, cli, tmp_path):
+    found = listings(cli, tmp_path, families.signs(), "sass", target)
+    assert not [name for name, text in found.items() if re.search(r"I2F\S*\.S(8|16)", text)]
+
+
 def test_a_computed_float_is_converted_as_it_is(cli, tmp_path):
     source = "kernel void k(global float *x, global double *y) { *y = x[1] > 0 ? x[2] * 3 : 0; }"
     assert "not.b32" not in emitted(cli, tmp_path, source, "ptx")

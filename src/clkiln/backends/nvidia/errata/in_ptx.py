@@ -23,6 +23,8 @@ _GIVES_NO_TRUTH = re.compile(
     rb"(add|sub|mul|fma|div|sqrt|rcp|rsqrt|ex2|lg2|sin|cos|min|max|cvt)\S*\.f\d\S*"
     rb"|ld\S*\.(global|shared|const)\S*|tex\.\S*"
 )
+_EXTENDS_SIGN = re.compile(rb"bfe\.s|cvt\.[su]\d+\.s(8|16)")
+_GIVES_NO_SIGN = re.compile(rb"(ld\.|bfe\.u|cvt\.u\d+\.u(8|16)).*|(and\.b|shr\.u).*, [1-9]\d*;")
 _COPIES_SHORT = re.compile(rb"(mov|selp|cvt|and|prmt)\.")
 _COMPARES_OR_LEAVES = re.compile(rb"(setp?|slct|call|st\.param|st\.local)\b")
 
@@ -34,6 +36,7 @@ def correct(text: bytes) -> bytes:
         (rb"m(?:in|ax)\.[su]16", _compare_in_32_bits),
         (rb"m(?:in|ax)\.f64", _keep_high_half),
         (rb"cvt\.\S*\.f(?:16|32|64)", _hide_truth_value),
+        (rb"cvt\.\S*\.f(?:16|32|64)\.u(?:32|64)", _hide_sign),
         (rb"ld\.const\S*", _read_constant_by_address),
         (rb"vote\.\S*", _vote_on_an_integer),
         (rb"(?:atom|red)\.\S*", _give_retries_their_own_loop),
@@ -106,9 +109,21 @@ def _keep_high_half(extreme: PtxInstruction, function: FunctionText) -> list[byt
 
 def _hide_truth_value(conversion: PtxInstruction, function: FunctionText) -> list[bytes] | None:
     """Where it knows a float's bits to be 0 or 1, it converts that integer instead."""
-    result, *sources = conversion.operands
-    if not (doubtful := [one for one in sources if _may_be_truth(one, function)]):
+    doubtful = [one for one in conversion.operands[1:] if _may_be_truth(one, function)]
+    return _inverted_twice(conversion, doubtful) if doubtful else None
+
+
+def _hide_sign(conversion: PtxInstruction, function: FunctionText) -> list[bytes] | None:
+    """Where it finds a char or a short that has become a uint, it converts that as signed."""
+    writers = function.writers[source := conversion.operands[1]]
+    is_safe = all(_GIVES_NO_SIGN.fullmatch(bytes(one)) for one in writers)
+    if is_safe or not any(map(_EXTENDS_SIGN.match, function.opcodes)):
         return None
+    return _inverted_twice(conversion, [source])
+
+
+def _inverted_twice(conversion: PtxInstruction, doubtful: list[bytes]) -> list[bytes]:
+    result, *sources = conversion.operands
     bits = conversion.opcode[-2:]
     hidden = {source: b"%%hidden%d" % number for number, source in enumerate(doubtful)}
     lines = [b"{", b".reg .b%s %%hidden<%d>;" % (bits, len(doubtful))]

@@ -42,6 +42,10 @@ class FunctionText:
         return list(map(_parsed, _statement(rb"[a-z][\w.:]*").finditer(self._text)))
 
     @functools.cached_property
+    def opcodes(self) -> set[bytes]:
+        return {one.opcode for one in self._instructions}
+
+    @functools.cached_property
     def writers(self) -> dict[bytes, list[PtxInstruction]]:
         """By register."""
         writers = defaultdict(list)
