@@ -185,6 +185,19 @@ CASES = {
         with_files({"two/a.h": "+1"}),
         "a.h differs, at ../two/a.h",
     ),
+    "next_from_an_absolute_name": (
+        application(
+            unit("#include <h.h>", "-I../one -DPARTS=@HOME@/parts"),
+            files={
+                "one/h.h": "#define S(x) #x\n#define Q(x) S(x)\n#include Q(PARTS/a.h)",
+                "parts/a.h": "+1\n#if __has_include_next(<a.h>)\n#include_next <a.h>\n#endif",
+                "one/a.h": "+5",
+            },
+        ),
+        6,
+        with_files({"one/a.h": "+2"}),
+        "a.h differs",
+    ),
     "old_mac_and_long_lines": (
         application(
             unit(

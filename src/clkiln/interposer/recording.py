@@ -244,7 +244,8 @@ def _unmarked(source: bytes, place: RecordedUnit) -> bytes:
 def _built_with(unit: Capture, stored: RecordedUnit) -> list[str]:
     read = [words.read(word, unit.quoting or words.ESCAPED) for word in stored.options]
     has_marks = may_have_marks(unit.source) or MARK.search("".join(unit.words))
-    return [*words.sort_out(read, CATALOGUE.options)[0], *(["-I."] if has_marks else [])]
+    # First, so that an #include_next in a header that it finds still has all folders before it.
+    return [*(["-I."] if has_marks else []), *words.sort_out(read, CATALOGUE.options)[0]]
 
 
 def _table(name: str, build: Build, stored: Sequence[RecordedUnit]) -> str:

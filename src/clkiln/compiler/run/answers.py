@@ -90,7 +90,8 @@ class Answering:
         targets = {item.target.name: item.target for item in planned.items}
         try:
             self._refuse_unknown(recorded.link_options)
-            units = [self._read(recorded, unit, list(targets.values())) for unit in recorded.units]
+            shared, every = planned.program.options, list(targets.values())
+            units = [self._read(recorded, unit, shared, every) for unit in recorded.units]
         except _NoAnswer as cause:
             message = f"{planned.program.name} will answer no build, since {cause}"
             answer.warnings.append(Diagnostic("warning", message))
@@ -147,7 +148,13 @@ class Answering:
             raise _NoAnswer(f"clkiln cannot honour its option {refused[0]}")
         return kept
 
-    def _read(self, recorded: Recorded, unit: RecordedUnit, targets: Sequence[Target]) -> _Unit:
+    def _read(
+        self,
+        recorded: Recorded,
+        unit: RecordedUnit,
+        shared: Sequence[str],
+        targets: Sequence[Target],
+    ) -> _Unit:
         reader, catalogue = self.settings.reader, self.catalogue
         if is_module(source := reader.read(unit.source)):
             self._refuse_unknown(unit.options)
@@ -155,6 +162,9 @@ class Answering:
         device, fingerprint = macros.from_header(reader.read(unit.macros) if unit.macros else b"")
         before = [f"-I{unit.headers}/{GIVEN}"] if unit.given else []
         before += [f"-I{unit.folder(0)}"] if unit.headers and not recorded.device else []
+        # The project's own folder stands where it does in the build: format 1 has it last.
+        searched = [word for word in (*shared, *unit.build_options) if word.startswith("-I")]
+        before += ["-I."] * (searched[:1] == ["-I."])
 
         @functools.cache
         def options(quoting: str, first: tuple[str, ...]) -> Options:
