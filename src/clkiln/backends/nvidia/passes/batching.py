@@ -6,6 +6,8 @@ that it needs many turns at once, for which LLVM would keep an address each. Her
 whole batches while their turns exist and their addresses differ. The old one does the rest.
 """
 
+from functools import partial
+
 from clkiln.backends.nvidia import spaces
 from clkiln.backends.nvidia.passes.loops import (
     SimpleLoop,
@@ -34,20 +36,26 @@ _DOWNWARDS = Predicate.NE, Predicate.UGT, Predicate.UGE, Predicate.SGT, Predicat
 
 def batch_loads(module: Module) -> None:
     for loop in simple_loops(module, _MOST_INSTRUCTIONS // min(_TURNS)):
-        loads = [one for one in loop.loads if _streams(loop, one)]
-        stores = [one for one in loop.stores if space_of(one) not in (spaces.LOCAL, spaces.PRIVATE)]
         is_open = loop.condition in loop.foreseen and not loop.is_unrolling_settled
-        if loads and is_open and (turns := _turns(module, loop, loads, stores)):
-            _batch(module, loop, loads, stores, turns)
+        if is_open and (turns := _turns(module, loop)):
+            # Where it turns only a few times, as in a filter, the loop must stay as it is.
+            is_long = turns in _TURNS_IF_SHORT
+            own = loop.copy_where(partial(_exist, loop, turns)) if is_long else loop
+            _batch(module, own, turns)
 
 
-def _streams(loop: SimpleLoop, load: Value) -> bool:
-    return space_of(load) == spaces.GLOBAL and address_of(load) in loop.foreseen
+def _accesses(loop: SimpleLoop) -> tuple[list[Value], list[Value]]:
+    """The loads that can start early, and the stores that they would have to pass."""
+    loads = [one for one in loop.loads if space_of(one) == spaces.GLOBAL]
+    stores = [one for one in loop.stores if space_of(one) not in (spaces.LOCAL, spaces.PRIVATE)]
+    return [one for one in loads if address_of(one) in loop.foreseen], stores
 
 
-def _turns(module: Module, loop: SimpleLoop, loads: list[Value], stores: list[Value]) -> int:
+def _turns(module: Module, loop: SimpleLoop) -> int:
     """The limits keep a small kernel within the 32 registers that let all its warps run."""
-    size = sum(module.size_of(type_of(load)) for load in loads)
+    loads, stores = _accesses(loop)
+    if not (size := sum(module.size_of(type_of(load)) for load in loads)):
+        return 0
     most = _MOST_INSTRUCTIONS // len(loop.body)
     if loop.has_constant_step and not (stores or loop.has_tallies):
         most = min(most, _MOST_BYTES_IF_SHORT // size) if _step_to_bound(loop) else 0
@@ -93,21 +101,19 @@ def _passings(
     ]
 
 
-def _batch(
-    module: Module, loop: SimpleLoop, loads: list[Value], stores: list[Value], count: int
-) -> None:
+def _batch(module: Module, loop: SimpleLoop, count: int) -> None:
+    loads, stores = _accesses(loop)
     guard, counting, comparing, running = loop.new_blocks(4)
     builder, firsts = Builder(loop.branch), {phi: loop.first_value(phi) for phi in loop.phis}
     builder.go_to(guard)  # many such loops turn once, and should not pay for setting up a batch
-    first, is_long = Turn(loop, builder, firsts), count in _TURNS_IF_SHORT
-    builder.branch(_exist(loop, builder, first, count if is_long else 2), counting, loop.block)
+    builder.branch(Turn(loop, builder, firsts).goes_on(), counting, loop.block)
 
     builder.go_to(counting)
     starts = {phi: builder.build(llvm.BuildPhi, phi.type) for phi in loop.phis}
     turns = [Turn(loop, builder, {phi: _hidden(builder, starts[phi]) for phi in starts})]
     for _ in range(count - 1):
         turns.append(turns[-1].next())
-    exist = _exist(loop, builder, turns[0], count)
+    exist = _exist(loop, count, builder, turns[0])
     builder.branch(exist, comparing, loop.block)
 
     builder.go_to(comparing)
@@ -130,12 +136,12 @@ def _batch(
     for phi in loop.results:
         phi.add_incoming(last.value(phi.operands[0]), running)
     loop.forbid_unrolling(builder.branch(last.goes_on(), counting, loop.exit))
-    if not is_long:
+    if count in _TURNS:
         loop.forbid_unrolling(loop.branch)
     loop.enter_through(guard, {guard: firsts, counting: starts, comparing: starts})
 
 
-def _exist(loop: SimpleLoop, builder: Builder, first: Turn, count: int) -> Value:
+def _exist(loop: SimpleLoop, count: int, builder: Builder, first: Turn) -> Value:
     """True only if there are that many turns from the first on."""
     tests, turn = [], first
     exist = first.goes_on()

@@ -1,6 +1,6 @@
 """Finds the loops of one block, copies their turns, and compares their accesses."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from clkiln.backends.nvidia import spaces
 from clkiln.compiler.ir import blocks, llvm
@@ -168,6 +168,37 @@ class SimpleLoop:
         node = llvm.MDNodeInContext(context, [name, llvm.MDNodeInContext(context, [name])])
         llvm.ReplaceMDNodeOperandWith(node, 0, llvm.ValueAsMetadata(node))  # as a loop's must
         llvm.SetMetadata(branch, self._module.metadata_kind("llvm.loop"), node)
+
+    def branch_alike(self, builder: Builder, turn: "Turn", again: Value, out: Value) -> None:
+        """Ends a copy of this loop."""
+        targets = (again if one == self.block else out for one in self.branch.successors)
+        branch = builder.branch(turn.value(self.condition), *targets)
+        llvm.SetMetadata(branch, self._module.metadata_kind("llvm.loop"), self.settings)
+
+    def copy_where(self, holds: Callable[[Builder, "Turn"], Value]) -> "SimpleLoop":
+        """The copy runs in its place if that holds of the first turn."""
+        guard, entry, block, leaving = self.new_blocks(4)
+        builder, firsts = Builder(self.branch), {phi: self.first_value(phi) for phi in self.phis}
+        builder.go_to(guard)
+        builder.branch(holds(builder, Turn(self, builder, firsts)), entry, self.block)
+        builder.go_to(entry)
+        builder.jump(block)
+        builder.go_to(block)
+        phis = {phi: builder.build(llvm.BuildPhi, phi.type) for phi in self.phis}
+        turn = Turn(self, builder, phis)
+        for one in self.body:
+            turn.value(one)
+        for phi, own in phis.items():
+            own.add_incoming(firsts[phi], entry)
+            own.add_incoming(turn.value(self.next_value(phi)), block)
+        self.branch_alike(builder, turn, block, leaving)
+        builder.go_to(leaving)
+        for result in self.results:
+            result.add_incoming(own := builder.build(llvm.BuildPhi, result.type), leaving)
+            own.add_incoming(turn.value(result.operands[0]), block)
+        builder.jump(self.exit)
+        self.enter_through(guard, {guard: firsts})
+        return SimpleLoop(self._module, block, blocks.instructions(block)[:-1])
 
     def enter_through(self, first: Value, starts: Mapping[Value, Mapping[Value, Value]]) -> None:
         """Puts new blocks in front. `starts` has the phis' values for each that leads into it."""

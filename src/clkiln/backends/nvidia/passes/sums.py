@@ -109,9 +109,7 @@ class _Summing:
         for key, value in (again | sums | {loop.branch: apart}).items():
             phis[key].add_incoming(entering[key], start)
             phis[key].add_incoming(value, running)
-        targets = (running if one == loop.block else ended for one in loop.branch.successors)
-        back = builder.branch(turn.value(loop.condition), *targets)
-        llvm.SetMetadata(back, self._module.metadata_kind("llvm.loop"), loop.settings)
+        loop.branch_alike(builder, turn, running, ended)
 
         builder.go_to(ended)
         builder.branch(apart, storing, loop.block)
