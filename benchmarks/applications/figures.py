@@ -1,12 +1,13 @@
 """From rounds of times to ratios."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from math import inf
 from statistics import geometric_mean
 
 LIMIT = 1.15
+LONG = 50_000  # nanoseconds a launch, beside which cold caches count for little
 
 Times = Mapping[str, Sequence[int]]  # of each launch, by kernel
 
@@ -18,6 +19,7 @@ class Figure:
     before: float
     ours: float
     after: float
+    launches: int = field(default=1, compare=False)
 
     @property
     def driver(self) -> float:
@@ -43,7 +45,9 @@ def of_rounds(rounds: Sequence[Sequence[Times]]) -> tuple[dict[str, Figure], set
     common = set.intersection(*names)
     by_side = list(zip(*rounds, strict=True))
     figures = {
-        name: Figure(*(_total(times[name] for times in side) for side in by_side))
+        name: Figure(
+            *(_total(times[name] for times in side) for side in by_side), len(rounds[0][0][name])
+        )
         for name in sorted(common)
     }
     return figures, set.union(*names) - common
@@ -61,4 +65,6 @@ def summary(title: str, figures: Mapping[str, Figure], limit: float = LIMIT) -> 
     mean = geometric_mean(one.ratio for one in figures.values())
     slow = [name for name, one in figures.items() if one.ratio > limit * one.noise]
     counts = f"geometric mean of {len(figures)}: {mean:.3f}"
+    if long := [one.ratio for one in figures.values() if one.driver >= LONG * one.launches]:
+        counts += f", and of the {len(long)} long ones: {geometric_mean(long):.3f}"
     return f"{title}: {counts}; above {limit} beyond the noise: {', '.join(slow) or 'none'}"

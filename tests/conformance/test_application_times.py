@@ -33,6 +33,11 @@ def test_a_loss_is_named_only_beyond_the_drivers_own_noise():
     )
 
 
+def test_long_launches_have_a_mean_of_their_own():
+    found = {"long": Figure(1e5, 5e4, 1e5, 2), "many": Figure(1e5, 2e5, 1e5, 3)}
+    assert "of 2: 1.000, and of the 1 long ones: 0.500;" in figures.summary("all", found)
+
+
 @pytest.mark.slow
 def test_an_application_is_recorded_built_and_timed(tmp_path):
     def step(name, *arguments):
