@@ -6,7 +6,7 @@ A recipe is an expression. Its arguments are a0, a1 and so on.
 import re
 from collections.abc import Callable, Sequence
 
-ILOGB_OF_NAN = "CLKILN_ILOGB_OF_NAN"  # a macro, for the producer's FP_ILOGBNAN
+ILOGB_OF_NAN = "__clkiln_ilogb_of_nan"  # a macro, for the producer's FP_ILOGBNAN
 
 _VECTOR = re.compile(r"u?([a-z]+)(\d*)")
 _LANE, _SIZE = "get_sub_group_local_id()", "get_max_sub_group_size()"
