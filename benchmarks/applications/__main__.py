@@ -75,6 +75,7 @@ def _copy_of_project(folder: Path, build: str) -> Path:
 
 
 def tune(arguments: Namespace) -> int:
+    timer.build(arguments.folder)
     variables = timer.variables(arguments.folder)
     for name, runs in _chosen(arguments).items():
         folder = arguments.folder / name
@@ -86,9 +87,8 @@ def tune(arguments: Namespace) -> int:
 
 def build(arguments: Namespace) -> int:
     folder, sources = arguments.folder, {}
+    timer.build(folder)
     if not (empty := folder / "empty.clbin").exists():  # with it, every build is the driver's
-        folder.mkdir(parents=True, exist_ok=True)
-        timer.build(folder)
         (folder / "empty.cl").write_text("kernel void k() {}")
         sources[folder / "empty.cl"] = empty
     for name, build in product(arguments.names, arguments.builds):

@@ -19,6 +19,10 @@ _VERSION = re.compile(r"__version\d+(?= )")
 
 
 def build(folder: Path) -> None:
+    """Once, since another process may be using it."""
+    if (folder / _LIBRARY).exists():
+        return
+    folder.mkdir(parents=True, exist_ok=True)
     with scratch_folder() as scratch:
         words = library.write_generated(scratch)
         words[words.index(scratch / "all.c")] = Path(__file__).with_suffix(".c")
