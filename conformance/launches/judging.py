@@ -76,7 +76,8 @@ def _prepare(seeds: range, features: Features, target: str, folder: Path) -> tup
             tally.counts.update(kernels=1, versions=len(tables), launches=len(trial.calls))
             tally.counts["kernels with a version"] += bool(tables)
     (folder / "work").write_bytes(pickle.dumps(work))
-    combine.merge([Bundle.open(bundle.read_bytes()) for bundle, _ in work], folder / "all.clbin")
+    if bundles := [Bundle.open(bundle.read_bytes()) for bundle, _ in work]:
+        combine.merge(bundles, folder / "all.clbin")
     return tally, expected
 
 
@@ -89,6 +90,7 @@ def judge(seeds: range, features: Features, target: str, platform: str, folder: 
         tally, expected = built = _prepare(seeds, features, target, folder)
     if not platform:
         (folder / "built").write_bytes(pickle.dumps(built))
+    if not (platform and tally.counts["kernels"]):
         return tally
     interposed = [sys.executable, "-m", "clkiln", "exec", folder / "all.clbin", "--"]
     results = []
