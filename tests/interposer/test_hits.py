@@ -9,7 +9,8 @@ import pytest
 from clkiln.backends.registry import CATALOGUE
 from clkiln.compiler.errors import BuildError
 from clkiln.compiler.options import Options
-from clkiln.compiler.recorded.lookups import CompilerView, Search, Survey
+from clkiln.compiler.recorded.lookups import Search
+from clkiln.compiler.recorded.survey import CompilerView, Survey
 from clkiln.compiler.request.settings import Settings
 from clkiln.compiler.run.answers import likely_targets
 from conformance.hits.model import HOME, Application, Unit

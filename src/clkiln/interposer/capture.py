@@ -20,7 +20,7 @@ from clkiln.compiler.limits import Limits
 from clkiln.compiler.options import Options, parse_options
 from clkiln.compiler.recorded import macros, upgrade, words
 from clkiln.compiler.recorded.confinement import kept_within
-from clkiln.compiler.recorded.lookups import CompilerView, LookupKind, Search, Survey
+from clkiln.compiler.recorded.lookups import LookupKind, Search
 from clkiln.compiler.recorded.model import (
     MARK,
     content_digest,
@@ -30,6 +30,7 @@ from clkiln.compiler.recorded.model import (
     source_digest,
     with_included_folders,
 )
+from clkiln.compiler.recorded.survey import CompilerView, Survey
 from clkiln.compiler.run.answers import likely_targets, profile_of
 from clkiln.compiler.source.includes import Reader
 from clkiln.compiler.target import Target

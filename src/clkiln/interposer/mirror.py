@@ -10,16 +10,9 @@ from clkiln.bundle.errors import Error
 from clkiln.bundle.files import write_private
 from clkiln.bundle.protection import digest
 from clkiln.compiler.recorded.confinement import forwarded_from
-from clkiln.compiler.recorded.lookups import (
-    BESIDE,
-    Found,
-    Lookup,
-    LookupKind,
-    LookupStep,
-    Search,
-    Survey,
-)
+from clkiln.compiler.recorded.lookups import BESIDE, Found, Lookup, LookupKind, LookupStep, Search
 from clkiln.compiler.recorded.model import LINKS, MARK, PADDING, ROOT
+from clkiln.compiler.recorded.survey import Survey
 from clkiln.compiler.source.includes import as_overlay_reads
 from clkiln.compiler.source.search import file_identity
 from clkiln.toolchain.forks import scratch_folder

@@ -22,7 +22,7 @@ from clkiln.compiler.late_lines import defined_in, outline_of
 from clkiln.compiler.options import Options, macro_name, parse_options
 from clkiln.compiler.recorded import macros, upgrade, words
 from clkiln.compiler.recorded.confinement import confined, search_in
-from clkiln.compiler.recorded.lookups import CompilerView, LookupKind, Survey
+from clkiln.compiler.recorded.lookups import LookupKind
 from clkiln.compiler.recorded.model import (
     GIVEN,
     MARK,
@@ -35,6 +35,7 @@ from clkiln.compiler.recorded.model import (
     source_digest,
 )
 from clkiln.compiler.recorded.sealing import sealed
+from clkiln.compiler.recorded.survey import CompilerView, Survey
 from clkiln.compiler.request import recorded as planning
 from clkiln.compiler.request.catalogue import Catalogue
 from clkiln.compiler.request.settings import Settings
