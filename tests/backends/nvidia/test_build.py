@@ -20,7 +20,7 @@ IMAGE = "const sampler_t s = CLK_FILTER_NEAREST | CLK_ADDRESS_CLAMP;"
         ("-cl-mad-enable", ["fma.rn.f32"]),
         ("-cl-fp32-correctly-rounded-divide-sqrt", ["div.rn.f32", "sqrt.rn.f32"]),
         ("-cl-denorms-are-zero", ["div.full.ftz.f32", "fma.rn.ftz.f32"]),
-        ("-cl-fast-relaxed-math", ["div.approx.ftz.f32", "sqrt.approx.ftz.f32"]),
+        ("-cl-fast-relaxed-math", ["rcp.approx.ftz.f32", "sqrt.approx.ftz.f32"]),
         ("-g", [".loc"]),
         ("-g -cl-opt-disable", [", debug", ".debug_info"]),
     ],
@@ -162,3 +162,15 @@ def test_a_pixel_is_converted_as_a_word_and_saturated_in_one_step(build):
 def test_divisions_by_one_value_share_one_reciprocal(build):
     ptx = build((Path(__file__).parents[2] / "faults/repeated_divisor.cl").read_text()).ptx
     assert re.findall(r"(?:div|rem)\.[su]32", ptx) == ["div.u32"] * 3
+
+
+@pytest.mark.parametrize("options", ["-cl-denorms-are-zero", "-cl-fast-relaxed-math"])
+@pytest.mark.parametrize("value", ["fabs({})", "-{}", "-fabs({})", "copysign({}, -1.f)"])
+def test_a_sign_changes_alike_however_the_bits_are_used(build, options, value):
+    """LLVM does it with integers in some places, and a version's need not be its kernel's."""
+    one, four = value.format("f[1]"), value.format("v[1]").replace("-1.f", "(float4)-1")
+    body = f"f[0] = {one}; f[2] = as_int(f[3] > 0 ? {one} : 1) | 1; v[0] = {four};"
+    text = build(
+        f"kernel void k(global float *f, global float4 *v) {{ {body} }}", options=options
+    ).ptx
+    assert "setp.gt.ftz.f32" in text and "abs.ftz" not in text and "neg.ftz" not in text

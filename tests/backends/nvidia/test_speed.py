@@ -117,3 +117,39 @@ def test_a_shared_reciprocal_gives_the_bits_of_a_division(run):
     alone, looped = run(DIVISIONS, Buffer(values), Buffer(values), *results, np.int32(1024))
     assert np.array_equal(alone.view(np.uint32), looped.view(np.uint32))
     assert looped[5 * 1024 + 4] == pytest.approx(1 / 3)
+
+
+def test_a_rows_elements_are_constants_apart_however_many_terms_lead_to_it(build):
+    text = """kernel void k(global float *x, int n, int a, int b) {
+        float sum = 0;
+        for (int i = 0; i < n; i++) sum += x[a * (int)get_global_id(0) + i + b + n];
+        *x = sum;
+    }"""
+    assert re.search(r"ld\.global\.\w+\s+%\w+, \[%\w+\+60\]", build(text).ptx)
+
+
+def test_a_window_is_unrolled_only_along_its_rows_and_only_a_little(build):
+    text = """kernel void k(global float *x, int n, int m) {
+        float sum = 0;
+        int own = get_global_id(0), first = own + m >= n ? own + m + 1 - n : 0;
+        for (int j = 0; j < n; j++)
+            for (int i = first; i < m; i++) sum += x[j * n + i];
+        *x = sum;
+    }"""
+    assert build(text).ptx.count("ld.global") == 4 + 3
+
+
+@pytest.mark.parametrize(
+    ("value", "wanted"),
+    [
+        ("f[1] / f[2] + f[3]", ["rcp.approx.ftz.f32", "fma.rn.ftz.f32"]),
+        ("f[1] / sqrt(f[2])", ["rsqrt.approx.ftz.f32", "mul.rn.ftz.f32"]),
+        ("f[1] * 3 * 5 + f[2]", ["fma.rn.ftz.f32"]),
+        ("(d[1] = d[2] / d[0], d[3] = d[4] / d[0], 0)", None),
+    ],
+)
+def test_relaxed_mathematics_leaves_ptxas_no_choice(build, value, wanted):
+    text = f"kernel void k(global float *f, global double *restrict d) {{ *f = {value}; }}"
+    ptx = build(text, options="-cl-fast-relaxed-math").ptx
+    found = re.findall(r"\b(?:rcp|rsqrt|div|fma|mul|add)\S*\.f\d+", ptx)
+    assert found == (wanted or ["rcp.rn.f64", "mul.rn.f64", "mul.rn.f64"])

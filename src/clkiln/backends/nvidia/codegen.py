@@ -27,17 +27,17 @@ def flushes_to_zero(options: Options) -> bool:
     return is_relaxed(options) or "-cl-denorms-are-zero" in options.switches
 
 
-def _rounds_correctly(options: Options) -> bool:
+def rounds_correctly(options: Options) -> bool:
     return "-cl-fp32-correctly-rounded-divide-sqrt" in options.switches
 
 
 def divides_in_full_range(options: Options) -> bool:
     """Whether a division of floats is plain `div.full`."""
-    return not (_rounds_correctly(options) or flushes_to_zero(options))
+    return not (rounds_correctly(options) or flushes_to_zero(options))
 
 
 def llvm_options(options: Options) -> tuple[str, ...]:
-    rounded = _rounds_correctly(options)
+    rounded = rounds_correctly(options)
     # Division of floats is approximate (0), good to 2 ulp (1), or correctly rounded (2).
     division = 2 if rounded else 0 if is_relaxed(options) else 1
     return (

@@ -16,9 +16,12 @@ from clkiln.backends.nvidia.passes import (
     fusion,
     images,
     lanes,
+    loops,
     optimiser,
     packed,
     printf,
+    relaxed,
+    rows,
     stack,
     strides,
     sums,
@@ -67,13 +70,13 @@ def zero_unknown_to_ptxas(module: Module, builder: Builder) -> Value:
 
 def _to_ir(library: Module, options: Options, has_halves: bool, has_pairs: bool) -> list[Pass]:
     level, in_full_range = options.optimisation, codegen.divides_in_full_range(options)
-    is_exact = level and not codegen.is_relaxed(options)
+    is_relaxed, is_rounded = codegen.is_relaxed(options), codegen.rounds_correctly(options)
     operations: dict[str, floats.Operation] = {}
     return [
         erratum(arguments.limit_alignment),
         lowering(images.inline_users),
         lowering(lanes.inline_askers),
-        lowering(packed.divide_exactly).when(has_halves and not codegen.is_relaxed(options)),
+        lowering(packed.divide_exactly).when(has_halves and not is_relaxed),
         lowering(Module.link, library),
         lowering(prepare.internalise),
         lowering(_apply_options, options),
@@ -85,6 +88,7 @@ def _to_ir(library: Module, options: Options, has_halves: bool, has_pairs: bool)
         lowering.of_llvm("function(sroa,lower-constant-intrinsics)").when(not level),
         speed(attributes.fold_required_sizes).when(level),
         speed(stack.free_volatile_integers).when(level),
+        speed(rows.split_addresses).when(level),
         lowering(optimiser.simplify, level, has_pairs).when(level),
         speed(attributes.fold_required_sizes).when(level),  # in the helpers, now inlined
         speed(optimiser.unroll_over_arrays).when(level),
@@ -95,20 +99,24 @@ def _to_ir(library: Module, options: Options, has_halves: bool, has_pairs: bool)
         speed(tables.move_scattered_reads).when(level),
         speed(float_division.share_divisors).when(level and in_full_range),
         speed(fusion.spell_out_quotients).when(level and in_full_range),
-        lowering(fusion.limit).when(is_exact),
-        lowering(fusion.settle).when(is_exact),
+        speed(relaxed.join_factors).when(level and is_relaxed),
+        speed(relaxed.multiply_by_reciprocals, not is_rounded).when(level and is_relaxed),
+        lowering(relaxed.end).when(level and is_relaxed),
+        lowering(fusion.limit).when(level),
+        lowering(fusion.settle).when(level),
         # Versions start here, so no later pass may fold what the GPU only approximates.
-        lowering(floats.conceal, operations, floats.may_be_approximate).when(is_exact),
+        lowering(floats.conceal, operations, floats.may_be_approximate).when(level),
         speed(sums.keep_in_registers).when(level),
         speed(batching.batch_loads).when(level),
+        speed(loops.keep_outer_loops).when(level),
         speed(optimiser.unroll_other_loops, has_pairs).when(level),
-        lowering(floats.reveal, operations, zero_unknown_to_ptxas, may_refuse=False).when(is_exact),
+        lowering(floats.reveal, operations, zero_unknown_to_ptxas, may_refuse=False).when(level),
         speed(stack.store_three_lanes).when(level),
         lowering(unset.settle),
         speed(optimiser.mark_read_only_loads).when(level),
         speed(division.share_reciprocals).when(level),
         speed(packed.accumulate_dot_products).when(level),
-        lowering(fusion.limit).when(not is_exact),
+        lowering(fusion.limit).when(not level),
         lowering(printf.lower),
         lowering.of_llvm("globaldce,strip" if options.strip else "globaldce"),
     ]
@@ -119,6 +127,7 @@ _TO_PTX = (
     erratum(initialisers.pad_vectors),
     erratum(arguments.copy_structs_in_callee),
     lowering(images.pin_handles),
+    lowering(relaxed.change_only_signs),
     speed(copies.expand),
     speed(conversions.saturate_to_bytes),
     speed(conversions.from_narrow_integers),

@@ -117,6 +117,9 @@ class MetadataKind(IntEnum):
 
 
 class FastMath(IntFlag):
+    ALLOW_REORDERING = 1 << 0
     NO_NANS = 1 << 1
     NO_INFS = 1 << 2
+    ALLOW_RECIPROCAL = 1 << 4
     ALLOW_CONTRACT = 1 << 5
+    APPROXIMATE = 1 << 6

@@ -17,6 +17,7 @@ FUNCTION_ATTRIBUTES = -1  # the attribute index of a function itself; parameters
 
 _KERNEL_CONVENTIONS = (Convention.PTX_KERNEL, Convention.SPIR_KERNEL, Convention.AMDGPU_KERNEL)
 _RESET_OPTIONS = "_ZN4llvm2cl25ResetAllOptionOccurrencesEv"  # the C API can only add options
+_COPY_FLAGS = "_ZN4llvm11Instruction17copyFastMathFlagsENS_13FastMathFlagsE"  # or flags
 _library: ctypes.CDLL
 
 
@@ -34,6 +35,12 @@ def set_options(words: Sequence[str]) -> None:
     _library[_RESET_OPTIONS]()
     line = [word.encode() for word in ("clkiln", *words)]
     ParseCommandLineOptions(len(line), (c_char_p * len(line))(*line), None)
+
+
+def keep_only_flags(instruction: "Value", kept: int) -> None:
+    """Of its fast-math flags."""
+    flags = GetFastMathFlags(instruction) & kept
+    _library[_COPY_FLAGS](instruction, c_uint(flags))
 
 
 def _object(*parameters: object) -> Callable[..., "Value"]:
@@ -346,7 +353,7 @@ SetInitializer = SetComdat = ReplaceAllUsesWith = action(Ref, Ref)
 SetValueName2, SetOperand = action(Ref, TEXT), action(Ref, c_uint, Ref)
 AddIncoming = action(Ref, c_void_p, c_void_p, c_uint)
 GetNumSuccessors = GetOrdering = GetNSW = IsExternallyInitialized = CountBasicBlocks = number(Ref)
-GetNNeg = GetIsDisjoint = number(Ref)
+GetNUW = GetNNeg = GetIsDisjoint = number(Ref)
 GetMaskValue = number(Ref, c_uint)
 GEPGetNoWrapFlags, GEPSetNoWrapFlags = number(Ref), action(Ref, c_uint)
 GetSuccessor = GetMetadata = _object(Ref, c_uint)
@@ -392,11 +399,12 @@ BuildAdd = BuildSub = BuildMul = BuildSDiv = BuildUDiv = _object(Ref, Ref, Ref, 
 BuildAnd = BuildOr = BuildXor = BuildAShr = BuildLShr = _object(Ref, Ref, Ref, c_char_p)
 BuildBitCast = BuildFPCast = BuildSExt = BuildTrunc = BuildUIToFP = _object(Ref, Ref, Ref, c_char_p)
 BuildZExt = BuildIntToPtr = BuildPtrToInt = BuildPointerCast = _object(Ref, Ref, Ref, c_char_p)
+BuildFDiv = _object(Ref, Ref, Ref, c_char_p)
 BuildFMul = BuildLoad2 = BuildArrayAlloca = BuildExtractElement = _object(Ref, Ref, Ref, c_char_p)
 BuildSelect = BuildInsertElement = BuildShuffleVector = _object(Ref, Ref, Ref, Ref, c_char_p)
 BuildIntCast2 = BuildInsertValue = BuildStructGEP2 = _object(Ref, Ref, Ref, c_uint, c_char_p)
 BuildCall2 = BuildGEP2 = BuildInBoundsGEP2 = _object(Ref, Ref, Ref, LIST, c_char_p)
-BuildICmp = BuildFCmp = BuildBinOp = _object(Ref, c_int, Ref, Ref, c_char_p)
+BuildICmp = BuildFCmp = _object(Ref, c_int, Ref, Ref, c_char_p)
 BuildRet = BuildBr = _object(Ref, Ref)
 BuildCondBr, BuildMemSet = _object(Ref, Ref, Ref, Ref), _object(Ref, Ref, Ref, Ref, c_uint)
 BuildAddrSpaceCast = BuildFPToSI = BuildFPToUI = _object(Ref, Ref, Ref, c_char_p)

@@ -16,6 +16,12 @@ def apply(module: Module) -> None:
             llvm.AddTargetDependentFunctionAttr(kernel, b"nvvm.reqntid", size.encode())
 
 
+def make_room_for(module: Module, groups: int) -> None:
+    """Left alone, ptxas goes without registers for the sake of groups that may never come."""
+    for kernel in module.kernels:
+        llvm.AddTargetDependentFunctionAttr(kernel, b"nvvm.minctasm", str(groups).encode())
+
+
 def fold_required_sizes(module: Module) -> None:
     """LLVM takes a required work-group size only as an upper bound."""
     for dimension, axis in enumerate("xyz"):

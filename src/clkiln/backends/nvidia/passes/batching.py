@@ -7,6 +7,7 @@ whole batches while their turns exist and their addresses differ. The old one do
 """
 
 from functools import partial
+from typing import NamedTuple
 
 from clkiln.backends.nvidia import spaces
 from clkiln.backends.nvidia.passes.loops import (
@@ -14,32 +15,45 @@ from clkiln.backends.nvidia.passes.loops import (
     Turn,
     address_of,
     are_apart,
+    forbid_unrolling,
     simple_loops,
     space_of,
     type_of,
 )
-from clkiln.compiler.ir import llvm
+from clkiln.compiler.ir import blocks, builtins, llvm
 from clkiln.compiler.ir.builder import Builder, integer
 from clkiln.compiler.ir.enums import Opcode, Predicate, TypeKind
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
 _REGISTERS = {32: "r", 64: "l"}
-_TURNS, _TURNS_IF_SHORT = (4, 2), (16, 8)
-_MOST_BYTES = 64  # that a batch loads ahead
-_MOST_BYTES_IF_SHORT = 128
-_MOST_INSTRUCTIONS = 320
-_MOST_ADDRESSES = 12  # a store's counts twice, as it is compared and then kept
+_MOST_TURNS, _MOST_TESTS = 32, 64
 _UPWARDS = Predicate.NE, Predicate.ULT, Predicate.ULE, Predicate.SLT, Predicate.SLE
 _DOWNWARDS = Predicate.NE, Predicate.UGT, Predicate.UGE, Predicate.SGT, Predicate.SGE
 
 
-def batch_loads(module: Module) -> None:
-    for loop in simple_loops(module, _MOST_INSTRUCTIONS // min(_TURNS)):
+class Room(NamedTuple):
+    """What a batch may take. A streaming loop only loads, and steps by a constant."""
+
+    turns: tuple[int, ...]
+    turns_if_streaming: tuple[int, ...]
+    bytes_ahead: int
+    bytes_if_streaming: int
+    instructions: int
+    addresses: int  # a store's counts twice, as it is compared and then kept
+
+
+# The first keeps a small kernel within the 32 registers that let all its warps run.
+USUAL = Room((4, 2), (16, 8), 64, 128, 320, 12)
+FOR_FEW_THREADS = Room((16, 8), (_MOST_TURNS,), 256, 256, 640, 64)
+
+
+def batch_loads(module: Module, room: Room = USUAL) -> None:
+    for loop in simple_loops(module, room.instructions // min(room.turns)):
         is_open = loop.condition in loop.foreseen and not loop.is_unrolling_settled
-        if is_open and (turns := _turns(module, loop)):
+        if is_open and (turns := _turns(module, loop, room)):
             # Where it turns only a few times, as in a filter, the loop must stay as it is.
-            is_long = turns in _TURNS_IF_SHORT
+            is_long = turns > max(USUAL.turns)
             own = loop.copy_where(partial(_exist, loop, turns)) if is_long else loop
             _batch(module, own, turns)
 
@@ -51,20 +65,33 @@ def _accesses(loop: SimpleLoop) -> tuple[list[Value], list[Value]]:
     return [one for one in loads if address_of(one) in loop.foreseen], stores
 
 
-def _turns(module: Module, loop: SimpleLoop) -> int:
-    """The limits keep a small kernel within the 32 registers that let all its warps run."""
+def _turns(module: Module, loop: SimpleLoop, room: Room) -> int:
     loads, stores = _accesses(loop)
     if not (size := sum(module.size_of(type_of(load)) for load in loads)):
         return 0
-    most = _MOST_INSTRUCTIONS // len(loop.body)
+    most = room.instructions // len(loop.body)
     if loop.has_constant_step and not (stores or loop.has_tallies):
-        most = min(most, _MOST_BYTES_IF_SHORT // size) if _step_to_bound(loop) else 0
-        return next((turns for turns in _TURNS_IF_SHORT if turns <= most), 0)
+        if _is_window(loop) or not _step_to_bound(loop):
+            return 0
+        most = min(most, room.bytes_if_streaming // size)
+        return next((turns for turns in room.turns_if_streaming if turns <= most), 0)
     if not all(space_of(one) == spaces.GLOBAL and loop.foresees(address_of(one)) for one in stores):
         return 0
-    addresses = {address_of(access) for access in (*loads, *stores)}
-    most = min(most, _MOST_BYTES // size, _MOST_ADDRESSES // (len(addresses) + len(stores)))
-    return next((turns for turns in _TURNS if turns <= most), 0)
+    addresses = len({address_of(access) for access in (*loads, *stores)}) + len(stores)
+    most = min(most, room.bytes_ahead // size, room.addresses // addresses)
+    fitting = (turns for turns in room.turns if turns <= most)
+    return next((n for n in fitting if len(_passings(loop, loads, stores, n)) <= _MOST_TESTS), 0)
+
+
+def _is_window(loop: SimpleLoop) -> bool:
+    """A row of a filter that is clipped at the image's edge turns too seldom for a long batch."""
+    nests = blocks.loops(blocks.successors(loop.branch.function)).values()
+    starts = (loop.first_value(phi) for phi in loop.phis if phi in loop.foreseen)
+    return sum(loop.block in nest for nest in nests) > 1 and any(
+        one.opcode == Opcode.SELECT or builtins.called(one).name.startswith("llvm.smax.")
+        for one in starts
+        if one.type.kind == TypeKind.INTEGER
+    )
 
 
 def _step_to_bound(loop: SimpleLoop) -> int:
@@ -82,7 +109,7 @@ def _step_to_bound(loop: SimpleLoop) -> int:
             stays = loop.branch.successors[0] == loop.block
             ahead, behind = (_UPWARDS, _DOWNWARDS) if step > 0 else (_DOWNWARDS, _UPWARDS)
             predicates = ahead if stays else (Predicate.EQ, *behind[1:])
-            is_small = abs(step) * max(_TURNS_IF_SHORT) < half
+            is_small = abs(step) * _MOST_TURNS < half
             return step if is_small and loop.condition.predicate in predicates else 0
     return 0
 
@@ -96,9 +123,22 @@ def _passings(
         (late, load, early, store)
         for load in loads
         for store in stores
+        if not _are_distinct(load, store)
         for late in range(turns)
         for early in range(late + (order(store) < order(load)))
     ]
+
+
+def _are_distinct(*accesses: Value) -> bool:
+    """Whether they go into two of the kernel's buffers, and one of those overlaps no other."""
+    kernel, places = accesses[0].function, set()
+    for address in map(address_of, accesses):
+        while address.opcode == Opcode.ELEMENT_ADDRESS:
+            address = address.operands[0]
+        if not address.is_a("Argument"):
+            return False
+        places.add(kernel.parameters.index(address) + 1)
+    return len(places) > 1 and any(kernel.attribute("noalias", place) for place in places)
 
 
 def _batch(module: Module, loop: SimpleLoop, count: int) -> None:
@@ -135,9 +175,9 @@ def _batch(module: Module, loop: SimpleLoop, count: int) -> None:
         start.add_incoming(last.value(loop.next_value(phi)), running)
     for phi in loop.results:
         phi.add_incoming(last.value(phi.operands[0]), running)
-    loop.forbid_unrolling(builder.branch(last.goes_on(), counting, loop.exit))
-    if count in _TURNS:
-        loop.forbid_unrolling(loop.branch)
+    forbid_unrolling(module, builder.branch(last.goes_on(), counting, loop.exit))
+    if count in USUAL.turns:
+        forbid_unrolling(module, loop.branch)
     loop.enter_through(guard, {guard: firsts, counting: starts, comparing: starts})
 
 

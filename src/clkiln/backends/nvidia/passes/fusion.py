@@ -1,8 +1,8 @@
 """Which products are fused with a sum.
 
 LLVM and ptxas would each fuse whatever they find together, so a result would depend on how a loop
-is unrolled, and on the driver that compiles the PTX. Unless the mathematics is relaxed, it is
-settled here. A specialised version then has the same bits as its kernel.
+is unrolled, and on the driver that compiles the PTX. So it is settled here, and a
+specialised version has the same bits as its kernel.
 """
 
 import struct
@@ -15,7 +15,6 @@ from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
 _SUMS = Opcode.FADD, Opcode.FSUB
-_APPROXIMATE = 1 << 6  # a fast-math flag
 _ORDINARY = 2.0**-100, 2.0**100  # divisors that need no scaling
 
 
@@ -37,7 +36,7 @@ def spell_out_quotients(module: Module, quotient: Value) -> None:
         return
     flags, (dividend, divisor) = llvm.GetFastMathFlags(quotient), quotient.operands
     users = quotient.users
-    if flags & _APPROXIMATE or not (len(users) == 1 and _may_fuse(users[0], _SUMS)):
+    if flags & FastMath.APPROXIMATE or not (len(users) == 1 and _may_fuse(users[0], _SUMS)):
         return
     if not divisor.is_a("Constant"):
         float_division.spell_out(module, quotient)
@@ -81,11 +80,7 @@ def _may_fuse(one: Value, opcodes: tuple[Opcode, ...]) -> bool:
 
 
 def _round(one: Value) -> None:
-    """Flags can only be added, so it takes a new instruction."""
-    builder, flags = Builder(one), llvm.GetFastMathFlags(one)
-    if (plain := builder.build(llvm.BuildBinOp, one.opcode, *one.operands)).is_a("Instruction"):
-        llvm.SetFastMathFlags(plain, flags & ~FastMath.ALLOW_CONTRACT)
-    builder.replace(plain)
+    llvm.keep_only_flags(one, ~int(FastMath.ALLOW_CONTRACT))
 
 
 def _fuse(module: Module, total: Value, place: int) -> None:

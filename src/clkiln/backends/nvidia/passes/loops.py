@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from clkiln.backends.nvidia import spaces
-from clkiln.compiler.ir import blocks, llvm
+from clkiln.compiler.ir import blocks, llvm, passes
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Opcode, Predicate
 from clkiln.compiler.ir.llvm import Value
@@ -54,6 +54,33 @@ def are_apart(module: Module, builder: Builder, accesses: _Pair, addresses: _Pai
         return builder.compare(Predicate.NE, *low)
     from_end = builder.build(llvm.BuildAdd, builder.build(llvm.BuildSub, *low), module.int32(first))
     return builder.compare(Predicate.UGE, from_end, module.int32(first + second))
+
+
+def forbid_unrolling(module: Module, branch: Value) -> None:
+    context = module.context
+    name = llvm.MDStringInContext(context, b"llvm.loop.unroll.disable")
+    node = llvm.MDNodeInContext(context, [name, llvm.MDNodeInContext(context, [name])])
+    llvm.ReplaceMDNodeOperandWith(node, 0, llvm.ValueAsMetadata(node))  # as a loop's must
+    llvm.SetMetadata(branch, module.metadata_kind("llvm.loop"), node)
+
+
+@passes.each_function
+def keep_outer_loops(module: Module, function: Value) -> None:
+    """Unrolled, they would start no load sooner, and have counters for each copy's addresses."""
+    graph, kind = blocks.successors(function), module.metadata_kind("llvm.loop")
+    latches = blocks.latches(graph)
+    for header, loop in blocks.loops(graph).items():
+        branches = [llvm.GetBasicBlockTerminator(block) for block in latches[header]]
+        if len(loop & latches.keys()) > 1 and not any(
+            _says_how_to_unroll(llvm.GetMetadata(one, kind)) for one in branches
+        ):
+            for branch in branches:
+                forbid_unrolling(module, branch)
+
+
+def _says_how_to_unroll(settings: Value) -> bool:
+    names = (llvm.GetMDString(one.operands[0]) for one in settings.operands[1:]) if settings else ()
+    return any(name.startswith(b"llvm.loop.unroll") for name in names)
 
 
 def _is_simple(inside: Sequence[Value]) -> bool:
@@ -127,9 +154,7 @@ class SimpleLoop:
 
     @property
     def is_unrolling_settled(self) -> bool:
-        nodes = self.settings.operands[1:] if self.settings else ()
-        names = (llvm.GetMDString(one.operands[0]) for one in nodes)
-        return any(name.startswith(b"llvm.loop.unroll") for name in names)
+        return _says_how_to_unroll(self.settings)
 
     @property
     def has_constant_step(self) -> bool:
@@ -161,13 +186,6 @@ class SimpleLoop:
 
     def next_value(self, phi: Value) -> Value:
         return phi.incoming[self.block]
-
-    def forbid_unrolling(self, branch: Value) -> None:
-        context = self._module.context
-        name = llvm.MDStringInContext(context, b"llvm.loop.unroll.disable")
-        node = llvm.MDNodeInContext(context, [name, llvm.MDNodeInContext(context, [name])])
-        llvm.ReplaceMDNodeOperandWith(node, 0, llvm.ValueAsMetadata(node))  # as a loop's must
-        llvm.SetMetadata(branch, self._module.metadata_kind("llvm.loop"), node)
 
     def branch_alike(self, builder: Builder, turn: "Turn", again: Value, out: Value) -> None:
         """Ends a copy of this loop."""

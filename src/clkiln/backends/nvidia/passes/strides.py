@@ -5,6 +5,7 @@ sums that cannot overflow are compared, and the stride is widened before it is s
 """
 
 from collections import Counter, defaultdict
+from typing import Any
 
 from clkiln.backends.nvidia import spaces
 from clkiln.compiler.ir import llvm, passes
@@ -13,19 +14,19 @@ from clkiln.compiler.ir.enums import Opcode
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
-_ARITHMETIC = (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.SHL, Opcode.OR)
+ARITHMETIC = (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.SHL, Opcode.OR)
 _NEAREST = 8  # of the earlier addresses, these many are tried
 _MOST_TERMS = 16
 
-_Sum = Counter[tuple[Value, ...]]  # the factor of each product of values
+Polynomial = Counter[tuple[Any, ...]]  # the factor of each product of values
 
 
 @passes.each_function
 def step_addresses(module: Module, function: Value) -> None:
-    sums: dict[Value, _Sum] = {}
-    earlier: dict[tuple[Value, ...], list[tuple[Value, _Sum]]] = defaultdict(list)
+    sums: dict[Value, Polynomial] = {}
+    earlier: dict[tuple[Value, ...], list[tuple[Value, Polynomial]]] = defaultdict(list)
     for one in list(function.instructions):
-        if one.opcode in _ARITHMETIC and one.type == module.integer_type(32):
+        if one.opcode in ARITHMETIC and one.type == module.integer_type(32):
             sums[one] = _expanded(one, sums)
         elif one.opcode == Opcode.ELEMENT_ADDRESS and (index := _int_index(one)):
             element = llvm.GetGEPSourceElementType(one)
@@ -54,22 +55,25 @@ def _int_index(address: Value) -> Value | None:
     return index.operands[0] if is_wanted and is_accessed(address) else None
 
 
-def _sum(value: Value, sums: dict[Value, _Sum]) -> _Sum:
+def _sum(value: Value, sums: dict[Value, Polynomial]) -> Polynomial:
     if value.is_a("ConstantInt"):
         return Counter({(): (value.integer + 2**31) % 2**32 - 2**31})
     return sums.get(value) or Counter({(value,): 1})
 
 
-def _expanded(value: Value, sums: dict[Value, _Sum]) -> _Sum:
-    """Empty where the value is known only as itself."""
-    opcode, total = value.opcode, _Sum()
-    if not (llvm.GetIsDisjoint(value) if opcode == Opcode.OR else llvm.GetNSW(value)):
-        return total
-    left, right = (_sum(operand, sums) for operand in value.operands)
+def _expanded(value: Value, sums: dict[Value, Polynomial]) -> Polynomial:
+    if not (llvm.GetIsDisjoint(value) if value.opcode == Opcode.OR else llvm.GetNSW(value)):
+        return Polynomial()
+    return combined(value, *(_sum(operand, sums) for operand in value.operands))
+
+
+def combined(value: Value, left: Polynomial, right: Polynomial) -> Polynomial:
+    """From those of its operands. Empty where the value is known only as itself."""
+    opcode, total = value.opcode, Polynomial()
     if opcode == Opcode.SHL:
         if not value.operands[1].is_a("ConstantInt"):
             return total
-        right = Counter({(): 1 << right[()] % 32})
+        right = Counter({(): 1 << right[()] % value.type.width})
     if opcode in (Opcode.MUL, Opcode.SHL):
         for first, one in left.items():
             for second, other in right.items():
@@ -77,10 +81,12 @@ def _expanded(value: Value, sums: dict[Value, _Sum]) -> _Sum:
     else:
         total.update(left)
         (total.subtract if opcode == Opcode.SUB else total.update)(right)
-    return total if len(total) <= _MOST_TERMS else _Sum()
+    return total if len(total) <= _MOST_TERMS else Polynomial()
 
 
-def _step(module: Module, address: Value, total: _Sum, siblings: list[tuple[Value, _Sum]]) -> None:
+def _step(
+    module: Module, address: Value, total: Polynomial, siblings: list[tuple[Value, Polynomial]]
+) -> None:
     steps = []
     for sibling, theirs in reversed(siblings):
         step = total.copy()
