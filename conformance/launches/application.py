@@ -10,12 +10,11 @@ import pyopencl as cl
 
 from conformance.devices import faults_explained, mark_padding, open_queue
 from conformance.images import load_image
-from conformance.launches import sums
-from conformance.launches.trials import MOST_OFFSET, Call, Trial
-from conformance.random.tree import GLOBAL_SIZE
+from conformance.launches import grids
+from conformance.launches.trials import Call, Trial
 
 _FLAGS = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-_ROWS = np.random.default_rng(1).uniform(-2, 2, (3, (GLOBAL_SIZE + MOST_OFFSET) * sums.ROW))
+_ROWS = np.random.default_rng(1).uniform(-2, 2, (3, grids.CELLS))
 
 
 def _result(queue: cl.CommandQueue, kernel: cl.Kernel, trial: Trial, call: Call) -> str:
@@ -34,8 +33,8 @@ def _result(queue: cl.CommandQueue, kernel: cl.Kernel, trial: Trial, call: Call)
     numbers = np.int32(call.n), np.uint32(call.m), np.float32(0.3)
     for index, argument in enumerate([*(rows[at] for at in call.buffers), *numbers, *others]):
         kernel.set_arg(index, argument)
-    group = call.group and (call.group,)
-    cl.enqueue_nd_range_kernel(queue, kernel, (GLOBAL_SIZE,), group, (call.offset,)).wait()
+    offset = (call.offset, 0, 0)[: len(call.size)]
+    cl.enqueue_nd_range_kernel(queue, kernel, call.size, call.group, offset).wait()
     rest = trial.launch.without_padding([content(others[index]) for index in trial.launch.masks])
     return hashlib.sha256(b"".join([*map(content, rows), *rest])).hexdigest()
 

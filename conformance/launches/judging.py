@@ -65,7 +65,7 @@ def _prepare(seeds: range, features: Features, target: str, folder: Path) -> tup
         own = list(some)
         trials, place = [trial_of(seed, features) for seed in own], folder / f"p{own[0]}"
         try:
-            made = _build(place, trials, options_of(own[0], features), target, tally)
+            made = _build(place, trials, options_of(own[0], features, target), target, tally)
         except BuildError as error:  # of the general kernels, which `conformance.random` judges
             tally.notes[f"not built: {error.diagnostics[0].message[:80]}"] += len(trials)
             continue

@@ -1,11 +1,12 @@
 """A seed's kernel, its facts and its launches, and which of those launches each fact suits."""
 
+import math
 import struct
 from dataclasses import dataclass, replace
 from random import Random
 
-from clkiln.compiler.facts import Facts
-from conformance.launches import sums
+from clkiln.compiler.facts import Facts, Group
+from conformance.launches import grids, sums
 from conformance.random import generator
 from conformance.random.execution import Launch, launch_of
 from conformance.random.tree import GLOBAL_SIZE, GROUP_SIZE, space_of
@@ -24,8 +25,9 @@ class Call:
     n: int
     m: int
     buffers: tuple[int, ...] = (0, 1, 2)  # which of three each of x, y and z is
-    group: int | None = GROUP_SIZE
+    group: tuple[int, ...] | None = (GROUP_SIZE,)
     offset: int = 0
+    size: tuple[int, ...] = (GLOBAL_SIZE,)
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,18 @@ class Trial:
     calls: tuple[Call, ...]
 
 
-def options_of(seed: int, features: Features) -> list[str]:
+def options_of(seed: int, features: Features, target: str) -> list[str]:
+    """Only such as leave a kernel its versions."""
     level, standard = generator.options_of(seed, features)
-    return [level.replace("-O0", "-O3"), standard]  # an unoptimised kernel gets no versions
+    is_relaxed = target.startswith("sm_") and seed // generator.PROGRAM_SIZE % 4 == 3
+    return [level.replace("-O0", "-O3"), standard, *["-cl-fast-relaxed-math"] * is_relaxed]
 
 
 def trial_of(seed: int, features: Features) -> Trial:
     """Most kernels go on into one of `conformance.random`'s, if the launch suits that."""
     random, name = Random(f"launches {seed}"), f"k{seed}"
+    if seed % 3 == 2:
+        return grid_trial(seed, is_plain=random.random() < 0.5)
     heading = f"kernel void {name}({sums.PARAMETERS}"
     start = f"{name}_sums(x, y, z, n, m, w);"
     numbers, buffers = {}, []
@@ -65,16 +71,69 @@ def trial_of(seed: int, features: Features) -> Trial:
     tables = [
         _facts(random, name, usual, numbers, buffers) for _ in range(random.choice((1, 1, 2)))
     ]
+    if tables[0].group and random.random() < 0.5:
+        tables.insert(0, replace(tables[0], resident_groups=1))
     others = [
         replace(usual, n=random.choice((usual.n + 1, 4, 8))),
         replace(usual, m=random.randint(0, 8)),
         replace(usual, buffers=tuple(random.choices(range(3), k=3))),
         replace(usual, buffers=random.choice(((0, 0, 2), (0, 1, 0), (0, 1, 1)))),
-        replace(usual, group=random.choice((GROUP_SIZE // 2, GLOBAL_SIZE))),
+        replace(usual, group=(random.choice((GROUP_SIZE // 2, GLOBAL_SIZE)),)),
         replace(usual, offset=MOST_OFFSET),
     ]
     launch = replace(launch, text=sums.function(f"{name}_sums", random) + launch.text)
     return Trial(launch, tuple(tables), (usual, *random.sample(others, 3)))
+
+
+def grid_trial(seed: int, is_plain: bool) -> Trial:
+    """Its first table has threads do several work-items."""
+    random, name = Random(f"grids {seed}"), f"k{seed}"
+    dimensions, sees_group = random.choice((1, 2, 2, 3)), random.random() < 0.4
+    group = tuple(map(random.choice, ((4, 8, 11, 16), (1, 2, 3), (1,))))[:dimensions]
+    has_group = sees_group or random.random() < 0.3
+
+    def size() -> tuple[int, ...]:
+        pairs = zip(group if has_group else (1,) * dimensions, grids.LARGEST, strict=False)
+        return tuple(step * random.randint(1, most // step) for step, most in pairs)
+
+    def shape(times: Group, *choices: tuple[int, ...]) -> Group:
+        rows = zip(in_space(usual.size), times, choices, strict=True)
+        return in_space(
+            tuple(
+                random.choice([n for n in own if _fits(whole, n, factor)])
+                for whole, factor, own in rows
+            )
+        )
+
+    numbers = random.choice(grids.PITCHES), random.randint(0, 5)
+    usual = Call(*numbers, group=group if has_group else None, size=size())
+    items = shape((1, 1, 1), (1, 2, 3, 4, 4), (1, 1, 2, 3), (1, 1, 2))
+    shared = replace(
+        _facts(random, name, usual, {}, []),
+        group=in_space(group) if has_group else None,
+        choose_group=shape(items, (1, 2, 4, 8, 32), (1, 1, 2), (1, 2)),
+        items=items,
+        resident_groups=random.choice((0, 0, 1, 16)),
+        items_apart=random.random() < 0.3,
+        least_size=random.choice((0, 0, 0, math.prod(usual.size))),
+        most_size=random.choice((0, 0, 0, math.prod(usual.size))),
+    )
+    plain = replace(_facts(random, name, usual, {}, []), choose_group=None)
+    others = [
+        replace(usual, n=49),
+        replace(usual, m=random.randint(0, 5)),
+        replace(usual, buffers=(0, 0, 2)),
+        replace(usual, group=(1,) * dimensions),
+        replace(usual, offset=MOST_OFFSET),
+    ]
+    calls = usual, replace(usual, size=size()), *random.sample(others, 2)
+    text = grids.kernel(name, random, sees_group, is_plain)
+    return Trial(Launch(name, text, [], {}), (shared, plain), calls)
+
+
+def in_space(sizes: tuple[int, ...]) -> Group:
+    x, y, z = (*sizes, 1, 1)[:3]
+    return x, y, z
 
 
 def _facts(
@@ -93,7 +152,7 @@ def _facts(
         some(factors),
         some([*sums.BUFFERS, *buffers]),
         some([*sums.BUFFERS, *buffers]) or ("x",),
-        (call.group, 1, 1) if call.group and has_group else None,
+        in_space(call.group) if call.group and has_group else None,
         random.random() < 0.5,
         (random.choice((2, 8, 16)), 1, 1) if has_group and not call.group else None,
     )
@@ -109,7 +168,15 @@ def holds(facts: Facts, call: Call) -> bool:
         all(numbers.get(name, value) == value for name, value in facts.values)
         and all(numbers[name] % factor == 0 for name, factor in facts.multiples)
         and all(call.buffers.count(buffers[one]) == 1 for one in facts.distinct if one in buffers)
-        and facts.group in (None, (call.group, 1, 1))
-        and not (facts.choose_group and call.group)
-        and not (facts.zero_offset and call.offset)
+        and facts.group in (None, call.group and in_space(call.group))
+        and not (facts.choose_group and call.group and not facts.group)
+        and not ((facts.zero_offset or facts.items) and call.offset)
+        and facts.sizes[0] <= math.prod(call.size) <= facts.sizes[1]
+        and (
+            not facts.items or all(map(_fits, in_space(call.size), facts.items, facts.choose_group))
+        )
     )
+
+
+def _fits(size: int, items: int, threads: int) -> bool:
+    return items * threads <= size

@@ -128,8 +128,10 @@ def simply(program, n="8", group="8", size="32"):
 
 if __name__ == "__main__":
     origin, ways, *words = sys.argv[1:]
-    if origin == "source":
+    if origin in ("source", "binary"):
         built = cl.Program(context, SOURCE).build(cache_dir=False)
+        if origin == "binary":
+            built = cl.Program(context, context.devices, built.binaries).build()
     else:
         import clkiln
 

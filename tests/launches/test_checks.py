@@ -1,6 +1,5 @@
 """Which launches go to a version, on the embedded PoCL."""
 
-import itertools
 import json
 import shutil
 import subprocess
@@ -11,13 +10,16 @@ from pathlib import Path
 import pytest
 
 import clkiln
+from benchmarks.applications import timer
 from clkiln.bundle import combine
 from clkiln.bundle.reader import Bundle
 from clkiln.bundle.versions import ArgumentRule, versions_of
 from clkiln.interposer import running
-from clkiln.interposer.specialising import sightings, tuning
+from clkiln.interposer.specialising import sightings, tuning, winners
 from clkiln.sdk import INCLUDE_DIR
 from tests.interposer.conftest import run_clkiln
+
+pytestmark = pytest.mark.xdist_group("version_checks")
 
 HERE = Path(__file__).parent
 APP = sys.executable, str(HERE / "application.py")
@@ -48,35 +50,62 @@ def recorded(tmp_path_factory):
     return project
 
 
-def launched(bundle, turn, words, folder, capfd):
-    """The results, and whether the one version that was tried took each launch."""
-    (scratch := folder / f"turn{turn}").mkdir()
-    settings = {"CLKILN_BUNDLE": str(bundle), "CLKILN_STRICT": "1", sightings.MODE: str(turn)}
-    ending = running.run([*APP, *map(str, words)], settings, scratch, pytest.fail)
-    printed = capfd.readouterr()
-    assert ending.status == 0, printed.err
-    taken = [sightings.kernel_of(event)[1][0] == "1" for event in ending.of_kind("duration")]
-    return dict(json.loads(printed.out)), taken
+def launched(bundle, words, folder, cli):
+    """The results, and whether the first version took each launch, as a library below sees it."""
+    timer.build(folder)
+    (log := folder / "launches").unlink(missing_ok=True)
+    command = "exec", bundle, "--strict", "--", *timer.WITHOUT_LAYER, *APP, *words
+    printed = cli(*command, env=timer.variables(folder)).stdout
+    with Bundle.open(bundle) as opened:
+        versions = versions_of(opened.program().every_image[-1].image)
+    firsts = {one.kernel: one.name for one in reversed(versions)}.values()
+    taken = [line.split()[0] in firsts for line in log.read_text().splitlines()]
+    return dict(json.loads(printed)), taken
 
 
 def test_a_recording_has_what_launches_had_in_common(recorded):
     buffers = {"distinct": ["a", "b", "c"], "aligned": ["a", "b", "c"], "recorded": True}
     exact = {"values": {"n": 8}, "group": [8], "zero-offset": True}
+    few = {"items-per-thread": [1], "resident-groups": 1, "most-size": 32768}
+    few |= {"kernel": "rows", **exact, **buffers, "choose-group": [32]}
     assert tables(recorded) == [
+        few,
         {"kernel": "rows", **exact, **buffers},
+        {key: value for key, value in few.items() if key != "values"},
         {"kernel": "rows", **buffers},
     ]
 
 
-def test_a_version_runs_only_where_all_its_facts_hold(recorded, tmp_path, capfd):
+@pytest.mark.slow
+def test_so_it_has_where_the_application_runs_the_binary_of_its_build(recorded, cli, tmp_path):
+    said = cli("record", "-o", ".", "--launches", "--", *APP, "binary", "simply").stderr
+    assert tables(tmp_path / "clkiln.toml") == tables(recorded) and "warning" not in said
+    bundle = recorded.with_name("app.clbin")
+    assert "2 of 2 launches" in cli("exec", bundle, "--", *APP, "binary", "simply").stderr
+
+
+def test_a_version_runs_only_where_all_its_facts_hold(recorded, tmp_path, cli):
     words = "source", "every_way,in_threads,queries"
-    general, _ = launched(recorded.with_name("general.clbin"), 0, words, tmp_path, capfd)
-    ours, taken = launched(recorded.with_name("app.clbin"), 1, words, tmp_path, capfd)
+    general, _ = launched(recorded.with_name("general.clbin"), words, tmp_path, cli)
+    ours, taken = launched(recorded.with_name("app.clbin"), words, tmp_path, cli)
     assert ours == general and ours["names"] == [["paint", "rows"], 2]
     assert {"a version by its name", "a group that does not divide"} <= set(ours)
     ways = list(ours)[: list(ours).index("threads")]
     assert {way for way, is_taken in zip(ways, taken, strict=False) if is_taken} == SPECIALISED
     assert sorted(taken[len(ways) :]) == [False] * 20 + [True] * 20
+
+
+def test_versions_race_on_copies_where_their_facts_hold(recorded, tmp_path, capfd, cli):
+    bundle, command = recorded.with_name("app.clbin"), (*APP, "source", "every_way,in_threads")
+    settings = {"CLKILN_BUNDLE": str(bundle), "CLKILN_STRICT": "1", sightings.MODE: "2"}
+    ending = running.run(command, settings, tmp_path, pytest.fail)
+    assert capfd.readouterr().out == cli("exec", bundle, "--", *command).stdout
+    races = [
+        (which.kernel, *words) for which, words in map(sightings.kernel_of, ending.of_kind("race"))
+    ]
+    found = [(name, int(size), *(time != "0" for time in times)) for name, size, *times in races]
+    assert found[:2] == [("rows", 32, True, True, True), ("rows", 32, True, False, True)]
+    assert ("paint", 1, True, True) in found and len(found) < 16
 
 
 def test_exec_counts_the_launches_of_an_application_with_a_loader(recorded, cli):
@@ -144,9 +173,16 @@ def test_versions_are_encrypted_and_signed_as_other_images(recorded, cli):
 @pytest.mark.slow
 @pytest.mark.parametrize("uses_loader", [False, True])
 def test_tune_keeps_winners_that_build_and_run(recorded, cli, tmp_path, monkeypatch, uses_loader):
-    """In place of its time, each version that took a launch is a little slower than the last."""
-    ratios, measured = (0.01 * 1.1**n for n in itertools.count()), tuning.ratio_of
-    monkeypatch.setattr(tuning, "ratio_of", lambda *times: measured(*times) and next(ratios))
+    """In place of its time, a version that raced gains by its values, and more by a group."""
+    measured = winners.ratios_in
+    monkeypatch.setattr(
+        winners,
+        "ratios_in",
+        lambda heats: {
+            one: 0.5 * 0.95 ** (2 * bool(one.choose_group) + bool(one.values))
+            for one in measured(heats)
+        },
+    )
     shutil.copytree(recorded.parent, tmp_path, dirs_exist_ok=True)
     cli("build", "-o", "app.clbin")
     origin = str(tmp_path / "app.clbin") if uses_loader else "source"
@@ -154,7 +190,7 @@ def test_tune_keeps_winners_that_build_and_run(recorded, cli, tmp_path, monkeypa
     before = cli("exec", "app.clbin", "--", *command).stdout
     tuning.tune(tmp_path / "clkiln.toml", command, 1, print)
     kept = tables(tmp_path / "clkiln.toml")
-    assert [one.get("choose-group") for one in kept] == [[32]] * 3 + [None] * 2
+    assert [one.get("choose-group") for one in kept] == [[64]] * 2 + [None] * 2
     assert {one["tuned-on"] for one in kept} == {"spirv"} and kept[0]["values"] == {"n": 8}
     cli("build", "-o", "app.clbin")
     after = cli("exec", "app.clbin", "--", *command)

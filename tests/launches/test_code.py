@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -10,6 +11,8 @@ from clkiln.bundle.reader import Bundle
 from clkiln.bundle.versions import versions_of
 from conformance.launches.judging import judge
 from conformance.random.values import Features
+
+pytestmark = pytest.mark.xdist_group("version_code")
 
 ALL = 'distinct = ["a", "c"]\naligned = ["a", "c"]\n'
 ROUNDED = {
@@ -93,6 +96,14 @@ def test_nvidias_versions_round_where_the_general_kernels_do(built, name):
     assert own == general
 
 
+@pytest.mark.slow
+def test_so_they_do_where_the_mathematics_is_relaxed(tmp_path, cli):
+    words = "-t", "sm_90", "-cl-fast-relaxed-math", "--emit", "sass"
+    cli("build", project(tmp_path, ROUNDED), *words, "-o", "k.clbin")
+    for name in ROUNDED:
+        test_nvidias_versions_round_where_the_general_kernels_do(tmp_path, name)
+
+
 @pytest.mark.parametrize("target", ["gfx1100", "spirv"])
 def test_no_compiler_is_shown_a_known_divisor(built, target):
     text = (built / f"k-versions.{target}.ll").read_text()
@@ -173,3 +184,11 @@ def test_a_table_must_suit_its_kernel(tmp_path, old, new, message):
 def test_random_kernels_with_random_facts(tmp_path, target, platform):
     tally = judge(range(8), Features(generic=False), target, platform, tmp_path)
     assert tally.faults == [] and 0 < tally.counts["specialised launches"] < 32
+
+
+@pytest.mark.gpu
+def test_random_kernels_with_random_facts_on_a_gpu(on_gpu):
+    run = partial(judge, range(16, 32), Features(generic=False), "sm_90")
+    folder, _ = on_gpu(partial(run, ""))
+    tally = run("NVIDIA", folder)
+    assert tally.faults == [] and 0 < tally.counts["specialised launches"] < 64

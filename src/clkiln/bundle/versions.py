@@ -7,9 +7,10 @@ from typing import NamedTuple
 from .model import Image
 from .records import Cursor, string_list, strings
 
-BUFFER, IMAGE = b"bi"
+BUFFER, INPUT, IMAGE = b"bri"  # the second is a buffer that the kernel only reads
 
 _GROUP_AND_FLAGS = Struct("<4I")
+_THREADS, _SIZES = Struct("<6I"), Struct("<2Q")
 _RULE = Struct("<I2QI")
 
 
@@ -22,6 +23,13 @@ class ArgumentRule(NamedTuple):
     is_distinct: bool = False
 
 
+class Threads(NamedTuple):
+    """How a version is launched whose threads each do several work-items."""
+
+    group: tuple[int, int, int]
+    items: tuple[int, int, int]
+
+
 class Version(NamedTuple):
     kernel: str
     name: str  # in the image; empty for the general kernel
@@ -29,19 +37,26 @@ class Version(NamedTuple):
     zero_offset: bool
     chooses_group: bool  # it takes only launches that have none, and gives them `group`
     ignores_group: bool  # so it also takes those whose group the driver chooses
-    kinds: tuple[int, ...]  # of each argument: BUFFER, IMAGE, an integer's size, or 0
+    kinds: tuple[int, ...]  # of each argument: BUFFER, INPUT, IMAGE, an integer's size, or 0
     rules: tuple[ArgumentRule, ...]
+    threads: Threads | None = None
+    sizes: tuple[int, int] | None = None  # the fewest work-items of a launch, and the most
 
 
 def pack_versions(versions: Iterable[Version]) -> bytes:
-    return string_list(
+    return string_list(map(_pack_version, versions))
+
+
+def _pack_version(one: Version) -> bytes:
+    threads, sizes = one.threads, one.sizes
+    flags = one.zero_offset, one.chooses_group, one.ignores_group, bool(threads), bool(sizes)
+    return (
         strings(one.kernel, one.name)
-        + _GROUP_AND_FLAGS.pack(
-            *one.group, one.zero_offset | one.chooses_group << 1 | one.ignores_group << 2
-        )
+        + _GROUP_AND_FLAGS.pack(*one.group, sum(flag << bit for bit, flag in enumerate(flags)))
         + strings(bytes(one.kinds))
         + string_list(_RULE.pack(*rule) for rule in one.rules)
-        for one in versions
+        + (_THREADS.pack(*threads.group, *threads.items) if threads else b"")
+        + (_SIZES.pack(*sizes) if sizes else b"")
     )
 
 
@@ -56,5 +71,12 @@ def _unpack_version(cursor: Cursor) -> Version:
     kinds = tuple(cursor.string())
     rows = (Cursor(item).numbers(_RULE) for item in cursor.string_list())
     rules = tuple(ArgumentRule(place, mask, bits, bool(apart)) for place, mask, bits, apart in rows)
-    zero_offset, chooses, ignores = (bool(flags >> bit & 1) for bit in range(3))
-    return Version(kernel, name, (x, y, z), zero_offset, chooses, ignores, kinds, rules)
+    zero_offset, chooses, ignores, shares, has_sizes = (bool(flags >> bit & 1) for bit in range(5))
+    version = Version(kernel, name, (x, y, z), zero_offset, chooses, ignores, kinds, rules)
+    if shares:
+        x, y, z, across, down, deep = cursor.numbers(_THREADS)
+        version = version._replace(threads=Threads((x, y, z), (across, down, deep)))
+    if has_sizes:
+        least, most = cursor.numbers(_SIZES)
+        version = version._replace(sizes=(least, most))
+    return version

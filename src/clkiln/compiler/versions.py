@@ -9,12 +9,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from clkiln.bundle.model import Kernel
-from clkiln.bundle.versions import BUFFER, IMAGE, ArgumentRule, Version
+from clkiln.bundle.versions import BUFFER, IMAGE, INPUT, ArgumentRule, Threads, Version
 from clkiln.compiler.errors import suggestion
 from clkiln.compiler.facts import ALIGNMENT, Facts
 from clkiln.compiler.frontend import BITCODE
 from clkiln.compiler.ir.versions import traits
-from clkiln.compiler.ir.versions.making import Made, VersionOrder
+from clkiln.compiler.ir.versions.making import Made, Sharing, VersionOrder
 from clkiln.compiler.ir.versions.traits import Traits
 from clkiln.compiler.job import SOURCE, Job
 from clkiln.compiler.options import Options
@@ -48,7 +48,8 @@ class Findings(NamedTuple):
     def decode(cls, data: bytes) -> "Findings":
         def version(row: list) -> Version:  # type: ignore[type-arg]
             read = Version(*row)
-            return read._replace(rules=tuple(ArgumentRule(*rule) for rule in read.rules))
+            rules = tuple(ArgumentRule(*rule) for rule in read.rules)
+            return read._replace(rules=rules, threads=read.threads and Threads(*read.threads))
 
         rows, by_kernel = json.loads(data)
         tables = [TableOutcome(row and version(row), *rest) for row, *rest in rows]
@@ -78,10 +79,8 @@ def job_for_versions(job: Job, work_on: WorkOn, specialise: Specialiser) -> tupl
         except _Mistake as mistake:
             tables.append(TableOutcome(mistake=str(mistake)))
             continue
-        if own.obstacle or (facts.choose_group and not own.ignores_group):
-            tables.append(
-                TableOutcome(refusal=own.obstacle or "its results may depend on its group")
-            )
+        if refusal := _refusal(facts, own):
+            tables.append(TableOutcome(refusal=refusal))
             continue
         if facts.changes_code:
             name = f"{facts.kernel}__version{len(orders) + 1}"
@@ -90,11 +89,20 @@ def job_for_versions(job: Job, work_on: WorkOn, specialise: Specialiser) -> tupl
         tables.append(TableOutcome(version))
     made = specialise(work_on, work, list(orders.values())) if orders else Made(b"", {})
     for at, finding in enumerate(tables):
-        if finding.version and (refusal := made.refusals.get(finding.version.name)):
+        if finding.version and (refusal := made.refusals.get(finding.version.name, "")):
             rest = finding.version._replace(name="") if finding.version.chooses_group else None
             tables[at] = TableOutcome(rest, refusal)
     inputs = {IR: made.ir} if made.ir else {SOURCE: _NO_KERNEL}
     return replace(general, inputs=inputs, links=()), Findings(tables, found)
+
+
+def _refusal(facts: Facts, own: Traits) -> str:
+    if own.obstacle:
+        return own.obstacle
+    if facts.items and not own.keeps_to_itself:
+        return "its work-items may depend on one another"
+    is_open = facts.choose_group and not (facts.group or own.ignores_group)
+    return "its results may depend on its group" if is_open else ""
 
 
 def _unstripped(options: Options) -> Options:
@@ -126,14 +134,20 @@ def _version(facts: Facts, kernel: Kernel, own: Traits) -> Version:
     required = kernel.required_work_group_size
     if required and facts.group and facts.group != required:
         raise _Mistake(f"it requires the group {list(required)}")
-    group, chooses = facts.group or facts.choose_group or (0, 0, 0), bool(facts.choose_group)
-    flags = facts.zero_offset, chooses, own.ignores_group
-    return Version(kernel.name, "", group, *flags, _kinds(kernel, own), tuple(rules))
+    threads, chosen = None, facts.choose_group
+    if facts.items and chosen:
+        threads, chosen = Threads(chosen, facts.items), None
+    flags = facts.zero_offset or bool(threads), bool(chosen), own.ignores_group
+    group = facts.group or chosen or (0, 0, 0)
+    sizes = facts.sizes if facts.least_size or facts.most_size else None
+    kinds = _kinds(kernel, own)
+    return Version(kernel.name, "", group, *flags, kinds, tuple(rules), threads, sizes)
 
 
 def _kinds(kernel: Kernel, own: Traits) -> tuple[int, ...]:
     kinds = {at: IMAGE for at, one in enumerate(kernel.arguments) if one.kind == "image"}
-    kinds |= dict.fromkeys(own.buffers.values(), BUFFER)
+    for at in own.buffers.values():
+        kinds[at] = BUFFER if at in own.written or own.has_stray_pointers else INPUT
     kinds |= {at: kernel.arguments[at].size for at in own.integers.values()}
     return tuple(kinds.get(at, 0) for at in range(len(kernel.arguments)))
 
@@ -144,6 +158,7 @@ def _order(facts: Facts, name: str, own: Traits) -> VersionOrder:
         unaliased = set(own.buffers.values())
     if own.shares_memory:  # LLVM would take a barrier or an atomic to leave such memory as it is
         unaliased -= set(own.written)
+    seen = facts.group if facts.group and not own.ignores_group else (1, 1, 1)
     return VersionOrder(
         facts.kernel,
         name,
@@ -151,6 +166,8 @@ def _order(facts: Facts, name: str, own: Traits) -> VersionOrder:
         {own.integers[one]: factor for one, factor in facts.multiples},
         () if own.has_stray_pointers else tuple(sorted(unaliased)),
         tuple(own.buffers[one] for one in facts.aligned),
-        facts.group,
+        facts.choose_group if facts.items else facts.group,
         facts.zero_offset,
+        Sharing(facts.items, facts.items_apart, seen, facts.recorded) if facts.items else None,
+        facts.resident_groups,
     )

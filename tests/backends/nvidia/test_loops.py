@@ -14,7 +14,10 @@ import clkiln
 from clkiln.compiler.clang import llvm_tool
 from tests.backends.on_cpu import TRIPLE
 
+pytestmark = pytest.mark.xdist_group("nvidia_loops")
+
 WORDS = 256
+IMAGES = {"general": "", "for few threads": "-versions"}
 HEAD = "kernel void {}(global uint *all, int from, int to, int other, int count)"
 PLACES = "global uint *in = all + from, *sum = all + to, *second = all + other;"
 UP = "for (int i = 0; i < count; i++)"
@@ -95,7 +98,17 @@ COUNTING = {
     )
     for name, (loop, indices) in COUNTERS.items()
 }
-KERNELS = SUMS | TALLIES | COUNTING
+MOVING = {
+    "adding": (
+        f"{UP} sum[i] = sum[i] * 3 + in[i];",
+        _up("m[t + {0}] = m[t + {0}] * 3 + m[f + {0}]".format),
+    ),
+    "in_rows": (
+        f"{UP} all[to + from - i + 70] += all[other + i + from];",
+        _up("m[t + f - {0} + 70] += m[o + {0} + f]".format),
+    ),
+}
+KERNELS = SUMS | TALLIES | COUNTING | MOVING
 TEXT = "\n".join(f"{HEAD.format(name)} {{ {PLACES} {KERNELS[name][0]} }}" for name in KERNELS)
 
 
@@ -129,20 +142,31 @@ def wrong(run):
 def ir(tmp_path_factory):
     folder = tmp_path_factory.mktemp("loops")
     (folder / "k.cl").write_text(TEXT)
-    words = "build", "k.cl", "-t", "compute_70", "--emit", "ll"
+    table = '[[launches]]\nkernel = "{}"\ngroup = [1]\nresident-groups = 1\n'
+    (folder / "clkiln.toml").write_text('sources = "k.cl"\n' + "".join(map(table.format, KERNELS)))
+    words = "build", "-t", "compute_70", "--emit", "ll"
     subprocess.run([sys.executable, "-m", "clkiln", *words], cwd=folder, check=True)
-    return (folder / "k.compute_70.ll").read_text()
+    texts = {kind: (folder / f"k{end}.compute_70.ll").read_text() for kind, end in IMAGES.items()}
+    return {kind: re.sub(r"__version\d+", "", text) for kind, text in texts.items()}
 
 
-@pytest.mark.parametrize("name", sorted(KERNELS.keys() - {"loaded_bound", "only_stored"}))
+@pytest.mark.parametrize("name", sorted(KERNELS.keys() - {"loaded_bound", "only_stored", *MOVING}))
 def test_a_loop_has_a_copy_that_loads_for_many_turns_and_stores_nothing(ir, name):
-    blocks = re.search(rf"(?s)@{name}\(.*?\n}}", ir)[0].split("\n\n")
+    blocks = re.search(rf"(?s)@{name}\(.*?\n}}", ir["general"])[0].split("\n\n")
     most = max(one.count("= load") for one in blocks if "store" not in one)
     assert most >= (16 if name in COUNTING else 4 if name in TALLIES else 8)
 
 
-def test_the_results_on_this_cpu(ir, tmp_path):
-    text = re.sub(r'(?m)^target .*|ptx_kernel|"target-\w+"="\S*"', "", ir)
+@pytest.mark.parametrize(("name", "loads"), [("counting_up", 32), ("adding", 16)])
+def test_a_version_for_few_threads_loads_further_ahead(ir, name, loads):
+    bodies = (re.search(rf"(?s)@{name}\(.*?\n}}", text)[0] for text in ir.values())
+    general, own = (max(one.count("= load") for one in body.split("\n\n")) for body in bodies)
+    assert general < own == loads
+
+
+@pytest.mark.parametrize("image", IMAGES)
+def test_the_results_on_this_cpu(ir, image, tmp_path):
+    text = re.sub(r'(?m)^target .*|ptx_kernel|"target-\w+"="\S*"', "", ir[image])
     text = re.sub(r'asm "mov\S* \$0, \$1;", "\S*"', 'asm "", "=r,0"', text)
     flags = [f"-mtriple={TRIPLE}", "-O0", "-relocation-model=pic", "-filetype=obj", "-o", "k.o"]
     subprocess.run([llvm_tool(22, "llc"), *flags], input=text.encode(), cwd=tmp_path, check=True)

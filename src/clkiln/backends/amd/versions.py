@@ -57,7 +57,7 @@ def _state_group_size(module: Module, order: VersionOrder) -> None:
     x, y, z = order.group or (1, 1, 1)
     kernel, size = module.function(order.name), x * y * z
     if size > int(kernel.string_attribute(_GROUP_SIZES).rpartition(",")[2]):
-        raise floats.Inexact("its general kernel is compiled for smaller groups")
+        raise floats.NoVersion("its general kernel is compiled for smaller groups")
     llvm.AddTargetDependentFunctionAttr(kernel, _GROUP_SIZES, b"%d,%d" % (size, size))
 
 

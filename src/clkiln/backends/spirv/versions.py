@@ -15,7 +15,7 @@ from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 from clkiln.compiler.ir.passes import lowering, speed
 from clkiln.compiler.ir.versions import floats, making
-from clkiln.compiler.ir.versions.floats import Inexact
+from clkiln.compiler.ir.versions.floats import NoVersion
 from clkiln.compiler.ir.versions.making import Made, VersionOrder
 from clkiln.compiler.versions import WorkOn
 from clkiln.compiler.work import Work
@@ -52,7 +52,7 @@ def _specialise(module: Module, order: VersionOrder) -> None:
     if flow.brings_constant_to_approximation(order):
         order = order._replace(values={}, multiples={}, group=None, zero_offset=False)
     if flow.brings_product_to_sum() or flow.brings_constant_to_approximation(order):
-        raise Inexact("the driver might then round its floating point in another way")
+        raise NoVersion("the driver might then round its floating point in another way")
     pipeline = [
         *making.stating(order),
         lowering(_declare_restrict, order),

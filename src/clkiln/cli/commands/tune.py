@@ -7,8 +7,8 @@ from clkiln.cli.display import say
 
 @click.command("tune")
 @click.option(
-    "--rounds", type=click.IntRange(1), default=3, show_default=True,
-    help="How often the application runs with each version. A launch's best time counts.",
+    "--rounds", type=click.IntRange(1), default=5, show_default=True,
+    help="How often each version runs on a copy of a launch. Its best time counts.",
 )  # fmt: skip
 @click.argument("project", type=click.Path(dir_okay=False, path_type=Path), metavar="PROJECT")
 @click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from clkiln.compiler.facts import ALIGNMENT, Facts, Group
+from clkiln.compiler.facts import ALIGNMENT, MOST_SIZE, Facts, Group
 
 LAUNCH_KEYS = {
     "kernel": "The kernel's name",
@@ -14,9 +14,16 @@ LAUNCH_KEYS = {
     "group": "The local size, as up to three numbers. It divides the global size",
     "zero-offset": "`true` if the global offset is zero",
     "choose-group": "The local size to give a launch that has none, if it divides the global size",
+    "items-per-thread": "How many work-items an NVIDIA thread does in each dimension. "
+    "`choose-group` then counts threads, and need not divide the global size",
+    "items-apart": "`true` if a thread's items in a row are a group apart, and no neighbours",
+    "resident-groups": "How many groups an NVIDIA compute unit must hold, which sets the registers",
+    "least-size": "The fewest work-items that a launch has",
+    "most-size": "The most work-items that a launch has",
     "tuned-on": "The target on which `tune` found this best. Its vendor's take no untuned table",
     "recorded": "`true` if nobody has timed it, so that `build` leaves out a version that may lose",
 }
+_MOST_ITEMS, _MOST_RESIDENT = 64, 32
 
 
 def facts_of(entries: dict[str, Any]) -> Facts:
@@ -32,6 +39,12 @@ def facts_of(entries: dict[str, Any]) -> Facts:
         if not all(type(number) is int for number in table.values()):
             raise ValueError(key, described)
         return tuple(table.items())
+
+    def count(key: str, most: int, least: int = 1) -> int:
+        described = f"a number from {max(least, 1)}" + f" to {most}" * (most < MOST_SIZE)
+        if key in entries and not max(least, 1) <= typed(key, 0, described) <= most:
+            raise ValueError(key, described)
+        return int(entries.get(key, 0))
 
     def names(key: str) -> tuple[str, ...]:
         if not all(type(one) in (str, int) for one in typed(key, [], "a list of arguments")):
@@ -52,8 +65,17 @@ def facts_of(entries: dict[str, Any]) -> Facts:
         raise ValueError("multiples", described)
     if not typed("kernel", "", "a kernel's name"):
         raise ValueError("kernel", "a kernel's name")
-    if "group" in entries and "choose-group" in entries:
+    if items := group("items-per-thread"):
+        if math.prod(items) > _MOST_ITEMS:
+            raise ValueError("items-per-thread", f"at most {_MOST_ITEMS} in all")
+        if "choose-group" not in entries:
+            raise ValueError("choose-group", "given where there is 'items-per-thread'")
+    elif "group" in entries and "choose-group" in entries:
         raise ValueError("choose-group", "left out where there is a 'group'")
+    elif "items-apart" in entries:
+        raise ValueError("items-apart", "left out where there is no 'items-per-thread'")
+    elif "resident-groups" in entries and "group" not in entries:
+        raise ValueError("resident-groups", "left out where the size of a group is not known")
     return Facts(
         entries["kernel"],
         numbers("values", "a table of integers; a known float could change how results round"),
@@ -63,6 +85,11 @@ def facts_of(entries: dict[str, Any]) -> Facts:
         group("group"),
         typed("zero-offset", False, "true or false"),
         group("choose-group"),
+        items,
+        typed("items-apart", False, "true or false"),
+        count("resident-groups", _MOST_RESIDENT),
+        least := count("least-size", MOST_SIZE),
+        count("most-size", MOST_SIZE, least),
         typed("tuned-on", "", "a target"),
         typed("recorded", False, "true or false"),
     )
@@ -84,6 +111,11 @@ def entries_of(facts: Facts) -> dict[str, Any]:
         "group": sizes(facts.group),
         "zero-offset": facts.zero_offset,
         "choose-group": sizes(facts.choose_group),
+        "items-per-thread": sizes(facts.items),
+        "items-apart": facts.items_apart,
+        "resident-groups": facts.resident_groups,
+        "least-size": facts.least_size,
+        "most-size": facts.most_size,
         "tuned-on": facts.tuned_on,
         "recorded": facts.recorded,
     }

@@ -27,7 +27,8 @@ from clkiln.compiler.target import Target
 from clkiln.compiler.versions import FINDINGS, Findings
 
 _USUAL_GROUP = 256
-_LEAST_OCCUPANCY = 0.5  # of the general kernel's, for a version that nobody has timed
+# A version that nobody has timed must fill this much of a GPU, or else of what its kernel fills.
+_ENOUGH_OCCUPANCY, _LEAST_OCCUPANCY = 0.5, 0.7
 
 
 @contextlib.contextmanager
@@ -163,10 +164,11 @@ class _Judge:
                 raise BuildError(f"in the launches of {facts.kernel} in {label}: {found.mistake}")
             is_untimed = facts.recorded and facts.tuned_on != item.target.name
             if version and is_untimed and version.name in after:
-                cause = _why_it_may_lose(version, before[version.kernel], after[version.name])
+                figures = before[version.kernel], after[version.name]
+                cause = _why_it_may_lose(facts, version, *figures)
                 version = None if cause else version
             versions += [(facts, version)] if version else []
-            if cause:
+            if cause and not (is_untimed and facts.is_shaped):  # which is only an offer
                 said.append(_note(self._general, f"{facts.kernel} lacks a version, as {cause}"))
         if not versions:
             return None
@@ -189,12 +191,15 @@ class _Judge:
             return backend.measure(work, result.read()) or {}
 
 
-def _why_it_may_lose(version: Version, general: Measured, own: Measured) -> str:
+def _why_it_may_lose(facts: Facts, version: Version, general: Measured, own: Measured) -> str:
     if (own.resources.private_memory or 0) > (general.resources.private_memory or 0):
         return "one would need more private memory"
-    if general.unit and own.unit:
+    if general.unit and own.unit and not facts.most_size:  # a small launch fills no GPU
         size = math.prod(version.group) or _USUAL_GROUP
-        before, after = (occupancy(unit, size).fraction for unit in (general.unit, own.unit))
-        if after < _LEAST_OCCUPANCY * before:
+        before = occupancy(general.unit, size).fraction
+        after = occupancy(
+            own.unit, math.prod(version.threads.group) if version.threads else size
+        ).fraction
+        if after < min(_ENOUGH_OCCUPANCY, _LEAST_OCCUPANCY * before):
             return "one would need far more registers"
     return ""

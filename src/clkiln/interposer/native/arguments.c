@@ -28,6 +28,13 @@ kept_kernel *kept(cl_kernel kernel) {
     return found;
 }
 
+int add_kernel_name(kiln_buffer *to, cl_kernel kernel) {
+    size_t size = 0;
+    return !clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size) &&
+           kiln_grow(to, size) &&
+           !clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, to->data, NULL);
+}
+
 static void store_argument(kept_argument *to, argument_form form, size_t size, const void *value) {
     to->size = size;
     to->bytes.size = to->bytes.bad = 0;

@@ -41,6 +41,7 @@ typedef struct {
 int keep_arguments(const kernel_watcher *watcher);
 /* NULL if the kernel is not known. It lasts as long as the application holds the kernel. */
 kept_kernel *kept(cl_kernel kernel);
+int add_kernel_name(kiln_buffer *to, cl_kernel kernel);
 /* The address of an extension's function, in the kernel's own driver. */
 void *function_for_kernel(cl_kernel kernel, const char *name);
 

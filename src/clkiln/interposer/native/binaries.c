@@ -60,8 +60,11 @@ static cl_program CL_API_CALL on_create_with_binary(cl_context context, cl_uint 
         has_reference |= is_valid && is_reference(kiln_span_of(binaries[i], sizes[i]));
     }
     if (!is_valid || !has_reference) {
-        note("binary", "", "");
-        return clCreateProgramWithBinary(context, count, devices, sizes, binaries, statuses, error);
+        cl_program own =
+            clCreateProgramWithBinary(context, count, devices, sizes, binaries, statuses, error);
+        if (!(own && is_valid && label_by_binary(own, *devices, kiln_span_of(*binaries, *sizes))))
+            note("binary", "", "");
+        return own;
     }
     cl_program made = from_references(context, count, devices, sizes, binaries, statuses);
     if (error) *error = made ? CL_SUCCESS : CL_INVALID_BINARY;

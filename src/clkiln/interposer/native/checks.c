@@ -121,11 +121,7 @@ static verdict take_programs(launch_check *check, const substitute *own, kiln_bu
 
 /* Finds the kernel's tally and its two programs. */
 static verdict identify_kernel(launch_check *check, cl_kernel kernel, kiln_buffer *row) {
-    size_t size = 0;
-    if (clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size) ||
-        !kiln_grow(&check->kernel, size) ||
-        clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, check->kernel.data, NULL))
-        return NO_COPY;
+    if (!add_kernel_name(&check->kernel, kernel)) return NO_COPY;
     program *owner = hold_owner(kernel, NULL);
     if (owner) lock(&owner->mutex);
     const slot *own = owner ? slot_of(owner, check->launch.device) : NULL;

@@ -5,7 +5,9 @@
 #include "settings.h"
 #include "watching.h"
 
-enum { ZERO_OFFSET = 1, CHOOSES_GROUP = 2, IGNORES_GROUP = 4, KNOWN_FLAGS = 7 };
+enum { ZERO_OFFSET = 1, CHOOSES_GROUP = 2, IGNORES_GROUP = 4, SHARES_THREADS = 8, HAS_SIZES = 16 };
+enum { KNOWN_FLAGS = 31 };
+enum { MOST_SHARED_SIZE = 1 << 29 }; /* in a dimension, as versions/threads.py relies on */
 
 typedef struct {
     uint32_t place, is_distinct;
@@ -16,6 +18,9 @@ typedef struct {
     cl_kernel kernel; /* NULL for the general one */
     cl_device_id device;
     size_t group[3], largest_group;
+    size_t threads[3], items[3]; /* the threads of a group, and the items of each */
+    uint64_t least_size, most_size;
+    size_t number; /* in the table, among those of its kernel */
     uint32_t flags;
     int is_broken;
     kiln_buffer rules;
@@ -63,8 +68,8 @@ static int take_kinds(specialised *own, cl_uint count, kiln_span kinds) {
 }
 
 static void add_version(specialised *own, const kept_kernel *general, const slot *in,
-                        kiln_span row) {
-    version made = {NULL, in->device, .largest_group = SIZE_MAX};
+                        kiln_span row, size_t number) {
+    version made = {NULL, in->device, .largest_group = SIZE_MAX, .number = number};
     const kiln_span name = kiln_take_string(&row);
     for (int i = 0; i < 3; i++) made.group[i] = kiln_take_u32(&row);
     made.flags = kiln_take_u32(&row);
@@ -77,6 +82,12 @@ static void add_version(specialised *own, const kept_kernel *general, const slot
         rule.is_distinct = kiln_take_u32(&fields);
         ok = !fields.bad && rule.place < general->count && kiln_add(&made.rules, BYTES_OF(rule));
     }
+    if (made.flags & SHARES_THREADS) {
+        for (int i = 0; i < 3; i++) ok &= (made.threads[i] = kiln_take_u32(&row)) != 0;
+        for (int i = 0; i < 3; i++) ok &= (made.items[i] = kiln_take_u32(&row)) != 0;
+        ok &= name.size != 0;
+    }
+    if (made.flags & HAS_SIZES) made.least_size = take_u64(&row), made.most_size = take_u64(&row);
     ok &= !row.bad && !(made.flags & ~KNOWN_FLAGS);
     ok &= made.group[0] ? made.group[1] && made.group[2] : !(made.flags & CHOOSES_GROUP);
     if (ok && name.size) {
@@ -92,11 +103,10 @@ static void add_version(specialised *own, const kept_kernel *general, const slot
 static void find_versions(specialised *own, const kept_kernel *general, const slot *in,
                           kiln_span name) {
     kiln_span table = kiln_view(&in->substitute.versions.table);
-    int nth = 0;
+    size_t nth = 0;
     for (strings rows = take_strings(&table); rows.count;) {
         kiln_span row = next_string(&rows);
-        if (kiln_same(kiln_take_string(&row), name) && may_try(++nth))
-            add_version(own, general, in, row);
+        if (kiln_same(kiln_take_string(&row), name)) add_version(own, general, in, row, ++nth);
     }
     kiln_buffer kinds = {0};
     watched *entry = own->watched ? NULL : watch(kiln_view(&in->substitute.versions.label), name,
@@ -108,11 +118,8 @@ static void find_versions(specialised *own, const kept_kernel *general, const sl
 
 static void look_up_versions(specialised *own, const kept_kernel *general) {
     kiln_buffer name = {0};
-    size_t size = 0;
     program *owner = hold_owner(general->handle, NULL);
-    if (owner && !clGetKernelInfo(general->handle, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size) &&
-        kiln_grow(&name, size) &&
-        !clGetKernelInfo(general->handle, CL_KERNEL_FUNCTION_NAME, size, name.data, NULL)) {
+    if (owner && add_kernel_name(&name, general->handle)) {
         lock(&owner->mutex);
         own->has_several_devices = owner->slot_count > 1;
         for (cl_uint i = 0; i < owner->slot_count; i++)
@@ -200,10 +207,29 @@ int has_offset(const launch *asked) {
     return 0;
 }
 
+uint64_t launch_size(const launch *asked) {
+    uint64_t size = 1;
+    for (cl_uint i = 0; i < asked->dimensions; i++) size *= asked->global[i];
+    return size;
+}
+
+/* A range that is narrower than one group's work would leave most threads idle. */
+static int suits_threads(const version *one, const launch *asked) {
+    for (cl_uint i = 0; i < 3; i++) {
+        const size_t size = i < asked->dimensions ? asked->global[i] : 1;
+        if (size > MOST_SHARED_SIZE || size / one->items[i] < one->threads[i]) return 0;
+    }
+    return !asked->local == !one->group[0];
+}
+
 /* Left to itself, a driver may give a version another group than the general kernel. */
 static int suits_range(const version *one, const launch *asked) {
     const int chooses = (one->flags & CHOOSES_GROUP) != 0;
     if (one->flags & ZERO_OFFSET && has_offset(asked)) return 0;
+    if (one->flags & HAS_SIZES &&
+        (launch_size(asked) < one->least_size || launch_size(asked) > one->most_size))
+        return 0;
+    if (one->flags & SHARES_THREADS && !suits_threads(one, asked)) return 0;
     if (!asked->local && !chooses) return !one->group[0] && one->flags & IGNORES_GROUP;
     if (asked->local && chooses) return 0;
     const size_t *group = chooses ? one->group : asked->local;
@@ -215,7 +241,7 @@ static int suits_range(const version *one, const launch *asked) {
             return 0;
         items *= size;
     }
-    return items <= one->largest_group;
+    return one->flags & SHARES_THREADS || items <= one->largest_group;
 }
 
 static int suits_arguments(const version *one, const launch_argument *arguments) {
@@ -228,24 +254,55 @@ static int suits_arguments(const version *one, const launch_argument *arguments)
     return 1;
 }
 
-static const version *version_for(const specialised *own, const launch *asked) {
-    cl_device_id device = NULL;
+static int suits(const version *one, const specialised *own, const launch *asked) {
+    cl_device_id device = one->device;
     if (own->has_several_devices)
         clGetCommandQueueInfo(asked->queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL);
+    return !one->is_broken && one->device == device && suits_arguments(one, own->arguments) &&
+           suits_range(one, asked);
+}
+
+static const version *version_for(const specialised *own, const launch *asked) {
     for (const version *one = VERSIONS(own); one < VERSIONS(own) + VERSION_COUNT(own); one++)
-        if (!one->is_broken && (!own->has_several_devices || one->device == device) &&
-            suits_arguments(one, own->arguments) && suits_range(one, asked))
-            return one;
+        if (suits(one, own, asked)) return one;
     return NULL;
 }
 
-static cl_int pass_on(const launch *asked, cl_kernel kernel, const size_t *local) {
+static const launch *as_taken_by(const version *one, const launch *asked, launch *own) {
+    *own = *asked;
+    if (one->kernel) own->kernel = one->kernel;
+    if (one->flags & CHOOSES_GROUP) own->local = one->group;
+    if (!(one->flags & SHARES_THREADS)) return own;
+    for (cl_uint i = 0; i < asked->dimensions; i++) {
+        own->own_offset[i] = asked->global[i] - 1;
+        const size_t groups = own->own_offset[i] / one->items[i] / one->threads[i] + 1;
+        own->own_global[i] = groups * one->threads[i];
+    }
+    own->offset = own->own_offset, own->global = own->own_global, own->local = one->threads;
+    own->is_task = 0;
+    return own;
+}
+
+static cl_int pass_on(const launch *asked) {
     if (asked->is_task)
-        return THROUGH(behind_launches, clEnqueueTask)(asked->queue, kernel, asked->wait_count,
-                                                       asked->waits, asked->event);
+        return THROUGH(behind_launches, clEnqueueTask)(
+            asked->queue, asked->kernel, asked->wait_count, asked->waits, asked->event);
     return THROUGH(behind_launches, clEnqueueNDRangeKernel)(
-        asked->queue, kernel, asked->dimensions, asked->offset, asked->global, local,
+        asked->queue, asked->kernel, asked->dimensions, asked->offset, asked->global, asked->local,
         asked->wait_count, asked->waits, asked->event);
+}
+
+static void race_versions(const kept_kernel *kernel, const specialised *own, const launch *asked) {
+    size_t count = 0;
+    for (const version *one = VERSIONS(own); one < VERSIONS(own) + VERSION_COUNT(own); one++)
+        if (one->number >= count) count = one->number + 1;
+    launch *runners = count ? calloc(count, sizeof *runners) : NULL;
+    if (!runners) return;
+    *runners = *asked;
+    for (const version *one = VERSIONS(own); one < VERSIONS(own) + VERSION_COUNT(own); one++)
+        if (suits(one, own, asked)) as_taken_by(one, asked, &runners[one->number]);
+    note_race(own->watched, kernel, own->arguments, runners, count);
+    free(runners);
 }
 
 /* What a driver refuses a version, the general kernel gets: any error is then its own. */
@@ -254,19 +311,16 @@ static cl_int dispatch(launch asked) {
     const specialised *own = kernel ? kernel->notes[launches_place] : NULL;
     const int is_clear = own && !own->unknown && !kernel->has_exec_info && asked.global &&
                          asked.dimensions - 1 < 3;
-    const version *chosen = is_clear ? version_for(own, &asked) : NULL;
-    cl_event own_event = NULL;
-    const int is_timed = own && own->watched && is_to_be_timed(own->watched);
-    if (is_timed && !asked.event) asked.event = &own_event;
-    const int is_specialised =
-        chosen && !pass_on(&asked, chosen->kernel ? chosen->kernel : asked.kernel,
-                           chosen->flags & CHOOSES_GROUP ? chosen->group : asked.local);
-    const cl_int error = is_specialised ? CL_SUCCESS : pass_on(&asked, asked.kernel, asked.local);
+    const int is_raced = is_clear && own->watched && race_rounds;
+    if (is_raced && is_to_be_raced(own->watched, &asked, own->arguments))
+        race_versions(kernel, own, &asked);
+    const version *chosen = is_clear && !is_raced ? version_for(own, &asked) : NULL;
+    launch taken;
+    const int is_specialised = chosen && !pass_on(as_taken_by(chosen, &asked, &taken));
+    const cl_int error = is_specialised ? CL_SUCCESS : pass_on(&asked);
     if (error) return error;
     count_launch(is_specialised);
     if (is_clear && own->watched) observe(own->watched, &asked, own->arguments);
-    if (is_timed) note_duration(own->watched, *asked.event, is_specialised);
-    if (own_event) clReleaseEvent(own_event);
     return CL_SUCCESS;
 }
 

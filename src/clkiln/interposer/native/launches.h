@@ -3,7 +3,7 @@
 #include "regions.h"
 
 /* What a version's table says of an argument. 1 to 8 is an integer of so many bytes. */
-enum { IS_OTHER = 0, IS_BUFFER = 'b', IS_IMAGE = 'i' };
+enum { IS_OTHER = 0, IS_BUFFER = 'b', IS_INPUT = 'r', IS_IMAGE = 'i' };
 
 typedef struct {
     int kind, is_known;
@@ -21,8 +21,10 @@ typedef struct {
     const cl_event *waits;
     cl_event *event;
     int is_task;
+    size_t own_offset[3], own_global[3]; /* where a version has others than the application */
 } launch;
 
 int has_offset(const launch *asked);
+uint64_t launch_size(const launch *asked); /* in work-items */
 
 void hook_launches(void);

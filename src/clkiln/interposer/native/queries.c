@@ -66,6 +66,10 @@ static cl_int CL_API_CALL on_program_info(cl_program handle, cl_program_info que
     const int is_ours = known && (!is_the_driver_s(known) ||
                                   (query == CL_PROGRAM_IL && additions_of(known->slots->device)));
     cl_int error = is_ours ? give_program_info(known, query, room, value, size) : CL_SUCCESS;
+    if (known && query == CL_PROGRAM_BINARIES && settings.task == RECORDING)
+        for (slot *own = known->slots; own < known->slots + known->slot_count; own++)
+            if (own->substitute.versions.label.size)
+                note_binary(binary_to_give(known, own), &own->substitute.versions);
     if (known) unlock(&known->mutex);
     let_go(known);
     return is_ours ? error : clGetProgramInfo(handle, query, room, value, size);

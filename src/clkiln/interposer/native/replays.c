@@ -6,7 +6,7 @@
 
 enum { PAGE = 4096 };
 
-static void region_of(const cl_image_desc *shape, size_t region[3]) {
+void region_of(const cl_image_desc *shape, size_t region[3]) {
     const int is_row_of_rows = shape->image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY;
     region[0] = shape->image_width;
     region[1] = (is_row_of_rows ? shape->image_array_size : shape->image_height) ?: 1;
@@ -38,7 +38,7 @@ static verdict describe_image(kept_memory *made, cl_mem_object_type type) {
     return EQUAL;
 }
 
-static verdict describe_memory(kept_memory *made) {
+verdict describe_memory(kept_memory *made) {
     cl_mem_object_type type;
     cl_bool is_shared = 0;
     void *host = NULL;

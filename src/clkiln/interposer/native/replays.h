@@ -43,6 +43,10 @@ typedef struct {
 #define MEMORIES(of) ITEMS(kept_memory, (of)->memories)
 #define MEMORY_COUNT(of) ITEM_COUNT(kept_memory, (of)->memories)
 
+void region_of(const cl_image_desc *shape, size_t region[3]);
+/* Of `original`. */
+verdict describe_memory(kept_memory *made);
+
 /* These return EQUAL, or why the launch cannot be checked. The lists are the kernel table's. */
 verdict save_launch(saved_launch *made, cl_command_queue queue, cl_kernel kernel,
                     launch_range range, strings described, strings pointees);

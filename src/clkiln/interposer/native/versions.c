@@ -1,6 +1,7 @@
 #include "versions.h"
 
 #include "arguments.h"
+#include "digest.h"
 #include "parts/load.h"
 #include "programs.h"
 #include "settings.h"
@@ -78,6 +79,36 @@ void give_versions(cl_program handle, cl_device_id device, versions given) {
     if (own) own->substitute.versions = given;
     if (known) unlock(&known->mutex);
     let_go(known);
+}
+
+typedef struct {
+    digest of_binary;
+    versions labelled;
+} given_binary;
+
+static mutex given_mutex;
+static kiln_buffer given_binaries;
+
+void note_binary(kiln_span binary, const versions *of) {
+    if (!binary.size) return;
+    const given_binary added = {digest_of(binary), copy_of_label(of)};
+    lock(&given_mutex);
+    kiln_add(&given_binaries, BYTES_OF(added));
+    unlock(&given_mutex);
+}
+
+int label_by_binary(cl_program handle, cl_device_id device, kiln_span binary) {
+    if (settings.task != RECORDING) return 0;
+    const digest wanted = digest_of(binary);
+    versions found = {0};
+    lock(&given_mutex);
+    const given_binary *all = ITEMS(given_binary, given_binaries);
+    for (size_t left = ITEM_COUNT(given_binary, given_binaries); left-- && !found.label.size;)
+        if (digest_is(&all[left].of_binary, BYTES_OF(wanted)))
+            found = copy_of_label(&all[left].labelled);
+    unlock(&given_mutex);
+    give_versions(handle, device, found);
+    return found.label.size != 0;
 }
 
 static clkiln_bundle *bundle_of_versions;

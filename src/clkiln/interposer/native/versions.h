@@ -18,6 +18,11 @@ void free_versions(versions *freed);
 /* For a program that the driver has built as the application asked. This takes `given`. */
 void give_versions(cl_program handle, cl_device_id device, versions given);
 
+/* An application may run a program only by way of its binary. The second gives a program that is
+ * made of that binary the same label, and returns whether there is one. */
+void note_binary(kiln_span binary, const versions *of);
+int label_by_binary(cl_program handle, cl_device_id device, kiln_span binary);
+
 int bundle_has_versions(void);
 /* Lets the loaders tell the library what they have loaded. */
 void hook_loaders(void);

@@ -1,18 +1,20 @@
 #include "watching.h"
 
-#include "arguments.h"
 #include "settings.h"
 
 /* The numbers of a launch, as sightings.py reads them. Its arguments' follow. */
 enum { DIMENSIONS, HAS_OFFSET, LOCAL_SIZES, FIRST_ARGUMENT = LOCAL_SIZES + 3 };
-enum { MOST_TIMED = 1000, WATCHED_BUCKETS = 1021, OVERLAP_BIT = 256 };
+enum { MOST_KINDS = 8, MOST_RACE_SECONDS = 2, WATCHED_BUCKETS = 1021, OVERLAP_BIT = 256 };
 
 struct watched {
     kiln_buffer name; /* the program's, its target and the kernel's, with tabs between */
     watched *next;
-    cl_uint count, timed;
+    cl_uint count, kinds, launches;
+    uint64_t raced[MOST_KINDS]; /* digests of the numbers of launches */
+    double race_seconds;
     int is_seen;
     size_t divisors[3]; /* of the global sizes that came with no local size */
+    size_t largest[3];  /* the global size with the most work-items */
     struct {
         uint64_t first, changed; /* the bits that have not always been the first launch's */
     } numbers[];
@@ -20,10 +22,10 @@ struct watched {
 
 static watched *watched_kernels[WATCHED_BUCKETS];
 static mutex watching_mutex;
-static int is_watching, is_timing, is_counting, tried_version, open_user_events;
+static int is_watching, is_counting, open_user_events;
 static call_table behind_watching;
 
-int may_try(int nth_version) { return !is_timing || nth_version == tried_version; }
+int race_rounds;
 
 static void add_kinds(kiln_buffer *kinds, kiln_span table, kiln_span name) {
     for (strings kernels = take_strings(&table); kernels.count;) {
@@ -43,7 +45,7 @@ static void add_kinds(kiln_buffer *kinds, kiln_span table, kiln_span name) {
 }
 
 watched *watch(kiln_span label, kiln_span kernel, cl_uint count, kiln_buffer *kinds) {
-    if (!label.size || !(is_watching || is_timing)) return NULL;
+    if (!label.size || !(is_watching || race_rounds)) return NULL;
     kiln_buffer name = {0};
     size_t hash = 0;
     for (int i = 0; i < 2; i++) kiln_print(&name, "%s\t", kiln_chars(kiln_take_string(&label)));
@@ -93,10 +95,15 @@ void observe(watched *kernel, const launch *asked, const launch_argument *argume
         is_news |= divisor != kernel->divisors[i];
         kernel->divisors[i] = divisor;
     }
+    size_t sizes[3] = {1, 1, 1}, *most = kernel->largest;
+    memcpy(sizes, asked->global, asked->dimensions * sizeof *sizes);
+    if (launch_size(asked) > most[0] * most[1] * most[2])
+        memcpy(most, sizes, sizeof sizes), is_news = 1;
     kernel->is_seen = 1;
     kiln_buffer text = {0};
     for (int i = 0; is_news && i < 3; i++)
-        kiln_print(&text, "%llx ", (unsigned long long)kernel->divisors[i]);
+        kiln_print(&text, "%llx %llx ", (unsigned long long)kernel->divisors[i],
+                   (unsigned long long)most[i]);
     for (cl_uint i = 0; is_news && i < FIRST_ARGUMENT + kernel->count; i++)
         kiln_print(&text, "%llx %llx ", (unsigned long long)kernel->numbers[i].first,
                    (unsigned long long)kernel->numbers[i].changed);
@@ -105,37 +112,44 @@ void observe(watched *kernel, const launch *asked, const launch_argument *argume
     kiln_free(&text);
 }
 
-/* To wait for a launch that waits for the application would never end. */
-int is_to_be_timed(watched *kernel) {
-    return is_timing && !__atomic_load_n(&open_user_events, __ATOMIC_RELAXED) &&
-           __atomic_fetch_add(&kernel->timed, 1, __ATOMIC_RELAXED) < MOST_TIMED;
+/* The first of each kind, as far as there is room, and after that ever fewer of the others. To wait
+ * for a launch that waits for the application would never end. */
+int is_to_be_raced(watched *kernel, const launch *asked, const launch_argument *arguments) {
+    if (__atomic_load_n(&open_user_events, __ATOMIC_RELAXED)) return 0;
+    uint64_t digest = 0;
+    for (cl_uint i = 0; i < FIRST_ARGUMENT + kernel->count; i++)
+        if (i < FIRST_ARGUMENT || arguments[i - FIRST_ARGUMENT].kind)
+            digest = digest * 1000003 + launch_number(asked, arguments, i);
+    for (cl_uint i = 0; i < asked->dimensions; i++) digest = digest * 1000003 + asked->global[i];
+    lock(&watching_mutex);
+    int is_due = kernel->race_seconds < MOST_RACE_SECONDS;
+    for (cl_uint i = 0; i < kernel->kinds; i++) is_due &= kernel->raced[i] != digest;
+    kernel->launches += is_due;
+    if (is_due && kernel->kinds < MOST_KINDS) kernel->raced[kernel->kinds++] = digest;
+    else is_due &= !(kernel->launches & (kernel->launches - 1));
+    unlock(&watching_mutex);
+    return is_due;
 }
 
-void note_duration(const watched *kernel, cl_event event, int is_specialised) {
-    cl_ulong start, end;
-    char text[32];
-    if (clWaitForEvents(1, &event) ||
-        clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) ||
-        clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL))
-        return;
-    snprintf(text, sizeof text, "%d %llu", is_specialised, (unsigned long long)(end - start));
-    note("duration", kiln_text(&kernel->name), text);
-}
-
-static cl_command_queue CL_API_CALL on_queue(cl_context context, cl_device_id device,
-                                             cl_command_queue_properties flags, cl_int *error) {
-    return THROUGH(behind_watching, clCreateCommandQueue)(context, device,
-                                                          flags | CL_QUEUE_PROFILING_ENABLE, error);
-}
-
-static cl_command_queue CL_API_CALL on_queue_with(cl_context context, cl_device_id device,
-                                                  const cl_queue_properties *asked, cl_int *error) {
-    cl_queue_properties all[64] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE};
-    for (size_t end = 2; asked && *asked && end + 2 < COUNT_OF(all); asked += 2)
-        if (*asked == CL_QUEUE_PROPERTIES) all[1] |= asked[1];
-        else all[end++] = asked[0], all[end++] = asked[1];
-    return THROUGH(behind_watching, clCreateCommandQueueWithProperties)(context, device, all,
-                                                                        error);
+void note_race(watched *kernel, const kept_kernel *general, const launch_argument *arguments,
+               const launch *runners, size_t count) {
+    static mutex one_at_a_time;
+    kiln_buffer text = {0};
+    uint64_t *times = calloc(count, sizeof *times);
+    if (!times) return;
+    lock(&one_at_a_time);
+    const double start = seconds_now();
+    race(general, arguments, runners, count, race_rounds, times);
+    const double seconds = seconds_now() - start;
+    unlock(&one_at_a_time);
+    lock(&watching_mutex);
+    kernel->race_seconds += seconds;
+    unlock(&watching_mutex);
+    kiln_print(&text, "%llu", (unsigned long long)launch_size(runners));
+    for (size_t i = 0; i < count; i++) kiln_print(&text, " %llu", (unsigned long long)times[i]);
+    if (*times) note("race", kiln_text(&kernel->name), kiln_text(&text));
+    kiln_free(&text);
+    free(times);
 }
 
 static cl_event CL_API_CALL on_user_event(cl_context context, cl_int *error) {
@@ -175,16 +189,13 @@ int start_watching(int has_versions) {
     kiln_buffer mode = {0};
     if (kiln_add_variable(&mode, "_CLKILN_LAUNCHES")) {
         is_watching = is_text(kiln_view(&mode), "watch");
-        is_timing = !is_watching;
-        tried_version = atoi(kiln_text(&mode));
+        race_rounds = atoi(kiln_text(&mode));
     }
     kiln_free(&mode);
     is_counting = has_versions && (settings.logs[0].size || settings.logs[1].size);
     counting_process = (unsigned)kiln_process_id();
-    if (!is_timing) return is_watching;
+    if (!race_rounds) return is_watching;
     behind_watching = front;
-    HOOK(clCreateCommandQueue, on_queue);
-    HOOK(clCreateCommandQueueWithProperties, on_queue_with);
     HOOK(clCreateUserEvent, on_user_event);
     HOOK(clSetUserEventStatus, on_user_event_set);
     return 1;

@@ -1,5 +1,6 @@
 """`record --launches`: from what the library has seen to the tables in a recording."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from clkiln.compiler.ir.versions.traits import Traits
 from clkiln.compiler.request.settings import Settings
 from clkiln.compiler.run import pipeline, versions
 from clkiln.interposer.running import Ending, Say
-from clkiln.interposer.specialising import launch_tables
+from clkiln.interposer.specialising import launch_tables, shapes
 from clkiln.interposer.specialising.sightings import (
     KernelOf,
+    Sighting,
     facts_seen,
     in_common,
     sightings_in,
@@ -40,6 +42,16 @@ def traits_of(project: api.Resolved, kernels: Collection[KernelOf]) -> dict[Kern
     return {one: every[one] for one in kernels if one in every}
 
 
+def _tables(which: KernelOf, seen: Sighting, traits: Traits, earlier: list[Facts]) -> list[Facts]:
+    """A shape for other sizes than this run's stays."""
+    facts = facts_seen(which.kernel, seen, traits)
+    facts = in_common(next((one for one in earlier if not one.is_shaped), facts), facts)
+    shaped = [one for one in earlier if one.is_shaped and one.group == facts.group]
+    if facts.group or seen.leaves_group_open:
+        shaped += shapes.safe_for(facts, traits, seen.largest)
+    return tables_from(facts, traits, list({one.sizes: one for one in shaped}.values()))
+
+
 def keep(ending: Ending, file: Path, say: Say) -> None:
     """What earlier runs had in common must hold for this one too, or it is dropped."""
     seen = sightings_in(ending.of_kind("launches"))
@@ -52,12 +64,10 @@ def keep(ending: Ending, file: Path, say: Say) -> None:
             which._replace(program=names.get(which.program.rpartition("-")[2], which.program)): one
             for which, one in seen.items()
         }
-        earlier = {
-            (program.name, facts.kernel): facts
-            for program in project.programs
-            for facts in reversed(program.launches)
-            if facts.recorded
-        }
+        earlier = defaultdict(list)
+        for program in project.programs:
+            for facts in (one for one in program.launches if one.recorded):
+                earlier[program.name, facts.kernel].append(facts)
         ours = launch_tables.unedited(file.read_bytes().decode())
         edited = {
             (program.name, facts.kernel)
@@ -74,9 +84,8 @@ def keep(ending: Ending, file: Path, say: Say) -> None:
                 cause = traits.obstacle if traits else "it is not built from optimised OpenCL C"
                 say(printable(f"{which.kernel} can have no version, as {cause}"))
                 continue
-            facts, key = facts_seen(which.kernel, seen[which], traits), which[::2]
-            earlier[key] = facts = in_common(earlier.get(key, facts), facts)
-            added.setdefault(which.program, {})[which.kernel] = tables_from(facts, traits)
+            earlier[which[::2]] = tables = _tables(which, seen[which], traits, earlier[which[::2]])
+            added.setdefault(which.program, {})[which.kernel] = tables
         launch_tables.rewrite(
             file,
             lambda name, facts: facts.recorded and facts.kernel in added.get(name, ()),

@@ -1,7 +1,7 @@
 """What the library has seen of a kernel's launches, and the facts that follow from that."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -28,13 +28,20 @@ class KernelOf(NamedTuple):
 @dataclass(frozen=True)
 class Sighting:
     divisors: Group  # of the global sizes that came with no local size; zeros if there were none
+    largest: Group  # the global size with the most work-items
     first: tuple[int, ...]
     changed: tuple[int, ...]  # the bits of each number that were not always the first's
 
     def joined(self, other: "Sighting") -> "Sighting":
         x, y, z = map(math.gcd, self.divisors, other.divisors)
         rows = zip(self.first, self.changed, other.first, other.changed, strict=False)
-        return Sighting((x, y, z), self.first, tuple(a ^ c | b | d for a, b, c, d in rows))
+        changed = tuple(a ^ c | b | d for a, b, c, d in rows)
+        largest = max(self.largest, other.largest, key=math.prod)
+        return Sighting((x, y, z), largest, self.first, changed)
+
+    @property
+    def leaves_group_open(self) -> bool:
+        return bool(self.divisors[0])
 
 
 def kernel_of(event: Event) -> tuple[KernelOf, list[str]]:
@@ -45,8 +52,9 @@ def kernel_of(event: Event) -> tuple[KernelOf, list[str]]:
 def sightings_in(events: Iterable[Event]) -> dict[KernelOf, Sighting]:
     found: dict[KernelOf, Sighting] = {}
     for which, words in map(kernel_of, events):
-        x, y, z, *numbers = (int(word, 16) for word in words)
-        seen = Sighting((x, y, z), tuple(numbers[::2]), tuple(numbers[1::2]))
+        x, width, y, height, z, depth, *numbers = (int(word, 16) for word in words)
+        first, changed = tuple(numbers[::2]), tuple(numbers[1::2])
+        seen = Sighting((x, y, z), (width, height, depth), first, changed)
         found[which] = found.get(which, seen).joined(seen)
     return found
 
@@ -98,16 +106,20 @@ def in_common(one: Facts, other: Facts) -> Facts:
     )
 
 
-def tables_from(facts: Facts, traits: Traits) -> list[Facts]:
-    """All the facts first. For other inputs, a kernel with a loop also gets those of its buffers.
-
-    A size that was round is likely to stay a multiple of a vector's length.
-    """
-    if not (traits.has_loop and facts.distinct and facts.values) or traits.shares_memory:
-        return [facts]
+def for_other_inputs(facts: Facts) -> Facts:
+    """A size that was round is likely to stay a multiple of a vector's length."""
     sizes = [name for name, value in facts.values if value >= _LEAST_SIZE]
     numbers = dict(facts.values + facts.multiples)
     names = (*sizes, *dict(facts.multiples))
     factors = tuple((name, _VECTOR) for name in names if _factor(numbers[name]) == _LARGEST_FACTOR)
-    buffers = Facts(facts.kernel, distinct=facts.distinct, aligned=facts.aligned, recorded=True)
-    return [facts, replace(buffers, multiples=factors)]
+    own = replace(facts, values=(), multiples=factors)
+    return own if facts.is_shaped else replace(own, group=None, zero_offset=False)
+
+
+def tables_from(facts: Facts, traits: Traits, shapes: Sequence[Facts] = ()) -> list[Facts]:
+    """Those with all the facts come first. A loop gains from its buffers' on other inputs too."""
+    shaped = [facts.shaped_as(one) for one in shapes]
+    loose = list(map(for_other_inputs, shaped)) if facts.values else []
+    if not (traits.has_loop and facts.distinct and facts.values) or traits.shares_memory:
+        return [*shaped, facts, *loose]
+    return [*shaped, facts, *loose, for_other_inputs(facts)]

@@ -1,48 +1,52 @@
-"""`clkiln tune`: runs an application with each version in turn, and keeps those that win.
+"""`clkiln tune`: has versions race inside an application's launches, and keeps those that win.
 
-No launch is repeated, so the application computes what it always does.
+The races are on copies of the memory, so the application computes what it always does.
 """
 
-import itertools
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from clkiln import api
 from clkiln.backends.registry import CATALOGUE
 from clkiln.bundle.errors import Error
 from clkiln.compiler.facts import Facts, Group
+from clkiln.compiler.ir.versions.traits import Traits
 from clkiln.compiler.options import Options
 from clkiln.compiler.request.settings import Settings
 from clkiln.compiler.run import pipeline
 from clkiln.interposer.running import Ending, Say, run
 from clkiln.interposer.session import NO_CACHES
-from clkiln.interposer.specialising import launch_tables
+from clkiln.interposer.specialising import launch_tables, shapes, winners
 from clkiln.interposer.specialising.launches import traits_of
 from clkiln.interposer.specialising.sightings import (
     MODE,
     WATCH,
     KernelOf,
+    Sighting,
     facts_seen,
+    for_other_inputs,
     in_common,
     kernel_of,
     sightings_in,
     tables_from,
 )
+from clkiln.interposer.specialising.winners import Heat
 from clkiln.text import counted, printable
 from clkiln.toolchain.forks import scratch_folder
 
-WINS = 0.97  # of the general kernel's time, at most
-
-_ITEMS = 32, 64, 128, 256
-_WIDTHS = 8, 32, 128
-_MOST_GROUPS = 8
-
 Candidates = dict[KernelOf, list[Facts]]
 Ratios = dict[KernelOf, dict[Facts, float]]
-Durations = list[tuple[bool, int]]  # of each launch: whether a version took it, and nanoseconds
+
+
+class _Field(NamedTuple):
+    """What is to be timed of one kernel."""
+
+    plain: list[Facts]  # these stay in every race
+    shaped: list[Facts]
+    size: Group
 
 
 def tune(file: Path, command: Sequence[str], rounds: int, say: Say) -> int:
@@ -50,107 +54,63 @@ def tune(file: Path, command: Sequence[str], rounds: int, say: Say) -> int:
     ours = launch_tables.unedited(file.read_bytes().decode())
     with scratch_folder() as scratch:
         track = _Track(project, command, scratch, say)
-        codes, groups = _candidates(project, ours, track)
-        ratios = track.race(codes, rounds)
-        fastest = {which: _fastest(which, ratios.get(which, {})) for which in groups}
-        shaped = {which: _with_groups(fastest[which], own) for which, own in groups.items()}
-        final = {}
-        for which, own in track.race(shaped, 1).items():
-            if best := _fastest(which, own).choose_group:
-                bases = [*filter(ratios.get(which, {}).get, codes[which]), Facts(which.kernel)]
-                final[which] = [*(replace(one, choose_group=best) for one in bases), *codes[which]]
+        fields = _fields(project, ours, track)
+        ratios = track.race({k: [*one.plain, *one.shaped] for k, one in fields.items()}, rounds)
+        final = {which: _finalists(fields[which], own) for which, own in ratios.items()}
         ratios |= track.race(final, rounds)  # anew, since the best of many may only have been lucky
-    winners = {which: winners_among(ratios.get(which, {})) for which in codes}
-    for which, kept in winners.items():
-        outcome = [f"{ratios[which][one]:.2f} {_described(one)}" for one in kept]
-        say(
-            printable(
-                f"{which.kernel} on {which.target}: {'; '.join(outcome) or 'no version wins'}"
-            )
-        )
-    _write(file, project, ours, winners)
-    count = counted(sum(map(len, winners.values())), "version")
+    kept = {which: winners.among(ratios.get(which, {})) for which in fields}
+    for which, own in kept.items():
+        outcome = "; ".join(f"{ratios[which][one]:.2f} {_described(one)}" for one in own)
+        say(printable(f"{which.kernel} on {which.target}: {outcome or 'no version wins'}"))
+    _write(file, project, ours, kept)
+    count = counted(sum(map(len, kept.values())), "version")
     say(f"kept {count} in {file}, with times over the general kernel's; build it again")
     return 0
 
 
-def winners_among(ratios: Mapping[Facts, float]) -> list[Facts]:
-    """Fastest first. One is left out if a faster takes all its launches, or one as fast more."""
-    kept: list[Facts] = []
-    for one in sorted((one for one in ratios if ratios[one] <= WINS), key=ratios.__getitem__):
-        if not any(_covers(other, one) for other in kept):
-            kept = [k for k in kept if not _covers(one, k) or ratios[k] <= WINS * ratios[one]]
-            kept.append(one)
-    return kept
-
-
-def _covers(one: Facts, other: Facts) -> bool:
-    """Whether it takes every launch that the other does."""
-    if one.choose_group and one.choose_group != other.choose_group:
-        return False
-    own = replace(one, group=None, choose_group=None)
-    common = in_common(own, other)
-    factors = dict(other.multiples + other.values)
-    divides = all(name in factors and factors[name] % factor == 0 for name, factor in one.multiples)
-    is_implied = replace(common, multiples=()) == replace(own, multiples=())
-    return is_implied and divides and one.group in (None, other.group)
-
-
-def _fastest(which: KernelOf, ratios: Mapping[Facts, float]) -> Facts:
-    return next(iter(winners_among(ratios)), Facts(which.kernel))
-
-
-def _with_groups(facts: Facts, groups: Sequence[Group]) -> list[Facts]:
-    return [replace(facts, group=None, choose_group=group) for group in groups]
-
-
-def groups_for(sizes: Group) -> list[Group]:
-    """Some shapes that divide the global sizes, each the nearest to one of the usual ones."""
-    divisors = [[n for n in range(1, max(_ITEMS) + 1) if size % n == 0] for size in sizes]
-    possible = [
-        (x, y, z)
-        for x, y, z in itertools.product(*divisors[:2], divisors[2][:3])
-        if min(_ITEMS) // 2 <= x * y * z <= max(_ITEMS)
-    ]
-
-    def nearest(items: int, width: int) -> Group:
-        def distance(group: Group) -> float:
-            is_ragged = math.prod(group) % min(_ITEMS) > 0
-            apart = 2 * abs(math.log2(math.prod(group) / items)) + abs(math.log2(group[0] / width))
-            return apart + is_ragged + group[2] / 100
-
-        return min(possible, key=distance)
-
-    usual = [(items, width) for width in _WIDTHS for items in _ITEMS if width <= items]
-    usual.sort(key=lambda pair: pair[1] != min(_ITEMS))
-    found = dict.fromkeys(nearest(*pair) for pair in usual if possible)
-    return list(found)[:_MOST_GROUPS]
-
-
-def _candidates(
+def _fields(
     project: api.Resolved, ours: set[tuple[str, Facts]], track: "_Track"
-) -> tuple[Candidates, dict[KernelOf, list[Group]]]:
-    """A person's tables and those that this run suggests; and the groups to try."""
+) -> dict[KernelOf, _Field]:
+    """A person's tables, and those that a run of the application suggests."""
     track.build({})
     seen = sightings_in(track.run(WATCH).of_kind("launches"))
     if not seen:
         raise Error(f"{track.command[0]} launched no kernel of this project that clkiln could see")
     written = {program.name: program.launches for program in project.programs}
-    codes, groups = {}, {}
+    fields = {}
     for which, traits in traits_of(project, seen).items():
         if not traits.obstacle:
             own = [one for one in written[which.program] if one.kernel == which.kernel]
             facts = facts_seen(which.kernel, seen[which], traits)
-            facts = in_common(facts, next((one for one in own if one.recorded), facts))
+            earlier = (one for one in own if one.recorded and not one.is_shaped)
+            facts = in_common(facts, next(earlier, facts)).in_code
             by_hand = [one for one in own if (which.program, one) not in ours]
             # An edit may have taken out a value that is to stay secret.
-            is_edited = any(one.recorded or one.tuned_on for one in by_hand)
-            suggested = [] if is_edited else tables_from(facts, traits)
-            every = (one.in_code for one in (*by_hand, *suggested))
-            codes[which] = [one for one in dict.fromkeys(every) if one.changes_code]
-            if traits.ignores_group and seen[which].divisors[0]:
-                groups[which] = groups_for(seen[which].divisors)
-    return codes, groups
+            if any(one.recorded or one.tuned_on for one in by_hand):
+                facts = Facts(which.kernel)
+            fields[which] = _field(facts, by_hand, traits, seen[which])
+    return fields
+
+
+def _field(facts: Facts, by_hand: list[Facts], traits: Traits, seen: Sighting) -> _Field:
+    written = (replace(one, tuned_on="", recorded=False) for one in by_hand)
+    plain = [one for one in (*written, *tables_from(facts, traits)) if not one.is_empty]
+    shaped = []
+    if facts.group or seen.leaves_group_open:
+        shaped += shapes.first_to_try(facts, traits, seen.largest)
+    if traits.ignores_group and seen.leaves_group_open:
+        for group in shapes.groups_for(seen.divisors):
+            shaped += (replace(one, choose_group=group) for one in (facts, Facts(facts.kernel)))
+    return _Field(plain, shaped, seen.largest)
+
+
+def _finalists(field: _Field, ratios: Mapping[Facts, float]) -> list[Facts]:
+    """Nothing, if nothing has won."""
+    if not (won := winners.among(ratios)):
+        return []
+    best = [replace(one, least_size=0, most_size=0) for one in won if one not in field.plain]
+    variants = [other for one in best[:1] for other in shapes.near(one, field.size)]
+    return [*field.plain, *best, *variants, *map(for_other_inputs, best)]
 
 
 @dataclass
@@ -166,9 +126,9 @@ class _Track:
         programs = []
         for program in self.project.programs:
             own = {which: each for which, each in candidates.items() if which[0] == program.name}
-            tables = [
+            tables = dict.fromkeys(
                 replace(facts, tuned_on=which.target) for which in own for facts in own[which]
-            ]
+            )
             targets = tuple({which.target: None for which in candidates}) or program.targets
             programs.append(replace(program, launches=tuple(tables), targets=targets))
         request = replace(self.project.request, embed_source=False, obfuscate=False, encrypt=None)
@@ -181,7 +141,7 @@ class _Track:
                     which = KernelOf(done.planned.program.name, item.target.name, facts.kernel)
                     if which in candidates and facts.tuned_on == which.target:
                         built.setdefault(which, []).append(replace(facts, tuned_on=""))
-        return {which: list(dict.fromkeys(own)) for which, own in built.items()}
+        return built
 
     @property
     def _bundle(self) -> Path:
@@ -197,54 +157,31 @@ class _Track:
         return ending
 
     def race(self, candidates: Candidates, rounds: int) -> Ratios:
-        """The candidates of all kernels take their turns together, after the general kernels."""
-        if not any(candidates.values()):
+        if not any(candidates.values()) or not (built := self.build(candidates)):
             return {}
-        if not (built := self.build(candidates)):
-            return {}
-        turns = range(1 + max(map(len, built.values())))
-        self.say(f"timing versions in {counted(rounds * len(turns), 'run')}")
-        times: dict[tuple[KernelOf, int], list[Durations]] = defaultdict(list)
-        for _, turn in itertools.product(range(rounds), turns):
-            found = defaultdict(list)
-            for which, (is_own, time) in map(kernel_of, self.run(str(turn)).of_kind("duration")):
-                found[which].append((is_own == "1", int(time)))
-            for which, durations in found.items():
-                times[which, turn].append(durations)
-        return {
-            which: {
-                facts: ratio
-                for turn, facts in enumerate(own, 1)
-                if (ratio := ratio_of(times[which, turn], times[which, 0]))
-            }
-            for which, own in built.items()
-        }
-
-
-def ratio_of(own: Sequence[Durations], general: Sequence[Durations]) -> float | None:
-    """Over the launches that the version took. Each counts by its best round."""
-    pairs = zip(zip(*own, strict=False), zip(*general, strict=False), strict=False)
-    best = [
-        (min(time for _, time in ours), min(time for _, time in theirs))
-        for ours, theirs in pairs
-        if all(is_own for is_own, _ in ours)
-    ]
-    ours, theirs = (sum(pair[at] for pair in best) for at in range(2))
-    return ours / theirs if ours and theirs else None
+        self.say(f"timing {counted(sum(map(len, built.values())), 'version')}")
+        heats = defaultdict(list)
+        for which, words in map(kernel_of, self.run(str(rounds)).of_kind("race")):
+            size, general, *times = map(int, words)
+            taken = zip(built.get(which, ()), times, strict=False)
+            heats[which].append(Heat(size, general, {facts: time for facts, time in taken if time}))
+        return {which: winners.ratios_in(own) for which, own in heats.items()}
 
 
 def _described(facts: Facts) -> str:
-    group = "x".join(map(str, facts.choose_group or ()))
+    group, items = ("x".join(map(str, one or ())) for one in (facts.choose_group, facts.items))
     parts = {
         "known values": facts.values,
         "distinct buffers": facts.distinct,
         f"a group of {group}": group,
+        f"{items} items to a thread": items not in ("", "1x1x1"),
+        f"room for {counted(facts.resident_groups, 'group')}": facts.resident_groups,
     }
     return "with " + (", ".join(name for name, holds in parts.items() if holds) or "its facts")
 
 
 def _write(
-    file: Path, project: api.Resolved, ours: set[tuple[str, Facts]], winners: Candidates
+    file: Path, project: api.Resolved, ours: set[tuple[str, Facts]], kept: Candidates
 ) -> None:
     """Other vendors' targets keep the untuned tables, which an empty one hides from this vendor."""
 
@@ -255,7 +192,7 @@ def _write(
     for planned in pipeline.plan(CATALOGUE, project.programs, project.settings):
         backends[planned.program.name] |= {item.target.backend for item in planned.items}
     tuned = defaultdict(set)
-    for which in winners:
+    for which in kept:
         tuned[which.program, which.kernel].add(which.target)
 
     def is_outdated(program: str, facts: Facts) -> bool:
@@ -266,7 +203,7 @@ def _write(
 
     written = {program.name: program.launches for program in project.programs}
     added = defaultdict(list)
-    for which, own in winners.items():
+    for which, own in kept.items():
         others = (one for one in written[which.program] if one.kernel == which.kernel)
         hides = not own and not all(is_outdated(which.program, one) for one in others)
         for facts in [Facts(which.kernel)] if hides else own:

@@ -10,6 +10,7 @@ from clkiln.backends.nvidia.passes import (
     batching,
     bounds,
     division,
+    loops,
     optimiser,
     packed,
     stack,
@@ -17,6 +18,7 @@ from clkiln.backends.nvidia.passes import (
     unswitching,
 )
 from clkiln.backends.nvidia.targets import NEWEST_PTX
+from clkiln.backends.nvidia.versions import neighbours, threads
 from clkiln.compiler.ir import passes
 from clkiln.compiler.ir.language import unset
 from clkiln.compiler.ir.module import Module
@@ -29,6 +31,7 @@ from clkiln.compiler.options import Options
 PUT_OFF = (
     "sums.keep_in_registers",
     "batching.batch_loads",
+    "loops.keep_outer_loops",
     "optimiser.unroll_other_loops",
     "optimiser.mark_read_only_loads",
     "division.share_reciprocals",
@@ -39,7 +42,7 @@ def make(base: bytes, orders: Sequence[VersionOrder], capability: int, options: 
     module = Module.parse(base)
     with passes.llvm_options(*codegen.llvm_options(options)):
         module.machine = codegen.machine(capability, NEWEST_PTX, options.optimisation)
-        return making.make(module, orders, partial(_specialise, options))
+        return making.make(module, orders, partial(_specialise, options), takes_shapes=True)
 
 
 def _specialise(options: Options, module: Module, order: VersionOrder) -> None:
@@ -50,18 +53,26 @@ def _specialise(options: Options, module: Module, order: VersionOrder) -> None:
     pipeline = [
         lowering(floats.conceal, operations),
         *making.stating(order),
+        lowering(threads.detach_items, order).when(order.sharing),
         lowering(attributes.apply),
+        speed(attributes.make_room_for, order.resident_groups).when(order.resident_groups),
         speed(attributes.fold_required_sizes),
         lowering(unset.fill_variables),
         lowering(optimiser.simplify, level, has_pairs),
+        lowering(threads.share, order).when(order.sharing),
+        lowering(optimiser.simplify, level, has_pairs).when(order.sharing),
         speed(optimiser.unroll_over_arrays),
         speed(unswitching.unswitch),
         speed(optimiser.unroll_known_loops),
+        speed(neighbours.relate).when(order.sharing),
         speed(bounds.merge_checks),
         speed(stack.align),
         speed(sums.keep_in_registers),
+        speed(batching.batch_loads, batching.FOR_FEW_THREADS).when(order.resident_groups == 1),
         speed(batching.batch_loads),
+        speed(loops.keep_outer_loops),
         speed(optimiser.unroll_other_loops, has_pairs),
+        speed(neighbours.relate),
         lowering(unset.settle),
         lowering(floats.reveal, operations, zero_unknown_to_ptxas),
         speed(optimiser.mark_read_only_loads),

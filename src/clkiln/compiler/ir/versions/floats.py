@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from clkiln.compiler.ir import builtins, llvm, unknown
 from clkiln.compiler.ir.builder import Builder
-from clkiln.compiler.ir.enums import Opcode, TypeKind
+from clkiln.compiler.ir.enums import FastMath, Opcode, TypeKind
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 
-REORDERS = 1 << 0 | 1 << 4  # the fast-math flags `reassoc` and `arcp`
+REORDERS = FastMath.ALLOW_REORDERING | FastMath.ALLOW_RECIPROCAL
 
 _PREFIX = "llvm.clkiln.float."  # LLVM unrolls no loop with a call, other than an intrinsic's
 _KINDS = TypeKind.HALF, TypeKind.FLOAT, TypeKind.DOUBLE
@@ -24,11 +24,11 @@ _PLAIN = re.compile(
     rf"({Opcode.FADD}|{Opcode.FSUB}|{Opcode.FMUL}|{_NEGATION}|{_COMPARISON})$"
     r"|llvm\.(fma|fmuladd|fabs)\."
 )
-_PURE = "nounwind", "willreturn", "nosync", "nofree", "nocallback", "memory"
+PURE = "nounwind", "willreturn", "nosync", "nofree", "nocallback", "memory"
 
 
-class Inexact(Exception):
-    """A version might not give its kernel's very results. The message says why."""
+class NoVersion(Exception):
+    """The message says why, such as that it might not give its kernel's very results."""
 
 
 class _Provenance(NamedTuple):
@@ -78,7 +78,7 @@ def name_of(operation: Value) -> str:
 
 def refuse_flags(module: Module, flags: int) -> None:
     if any(flags_of(one) & flags for one in module.instructions):
-        raise Inexact("relaxed mathematics lets the compiler reorder its floating point")
+        raise NoVersion("relaxed mathematics lets the compiler reorder its floating point")
 
 
 def may_be_approximate(one: Value) -> bool:
@@ -110,7 +110,7 @@ def conceal(
         if (key := (name, text, precision, *origins[one].items())) not in functions:
             symbol, types = f"{_PREFIX}{len(functions)}", [each.type for each in arguments]
             functions[key] = module.declare(symbol, one.type, types)
-            for attribute in _PURE:
+            for attribute in PURE:
                 functions[key].add_attribute(attribute)
             operations[symbol] = Operation(name, template, callee, origins[one])
         builder = Builder(one)
@@ -139,7 +139,7 @@ def reveal(
     if not operations:
         return
     if _hide_news(module, operations, zero) and may_refuse:
-        raise Inexact("the optimiser would part two operations that may be fused")
+        raise NoVersion("the optimiser would part two operations that may be fused")
     module.run_passes("function(early-cse,loop-mssa(licm))")
     for call, operation in _calls(module, operations).items():
         operands = operation.template.operands

@@ -1,6 +1,7 @@
 """Makes a module of versions from that of the general kernels. A back end adds its own passes."""
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from clkiln.compiler.facts import ALIGNMENT, Group
@@ -10,10 +11,20 @@ from clkiln.compiler.ir.enums import Linkage
 from clkiln.compiler.ir.llvm import Value
 from clkiln.compiler.ir.module import Module
 from clkiln.compiler.ir.passes import Pass, lowering, speed
-from clkiln.compiler.ir.versions.floats import Inexact
+from clkiln.compiler.ir.versions.floats import NoVersion
 from clkiln.compiler.late import TABLE
 
+_RARE_AND_EXACT = "__internal_trig_reduction_slowpathd"  # libdevice's, for huge angles
 _OWN = Linkage.INTERNAL, Linkage.PRIVATE
+
+
+class Sharing(NamedTuple):
+    """How work-items share threads. The order's group is then one of threads."""
+
+    items: Group  # of each thread
+    are_apart: bool
+    seen_group: Group  # the work-items' own
+    is_untimed: bool
 
 
 class VersionOrder(NamedTuple):
@@ -27,6 +38,8 @@ class VersionOrder(NamedTuple):
     aligned: tuple[int, ...]
     group: Group | None
     zero_offset: bool
+    sharing: Sharing | None
+    resident_groups: int
 
 
 class Made(NamedTuple):
@@ -37,15 +50,23 @@ class Made(NamedTuple):
 Specialise = Callable[[Module, VersionOrder], None]
 
 
-def make(general: Module, orders: Sequence[VersionOrder], specialise: Specialise) -> Made:
-    """`specialise` gets a module with the kernel alone, and may raise `Inexact`."""
+def make(
+    general: Module,
+    orders: Sequence[VersionOrder],
+    specialise: Specialise,
+    takes_shapes: bool = False,
+) -> Made:
+    """`specialise` gets a module with the kernel alone, and may raise `NoVersion`."""
     whole, refusals, tables = None, {}, _share_tables(general)
+    lone = cache(partial(alone, general))
     for order in orders:
-        module = alone(general, order.kernel)
+        module = alone(lone(order.kernel), order.kernel)
         module.function(order.kernel).rename(order.name)
         try:
+            if (order.sharing or order.resident_groups) and not takes_shapes:
+                raise NoVersion("only NVIDIA's code has `items-per-thread` and `resident-groups`")
             specialise(module, order)
-        except Inexact as cause:
+        except NoVersion as cause:
             refusals[order.name] = str(cause)
             continue
         if whole and (table := llvm.GetNamedGlobal(module.ref, TABLE.encode())):
@@ -95,7 +116,7 @@ def stating(order: VersionOrder) -> list[Pass]:
 def inline_helpers(module: Module) -> None:
     """Or a fact could reach them unseen, when the next compiler inlines them."""
     for function in module.definitions:
-        if not function.is_kernel:
+        if not function.is_kernel and function.name != _RARE_AND_EXACT:
             prepare.force_inlining(function)
     module.run_passes("always-inline,globaldce")
 

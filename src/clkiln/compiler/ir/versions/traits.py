@@ -11,13 +11,15 @@ from clkiln.compiler.ir.module import Module
 from clkiln.compiler.late import TABLE
 
 _BARRIERS = "barrier", "work_group_barrier", "wait_group_events"
-_ABOUT_GROUP = re.compile(r"get_(?!global_|work_dim|image_|fence)|async_work_group_")
+_ABOUT_GROUP = re.compile(r"get_(?!global_|work_dim|image_|fence)")
+_ABOUT_OTHERS = re.compile(r"sub_group|async_work_group_")
 _MAKE_POINTERS = "LoadInst", "IntToPtrInst", "ExtractValueInst", "ExtractElementInst"
 
 
 class Traits(NamedTuple):
     obstacle: str  # why it can have no version
     ignores_group: bool  # its results are the same for any size of the work-group
+    keeps_to_itself: bool  # or at least for any way in which its work-items share threads
     has_loop: bool
     shares_memory: bool  # its work-items may see one another's writes
     has_stray_pointers: bool  # which come from no argument, and may lead into any buffer
@@ -85,10 +87,12 @@ def _of(
         elif argument.kind == "image" and argument.access != "read_only":
             written.append(index)
     meets = any(one.synchronises or one.is_fence for one in called)
-    sees_group = (
+    sees_group = described.required_work_group_size or any(
+        _ABOUT_GROUP.match(one.name) for one in called
+    )
+    sees_others = (
         meets
-        or described.required_work_group_size
-        or any(_ABOUT_GROUP.match(one.name) for one in called)
+        or any(_ABOUT_OTHERS.search(one.name) for one in called)
         or any(argument.address_space == "local" for argument in described.arguments)
         or any(variable.address_space == survey.LOCAL_ADDRESS_SPACE for variable in variables)
         or any(map(_depends_on_order, instructions))
@@ -96,7 +100,8 @@ def _of(
     obstacle = _obstacle(module, bodies, instructions, called, variables)
     return Traits(
         obstacle,
-        not (obstacle or sees_group),
+        not (obstacle or sees_others or sees_group),
+        not (obstacle or sees_others),
         any(blocks.latches(blocks.successors(function)) for function in bodies),
         meets or any(one.is_atomic for one in called) or any(map(_is_shared_access, instructions)),
         has_stray_pointers,
