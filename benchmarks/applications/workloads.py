@@ -60,11 +60,11 @@ TUNED = {
     "opencv": opencv,
     "hashcat": hashcat,
     **_users("darktable", "clblast", "pyopencl", "clesperanto", "reikna", "clfft"),
-    **_users("opencv_features"),
+    **_users("opencv_features", "gputools"),
 }
 # Their figures say what users can expect only while nobody reads their code. One whose kernels
 # lead to a change moves to the other half, and a new application takes its place.
-MEASURED = {"pyfai": pyfai, **_users("silx", "tinygrad", "sasmodels", "gputools")}
-MEASURED |= _users("boxtree", "compyle")
+MEASURED = {"pyfai": pyfai, **_users("silx", "tinygrad", "sasmodels", "boxtree")}
+MEASURED |= _users("compyle", "viennacl")
 TEXTBOOK = _users("textbook")
 TOLERANCES = {"darktable": 1e-3}  # it builds with -cl-fast-relaxed-math
