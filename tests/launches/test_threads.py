@@ -19,6 +19,8 @@ from tests.backends.on_cpu import TRIPLE, aligned, shared_library
 from tests.interposer.conftest import run_clkiln
 from tests.launches.test_code import by_kernel, with_versions
 
+pytestmark = pytest.mark.xdist_group("version_threads")
+
 FOR_CPU = {
     r"(?m)^target .*|ptx_kernel | addrspace\(\d\)|dso_local |\"target-\w+\"=\"[^\"]*\"": "",
     r"@llvm\.nvvm\.read\.ptx\.sreg\.(\w+)(?:\.(\w))?": lambda m: (
@@ -73,7 +75,7 @@ def compare(folder, seeds):
 
 
 def test_random_kernels_give_their_general_kernels_bits(tmp_path):
-    count, wrong = compare(tmp_path, range(24))
+    count, wrong = compare(tmp_path, range(64, 88))  # some part ways after a store
     assert not wrong and count > 36
 
 
@@ -123,8 +125,6 @@ GEOMETRY = """kernel void k(global int *out) {
 }"""
 LAUNCHING = """
 import clkiln, numpy as np, pyopencl as cl
-
-pytestmark = pytest.mark.xdist_group("version_threads")
 queue = cl.CommandQueue(cl.create_some_context(False))
 k, out = cl.Kernel(clkiln.load(queue.context, "k.clbin"), "k"), cl.Buffer(queue.context, 0, 24)
 for size, group, offset in {}:
