@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 ALIGNMENT = 16  # bytes: the widest load of any GPU
+MOST_RESIDENT = 32  # groups on a compute unit
 MOST_SIZE = (1 << 63) - 1
 
 _SHAPE = "choose_group", "items", "items_apart", "resident_groups", "least_size", "most_size"

@@ -34,6 +34,11 @@ class Builder:
         return cls(place)
 
     @classmethod
+    def at_start(cls, function: Value) -> "Builder":
+        """After its stack slots."""
+        return cls(next(one for one in function.instructions if not one.is_a("AllocaInst")))
+
+    @classmethod
     def at_end(cls, block: Value) -> "Builder":
         """Appends to a block, with no source location."""
         builder = cls(block)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from clkiln.compiler.facts import ALIGNMENT, MOST_SIZE, Facts, Group
+from clkiln.compiler.facts import ALIGNMENT, MOST_RESIDENT, MOST_SIZE, Facts, Group
 
 LAUNCH_KEYS = {
     "kernel": "The kernel's name",
@@ -23,7 +23,7 @@ LAUNCH_KEYS = {
     "tuned-on": "The target on which `tune` found this best. Its vendor's take no untuned table",
     "recorded": "`true` if nobody has timed it, so that `build` leaves out a version that may lose",
 }
-_MOST_ITEMS, _MOST_RESIDENT = 64, 32
+_MOST_ITEMS = 64
 
 
 def facts_of(entries: dict[str, Any]) -> Facts:
@@ -87,7 +87,7 @@ def facts_of(entries: dict[str, Any]) -> Facts:
         group("choose-group"),
         items,
         typed("items-apart", False, "true or false"),
-        count("resident-groups", _MOST_RESIDENT),
+        count("resident-groups", MOST_RESIDENT),
         least := count("least-size", MOST_SIZE),
         count("most-size", MOST_SIZE, least),
         typed("tuned-on", "", "a target"),

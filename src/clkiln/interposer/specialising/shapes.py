@@ -4,10 +4,10 @@ import itertools
 import math
 from dataclasses import replace
 
-from clkiln.compiler.facts import Facts, Group
+from clkiln.compiler.facts import MOST_RESIDENT, Facts, Group
 from clkiln.compiler.ir.versions.traits import Traits
 
-_WARP, _USUAL_GROUP, _THREADS_OF_A_UNIT, _MOST_RESIDENT = 32, 256, 2048, 32
+_WARP, _USUAL_GROUP, _THREADS_OF_A_UNIT = 32, 256, 2048
 _FEW = 1 << 15  # work-items: in groups of one warp they do not fill a large GPU
 _SOME = 1 << 18  # they do in groups of any size
 _MANY = 1_500_000  # at four to a thread, they still do
@@ -105,13 +105,13 @@ def _merged(facts: Facts, size: Group) -> list[Facts]:
 def first_to_try(facts: Facts, traits: Traits, size: Group) -> list[Facts]:
     found: list[Facts] = []
     if facts.group:
-        most = min(_THREADS_OF_A_UNIT // max(math.prod(facts.group), _WARP), _MOST_RESIDENT)
+        most = min(_THREADS_OF_A_UNIT // max(math.prod(facts.group), _WARP), MOST_RESIDENT)
         found += (replace(facts, resident_groups=count) for count in (1, max(most, 1)))
     if not _can_share(facts, traits):
         return found
     found += _merged(facts, size) if facts.group else []
     count, wide = math.prod(size), 2 * _WARP
-    for threads in (8, _WARP, 2 * _WARP) * (count <= 8 * _FEW):
+    for threads in (8, _WARP, 2 * _WARP) * (count <= _SOME):
         found += _shared(replace(facts, resident_groups=1), size, threads, threads)
     for width in (wide, 16, 4, 1):
         found += _shared(facts, size, _USUAL_GROUP // (1 + (count <= _FEW)), width)

@@ -76,19 +76,3 @@ def join_factors(module: Module, call: Value) -> None:
 def end(module: Module, one: Value) -> None:
     if flags_of(one):
         llvm.keep_only_flags(one, FastMath.ALLOW_CONTRACT)
-
-
-@passes.each_instruction
-def change_only_signs(module: Module, one: Value) -> None:
-    """`fabs` and `-` would flush a subnormal or not, by how LLVM finds their bits used."""
-    is_size = builtins.called(one).name == "llvm.fabs.f32"
-    if is_size or (one.is_a("UnaryOperator") and one.type.kind == TypeKind.FLOAT):
-        flushes = one.function.string_attribute(b"denormal-fp-math-f32").startswith("preserve-sign")
-        if flushes and not all(map(_flushes_anyway, one.users)):
-            builder, text = Builder(one), f"{'abs' if is_size else 'neg'}.f32 $0, $1;"
-            builder.replace(builder.assembly(text, "=f,f", one.operands[0]))
-
-
-def _flushes_anyway(user: Value) -> bool:
-    is_arithmetic = user.is_a("BinaryOperator") or user.is_a("FCmpInst")
-    return is_arithmetic or builtins.called(user).name.startswith(("llvm.fma.", "llvm.fmuladd."))

@@ -6,7 +6,7 @@ its own, where those of an unrolled loop could be constants apart.
 
 from functools import cache
 
-from clkiln.backends.nvidia import spaces
+from clkiln.backends.nvidia.passes.strides import widened_index
 from clkiln.compiler.ir import blocks, builtins, llvm, passes
 from clkiln.compiler.ir.builder import Builder
 from clkiln.compiler.ir.enums import Opcode
@@ -59,21 +59,13 @@ def _rows(inside: list[Value], header: Value) -> dict[Value, _Terms]:
         return [*terms_of(left, signs[0], depth + 1), *terms_of(right, signs[1], depth + 1)]
 
     for address in inside:
-        if (index := _int_index(address)) and is_fixed(address.operands[0]):
+        if (index := widened_index(address)) and is_fixed(address.operands[0]):
             terms = sorted(terms_of(index, True, 0), key=lambda term: not is_fixed(term[1]))
             *others, last = (value for _, value in terms)
             variables = [one for one in others if not one.is_a("Constant")]
             if len(variables) > 1 and all(map(is_fixed, variables)) and _counts(last, header):
                 found[address] = terms
     return found
-
-
-def _int_index(address: Value) -> Value | None:
-    if address.opcode != Opcode.ELEMENT_ADDRESS or len(address.operands) != 2:
-        return None
-    base, index = address.operands
-    is_wanted = index.opcode == Opcode.SEXT and base.address_space == spaces.GLOBAL
-    return index.operands[0] if is_wanted else None
 
 
 def _counts(value: Value, header: Value) -> bool:

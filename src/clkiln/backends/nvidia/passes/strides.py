@@ -28,7 +28,7 @@ def step_addresses(module: Module, function: Value) -> None:
     for one in list(function.instructions):
         if one.opcode in ARITHMETIC and one.type == module.integer_type(32):
             sums[one] = _expanded(one, sums)
-        elif one.opcode == Opcode.ELEMENT_ADDRESS and (index := _int_index(one)):
+        elif index := _int_index(one):
             element = llvm.GetGEPSourceElementType(one)
             siblings = earlier[llvm.GetInstructionParent(one), one.operands[0], element]
             total = _sum(index, sums)
@@ -48,11 +48,18 @@ def is_accessed(address: Value) -> bool:
     )
 
 
+def widened_index(address: Value) -> Value | None:
+    """If it is an element of global memory by one signed index, that before it is widened."""
+    if address.opcode != Opcode.ELEMENT_ADDRESS or len(address.operands) != 2:
+        return None
+    base, index = address.operands
+    is_wanted = index.opcode == Opcode.SEXT and base.address_space == spaces.GLOBAL
+    return index.operands[0] if is_wanted else None
+
+
 def _int_index(address: Value) -> Value | None:
-    _, index, *others = address.operands
-    is_int = index.opcode == Opcode.SEXT and index.operands[0].type.width == 32
-    is_wanted = is_int and not others and address.address_space == spaces.GLOBAL
-    return index.operands[0] if is_wanted and is_accessed(address) else None
+    index = widened_index(address)
+    return index if index and index.type.width == 32 and is_accessed(address) else None
 
 
 def _sum(value: Value, sums: dict[Value, Polynomial]) -> Polynomial:

@@ -27,6 +27,8 @@ from clkiln.compiler.ir.versions import floats, making
 from clkiln.compiler.ir.versions.making import Made, VersionOrder
 from clkiln.compiler.options import Options
 
+_RARE_AND_EXACT = ("__internal_trig_reduction_slowpathd",)  # libdevice's, for huge angles
+
 # These would bury a loop's count or a divisor. The general kernels' IR comes without them.
 PUT_OFF = (
     "sums.keep_in_registers",
@@ -46,13 +48,13 @@ def make(base: bytes, orders: Sequence[VersionOrder], capability: int, options: 
 
 
 def _specialise(options: Options, module: Module, order: VersionOrder) -> None:
-    """The offset stays as it is: the driver also uses it when it cuts a launch into several."""
+    """Unless items share threads, the offset stays: the driver also uses it to cut a launch up."""
     floats.refuse_flags(module, floats.REORDERS)
     level, has_pairs = options.optimisation, packed.has_half_vectors(module)
     operations: dict[str, floats.Operation] = {}
     pipeline = [
         lowering(floats.conceal, operations),
-        *making.stating(order),
+        *making.stating(order, _RARE_AND_EXACT),
         lowering(threads.detach_items, order).when(order.sharing),
         lowering(attributes.apply),
         speed(attributes.make_room_for, order.resident_groups).when(order.resident_groups),

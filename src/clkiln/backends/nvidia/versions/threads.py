@@ -26,10 +26,6 @@ _FIRST_GROUP, _FIRST_ID, _GROUP_COUNT, _DIMENSIONS = 0, 3, 6, 9  # as builtins/w
 _BEYOND_POSITIONS = 1 << 30  # the library sends half as many at most, and threads add fewer
 
 
-def _start(kernel: Value) -> Builder:
-    return Builder(next(one for one in kernel.instructions if not one.is_a("AllocaInst")))
-
-
 def _read(module: Module, builder: Builder, register: str) -> Value:
     return builder.call(module.intrinsic(_REGISTER + register), [])
 
@@ -45,7 +41,7 @@ def detach_items(module: Module, order: VersionOrder) -> None:
     assert order.sharing
     kernel = module.function(order.name)
     reads = builtins.calls(module, lambda builtin: builtin.name.startswith(_REGISTER))
-    builder, answers = _start(kernel), dict[str, Value]()
+    builder, answers = Builder.at_start(kernel), dict[str, Value]()
     for axis, (letter, symbol) in enumerate(zip("xyz", _POSITIONS, strict=True)):
         size = module.int32(order.sharing.seen_group[axis])
         declared = module.declare(symbol, size.type, [])

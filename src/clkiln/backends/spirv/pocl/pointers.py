@@ -54,8 +54,7 @@ def set_at_first_launch(module: Module) -> None:
             llvm.SetAlignment(builder.store(address, place), 1)
         llvm.SetInitializer(holder, _without_addresses(initialiser))
     for kernel in module.kernels:
-        first = next(one for one in kernel.instructions if not one.is_a("AllocaInst"))
-        Builder(first).call(once, [])
+        Builder.at_start(kernel).call(once, [])
     prepare.internalise(module)
 
 

@@ -14,7 +14,6 @@ from clkiln.compiler.ir.passes import Pass, lowering, speed
 from clkiln.compiler.ir.versions.floats import NoVersion
 from clkiln.compiler.late import TABLE
 
-_RARE_AND_EXACT = "__internal_trig_reduction_slowpathd"  # libdevice's, for huge angles
 _OWN = Linkage.INTERNAL, Linkage.PRIVATE
 
 
@@ -60,11 +59,12 @@ def make(
     whole, refusals, tables = None, {}, _share_tables(general)
     lone = cache(partial(alone, general))
     for order in orders:
+        if (order.sharing or order.resident_groups) and not takes_shapes:
+            refusals[order.name] = "only NVIDIA's code has `items-per-thread` and `resident-groups`"
+            continue
         module = alone(lone(order.kernel), order.kernel)
         module.function(order.kernel).rename(order.name)
         try:
-            if (order.sharing or order.resident_groups) and not takes_shapes:
-                raise NoVersion("only NVIDIA's code has `items-per-thread` and `resident-groups`")
             specialise(module, order)
         except NoVersion as cause:
             refusals[order.name] = str(cause)
@@ -104,19 +104,19 @@ def alone(general: Module, kernel: str) -> Module:
     return module
 
 
-def stating(order: VersionOrder) -> list[Pass]:
+def stating(order: VersionOrder, kept_apart: Sequence[str] = ()) -> list[Pass]:
     return [
-        lowering(inline_helpers),
+        lowering(inline_helpers, kept_apart),
         speed(_state_numbers, order),
         speed(_state_buffers, order),
         speed(_state_group, order),
     ]
 
 
-def inline_helpers(module: Module) -> None:
+def inline_helpers(module: Module, kept_apart: Sequence[str] = ()) -> None:
     """Or a fact could reach them unseen, when the next compiler inlines them."""
     for function in module.definitions:
-        if not function.is_kernel and function.name != _RARE_AND_EXACT:
+        if not function.is_kernel and function.name not in kept_apart:
             prepare.force_inlining(function)
     module.run_passes("always-inline,globaldce")
 
@@ -128,7 +128,7 @@ def _state_numbers(module: Module, order: VersionOrder) -> None:
         llvm.ReplaceAllUsesWith(parameter, _bits(parameter, value))
     for index, factor in order.multiples.items():
         parameter = kernel.parameters[index]
-        start = Builder(next(one for one in kernel.instructions if not one.is_a("AllocaInst")))
+        start = Builder.at_start(kernel)
         rounded = start.build(llvm.BuildAnd, parameter, _bits(parameter, -factor))
         llvm.ReplaceAllUsesWith(parameter, rounded)
         llvm.SetOperand(rounded, 0, parameter)
